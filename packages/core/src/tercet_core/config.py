@@ -1,0 +1,75 @@
+"""One pydantic class is a command's flags, its `--config` TOML file and its Prefect form."""
+
+import argparse
+from collections.abc import Collection
+from pathlib import Path
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from tercet_core.errors import InputError, describe, suggest
+from tercet_core.files import read_toml
+
+Config = TypeVar("Config", bound=BaseModel)
+
+
+def add_flags(
+    parser: argparse.ArgumentParser, config_class: type[BaseModel], positional: Collection[str] = ()
+) -> None:
+    """Add a flag for every field: the class's own first, then a group for each class it extends."""
+    added: set[str] = set()
+    for owner in config_class.__mro__:
+        names = [n for n in vars(owner).get("__annotations__", {}) if n in config_class.model_fields]
+        title = getattr(owner, "model_config", {}).get("title")
+        group = parser if owner is config_class or not title else parser.add_argument_group(title)
+        for name in (name for name in names if name not in added):
+            added.add(name)
+            options = _flag_options(config_class.model_fields[name])
+            if name in positional:
+                group.add_argument(name, nargs="?", **options)
+            else:
+                group.add_argument(_flag(name), **options)
+    parser.add_argument("--config", type=Path, metavar="FILE", help="TOML file of these settings; flags win")
+
+
+def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Config:
+    fields = config_class.model_fields
+    flags = {name: value for name, value in vars(arguments).items() if name in fields and value is not None}
+    stored = read_toml(arguments.config) if arguments.config else {}
+    stored = {key.replace("-", "_"): value for key, value in stored.items()}
+    for key in stored:
+        if key not in fields:
+            raise InputError(f"{arguments.config}: unknown setting {key!r}. {suggest(key, fields)}")
+
+    def origin(place: str) -> str:
+        return f"{arguments.config}, {place}" if place in stored and place not in flags else _flag(place)
+
+    try:
+        return config_class.model_validate(stored | flags)
+    except ValidationError as error:
+        raise InputError(f"{describe(error, origin)}.") from None
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _flag_options(field: FieldInfo) -> dict[str, Any]:
+    kinds = [field.annotation, *(kind for kind in get_args(field.annotation) if kind is not NoneType)]
+    text = (field.description or "").replace("%", "%%")
+    if field.annotation is bool:
+        return {
+            "action": argparse.BooleanOptionalAction if field.default else "store_true",
+            "help": text,
+            "default": None,
+        }
+    if isinstance(field.default, str | int | float):
+        text += f" (default: {field.default})"
+    options: dict[str, Any] = {"help": text}
+    if get_origin(field.annotation) in (list, tuple):
+        options["nargs"] = "+"
+    if choices := [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]:
+        options["choices"] = choices
+    return options

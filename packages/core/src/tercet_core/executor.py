@@ -1,0 +1,39 @@
+"""Where a job's steps run. A command runs them here; a flow hands them to Prefect."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import ParamSpec, Protocol, TypeVar
+
+P = ParamSpec("P")
+Item = TypeVar("Item")
+Out = TypeVar("Out")
+
+
+class Executor(Protocol):
+    def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
+        """Run one step and wait for it."""
+
+    def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
+        """Run a step for each item, and yield the results as they finish."""
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    """Runs steps in this process, `workers` at a time."""
+
+    workers: int = 1
+
+    def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
+        return step(*args, **kwargs)
+
+    def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
+        if self.workers == 1:
+            yield from map(step, items)
+            return
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            for future in as_completed([pool.submit(step, item) for item in items]):
+                yield future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,85 @@
+"""Reading text as people save it, and writing files that appear whole or not at all."""
+
+import codecs
+import json
+import os
+import threading
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tercet_core.errors import InputError
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """The file's text with plain newlines, from UTF-8, UTF-16 or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MB.")
+    has_utf16_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if has_utf16_mark else ["utf-8-sig", "cp1252"]:
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path}: not a text file in a known encoding. Save it as UTF-8.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+
+
+def read_json(path: Path) -> Any:
+    return _parse_json(read_text(path), path, first_line=1)
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. Blank lines are skipped."""
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip():
+            yield number, _parse_json(line, path, first_line=number)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a crash never leaves half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _parse_json(text: str, path: Path, first_line: int) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in merged:
+                raise InputError(f"{path}: the key {key!r} is given twice. Keep one.")
+            merged[key] = value
+        return merged
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{path}, line {line}, column {error.colno}: not valid JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: JSON that is nested too deeply or holds too long a number.") from None
