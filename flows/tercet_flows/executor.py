@@ -1,0 +1,34 @@
+"""An executor whose steps are Prefect tasks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import as_completed
+from prefect.utilities.annotations import quote
+
+P = ParamSpec("P")
+Item = TypeVar("Item")
+Out = TypeVar("Out")
+
+
+class PrefectExecutor:
+    def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
+        result: Out = _task(step)(quote((args, kwargs)))
+        return result
+
+    def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
+        task = _task(step)
+        for future in as_completed([task.submit(quote(((item,), {}))) for item in items]):
+            yield future.result()
+
+
+def _task(step: Callable[..., Any]) -> Task[..., Any]:
+    """Arguments travel quoted, so that Prefect neither walks nor copies them."""
+
+    def call(arguments: tuple[tuple[Any, ...], dict[str, Any]]) -> Any:
+        return step(*arguments[0], **arguments[1])
+
+    name = getattr(step, "func", step).__name__.strip("_").replace("_", " ")
+    return Task(call, name=name, cache_policy=NO_CACHE, persist_result=False)
