@@ -1,0 +1,131 @@
+"""Run one script in a confined process, and say how it ended."""
+
+import json
+import logging
+import os
+import re
+import signal
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from tercet_core.errors import InputError, TercetError
+from tercet_core.sandbox import _launch
+from tercet_core.sandbox._outcome import MB, Failure, Limits, Outcome, ScriptError
+from tercet_core.sandbox._policy import confinement, package_folders, probe_kernel, standard_library
+from tercet_core.sandbox._process import scratch_folder, start_python
+from tercet_core.sandbox._result import read_result
+from tercet_core.sandbox._usage import check_output, check_process, disk_error
+
+logger = logging.getLogger("tercet.sandbox")
+
+_POLL_SECONDS = 0.02
+_TAIL_CHARACTERS = 4000
+# How native code says that it ran out of memory: C++, the loader, OpenBLAS, LLVM.
+_NO_MEMORY = re.compile(r"std::bad_alloc|failed to map segment|Memory allocation.* failed|out of memory")
+
+
+class Sandbox:
+    """Runs untrusted scripts, each in a process and a folder of its own. Threads may share one."""
+
+    def __init__(self, limits: Limits | None = None, *, allow_unisolated: bool = False) -> None:
+        self._limits = limits or Limits()
+        self._kernel = probe_kernel()
+        if obstacle := self._kernel.obstacle:
+            problem = f"Model-written code cannot be isolated here: {obstacle}."
+            risk = "with access to your files, keys and network"
+            if not allow_unisolated:
+                raise InputError(f"{problem} Pass --allow-unisolated to run it anyway, {risk}.")
+            logger.warning("%s It runs anyway, and may do so %s.", problem, risk)
+
+    @property
+    def isolation(self) -> str:
+        return "none" if self._kernel.obstacle else "Landlock and seccomp"
+
+    def run(
+        self, files: Mapping[str, str], *, script: str = "main.py", result: str = "result.json"
+    ) -> Outcome:
+        """Write `files` to a fresh folder, run `script` there, and read the JSON it leaves in `result`."""
+        _check_names(files, script, result)
+        with scratch_folder() as scratch, tempfile.TemporaryFile(buffering=0) as log:
+            for name, text in files.items():
+                (scratch / name).write_bytes(text.encode(errors="backslashreplace"))
+            started = time.monotonic()
+            failure, detail, value = None, "The script finished.", None
+            try:
+                if status := self._execute(script, scratch, log):
+                    raise self._explain(status, self._tail(log, scratch))
+                value = read_result(scratch / result, self._limits.result_mb)
+            except ScriptError as error:
+                failure, detail = error.failure, str(error)
+            return Outcome(failure, detail, self._tail(log, scratch), value, time.monotonic() - started)
+
+    def _execute(self, script: str, scratch: Path, log: IO[bytes]) -> int:
+        """The script's exit status, if it kept within the limits."""
+        limits = self._limits
+        deadline = time.monotonic() + limits.seconds
+        with start_python([_launch.__file__, script], scratch, log) as child:
+            process = child.process
+            assert process.stdin is not None
+            assert process.stdout is not None
+            settings = {
+                "confine": confinement(self._kernel, limits, process.pid),
+                "packages": [str(folder) for folder in package_folders()],
+            }
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(json.dumps(settings).encode())
+            while not child.ends_within(_POLL_SECONDS):
+                check_output(log, scratch, limits)
+                check_process(process.pid, limits)
+                if time.monotonic() > deadline:
+                    raise ScriptError(Failure.TIME_LIMIT, f"The script ran for over {limits.seconds:g} s.")
+            if not process.stdout.read():
+                cause = _last_line(self._tail(log, scratch)) or f"status {process.returncode}"
+                raise TercetError(f"The sandbox could not be set up, so nothing was run: {cause}.")
+        check_output(log, scratch, limits)
+        return process.returncode
+
+    def _explain(self, status: int, output: str) -> ScriptError:
+        last_line = _last_line(output)
+        if status == _launch.MEMORY or _NO_MEMORY.search(output):
+            detail = f"The script needed more than {self._limits.memory_mb:g} MB of memory."
+            return ScriptError(Failure.MEMORY_LIMIT, detail)
+        match status:
+            case _launch.DISK:
+                return disk_error(self._limits)
+            case _launch.PROCESS:
+                detail = "The script tried to start a process, or more threads than it has room for."
+                return ScriptError(Failure.PROCESS_LIMIT, detail)
+            case _launch.NETWORK:
+                return ScriptError(Failure.NETWORK, "The script tried to use the network.")
+            case _launch.FILES:
+                return ScriptError(Failure.FILE_ACCESS, f"The script was refused a file: {last_line}.")
+        if status < 0:
+            return ScriptError(Failure.CRASH, f"The script died of a signal: {signal.strsignal(-status)}.")
+        ending = f": {last_line}" if last_line else ""
+        return ScriptError(Failure.CRASH, f"The script ended with status {status}{ending}.")
+
+    def _tail(self, log: IO[bytes], scratch: Path) -> str:
+        """The end of what was printed, less what differs between machines, so that prompts replay."""
+        log.seek(0)
+        text = log.read(int(self._limits.printed_mb * MB)).decode(errors="replace").replace("\r\n", "\n")
+        roots = [scratch, standard_library(), Path(__file__).parent, *package_folders()]
+        for root in sorted(map(str, roots), key=len, reverse=True):
+            text = text.replace(root + os.sep, "").replace(root, os.curdir)
+        text = re.sub(r" at 0x[0-9a-fA-F]+", " at 0x…", text)
+        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)[-_TAIL_CHARACTERS:]  # no terminal escapes
+
+
+def _check_names(files: Mapping[str, str], script: str, result: str) -> None:
+    for name in (*files, result):
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise ValueError(f"{name!r} is not a plain file name.")
+    if script not in files or result in files:
+        raise ValueError(f"The files must include the script {script!r}, and not the result {result!r}.")
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2].strip().rstrip(".")[:200]
