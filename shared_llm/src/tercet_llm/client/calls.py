@@ -1,0 +1,94 @@
+"""What goes to a back end, what comes back, and what it used."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+Number = TypeVar("Number", int, float)
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question. The schema's wording is kept apart from the prompt, so that a replay outlives it."""
+
+    prompt: Sequence[Message]
+    sample: int = 0
+    schema: dict[str, Any] | None = None
+    schema_instruction: str | None = None
+
+    @property
+    def messages(self) -> list[Message]:
+        """What the model reads: the prompt, with the schema stated at the end of its first message."""
+        messages = [message.copy() for message in self.prompt]
+        if self.schema_instruction:
+            messages[0]["content"] += f"\n\n{self.schema_instruction}"
+        return messages
+
+
+class Reply(BaseModel):
+    """A model's answer as it came. None stands for unknown."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    model: str | None
+    text: str
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+    cost: NonNegativeFloat | None = None
+    seconds: NonNegativeFloat | None = None
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length"
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str:
+        """What produces the replies, for display."""
+
+    def worst_cost(self, request: Request) -> float | None:
+        """The most that the request can cost in US dollars, if the price is known."""
+
+    def complete(self, request: Request) -> Reply:
+        """The reply, or a TercetError that holds no key."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Totals over calls. A total is None if any of its parts is unknown. Cost is in US dollars."""
+
+    calls: int = 0
+    prompt_tokens: int | None = 0
+    completion_tokens: int | None = 0
+    cost: float | None = 0.0
+    seconds: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            _add(self.prompt_tokens, other.prompt_tokens),
+            _add(self.completion_tokens, other.completion_tokens),
+            _add(self.cost, other.cost),
+            _add(self.seconds, other.seconds),
+        )
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _add(first: Number | None, second: Number | None) -> Number | None:
+    return None if first is None or second is None else first + second

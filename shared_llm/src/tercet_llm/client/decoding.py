@@ -1,0 +1,164 @@
+"""Generating with transformers: seeded, and held to a JSON schema. Importing this imports torch."""
+
+import functools
+import time
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import llguidance
+import llguidance.hf
+import torch
+import transformers
+
+from tercet_core import InputError, TercetError
+from tercet_llm.client.calls import Reply, Request
+from tercet_llm.client.options import ModelOptions
+from tercet_llm.client.redaction import redact_error
+
+SAMPLING_TEMPERATURE = 0.7
+TOP_K = 50
+JSON_STYLE: Any = {
+    "whitespace_flexible": False,  # given the choice, small models write blanks until the tokens run out
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "coerce_one_of": True,
+    "lenient": True,  # pydantic checks afterwards whatever the grammar cannot express
+}
+
+
+class ChatModel:
+    def __init__(self, name: str, tokenizer: Any, network: Any) -> None:
+        self._name = name
+        self._tokenizer = tokenizer
+        self._network = network
+        stops = network.generation_config.eos_token_id
+        stops = stops if isinstance(stops, list) else [stops]
+        self._stops = [
+            token for token in dict.fromkeys([tokenizer.eos_token_id, *stops]) if token is not None
+        ]
+
+    def reply(self, request: Request, options: ModelOptions) -> Reply:
+        inputs = self._encode(request)
+        prompt_tokens = inputs["input_ids"].shape[1]
+        max_tokens = self._room(prompt_tokens, options.max_tokens)
+        steps: list[Any] = []
+        if request.schema:
+            steps.append(SchemaMask(self._vocabulary, request.schema, prompt_tokens))
+        if temperature := self._temperature(request, options):
+            steps.append(SeededNoise(temperature, request.sample))
+        started = time.perf_counter()
+        tokens = self._network.generate(
+            **inputs.to(self._network.device),
+            do_sample=False,
+            max_new_tokens=max_tokens,
+            max_time=options.timeout_s,
+            logits_processor=transformers.LogitsProcessorList(steps),
+            eos_token_id=self._stops,
+            pad_token_id=self._stops[0],
+        )[0, prompt_tokens:].tolist()
+        finished = tokens[-1] in self._stops
+        if not finished and len(tokens) < max_tokens:
+            raise TercetError(f"{self._name}: no whole reply in {options.timeout_s:g} s. Raise --timeout-s.")
+        return Reply(
+            model=self._name,
+            text=self._tokenizer.decode(tokens, skip_special_tokens=True),
+            finish_reason="stop" if finished else "length",
+            prompt_tokens=prompt_tokens,
+            completion_tokens=len(tokens),
+            cost=0.0,
+            seconds=round(time.perf_counter() - started, 3),
+        )
+
+    def _encode(self, request: Request) -> Any:
+        try:
+            return self._tokenizer.apply_chat_template(
+                request.messages,
+                add_generation_prompt=True,
+                return_dict=True,
+                return_tensors="pt",
+                tokenizer_kwargs={"verbose": False},
+            )
+        except jinja2.TemplateError as error:
+            raise TercetError(f"{self._name}: its chat template refuses the prompt ({error}).") from None
+
+    def _room(self, prompt_tokens: int, wanted: int) -> int:
+        context: int | None = getattr(self._network.config.get_text_config(), "max_position_embeddings", None)
+        if context is None:
+            return wanted
+        if prompt_tokens >= context:
+            raise TercetError(
+                f"{self._name}: the prompt has {prompt_tokens} tokens, but the model's context holds "
+                f"{context}. Choose a model with a longer context."
+            )
+        return min(wanted, context - prompt_tokens)
+
+    def _temperature(self, request: Request, options: ModelOptions) -> float:
+        """Unless one is set, sample 0 is the likeliest reply and the other samples vary."""
+        if options.temperature is not None:
+            return options.temperature
+        own = self._network.generation_config.temperature
+        return (own or SAMPLING_TEMPERATURE) if request.sample else 0.0
+
+    @functools.cached_property
+    def _vocabulary(self) -> llguidance.LLTokenizer:
+        size = max(self._network.config.get_text_config().vocab_size, len(self._tokenizer))
+        return llguidance.hf.from_tokenizer(self._tokenizer, n_vocab=size, eos_token=self._stops)
+
+
+class SchemaMask:
+    """Rules out every token that cannot continue a JSON value of the schema."""
+
+    def __init__(self, vocabulary: llguidance.LLTokenizer, schema: dict[str, Any], start: int) -> None:
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, defaults=JSON_STYLE)
+        self._matcher = llguidance.LLMatcher(vocabulary, grammar, log_level=0)
+        self._start = start
+
+    def __call__(self, tokens: Any, scores: Any) -> Any:
+        if tokens.shape[1] > self._start:
+            self._matcher.consume_token(int(tokens[0, -1]))
+        allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
+        if self._matcher.is_error():
+            raise TercetError(f"A local model cannot be held to this schema: {self._matcher.get_error()}")
+        return scores.masked_fill(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
+
+
+class SeededNoise:
+    """Makes the greedy choice a sample (the Gumbel-max trick), leaving torch's global seed to others."""
+
+    def __init__(self, temperature: float, seed: int) -> None:
+        self._temperature = temperature
+        self._generator = torch.Generator().manual_seed(seed)
+
+    def __call__(self, tokens: Any, scores: Any) -> Any:
+        likely = scores.masked_fill(
+            scores < scores.topk(min(TOP_K, scores.shape[1])).values.min(), -torch.inf
+        )
+        noise = -torch.empty(scores.shape).exponential_(generator=self._generator).log()
+        return likely + self._temperature * noise.to(scores.device)
+
+
+@functools.lru_cache(maxsize=1)
+def load(name: str) -> ChatModel:
+    source = name.removeprefix("local/")
+    if (folder := Path(source).expanduser()).is_dir():
+        source = str(folder)
+    transformers.logging.disable_progress_bar()
+    on_gpu = torch.cuda.is_available()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        if not tokenizer.chat_template:
+            raise InputError(f"{name}: has no chat template. Choose an instruction-tuned model.")
+        network = transformers.AutoModelForCausalLM.from_pretrained(
+            source,
+            dtype="auto" if on_gpu else torch.float32,  # most CPUs only emulate half precision
+            trust_remote_code=False,
+            use_safetensors=True,
+        )
+    except (OSError, ValueError) as error:
+        cause = redact_error(str(error)).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{name}: cannot be loaded ({cause}). Name a folder that holds a chat model, or a model on "
+            "Hugging Face; its first use needs the network."
+        ) from None
+    return ChatModel(name, tokenizer, network.to("cuda" if on_gpu else "cpu"))

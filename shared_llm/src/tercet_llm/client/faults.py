@@ -1,0 +1,123 @@
+"""What went wrong at an endpoint, told in words a person can act on, and whether to try again."""
+
+import logging
+import math
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from email.utils import mktime_tz, parsedate_tz
+from typing import TypeVar
+
+import tenacity
+
+from tercet_core import InputError, TercetError
+from tercet_llm.client.redaction import redact_error
+
+logger = logging.getLogger("tercet.llm")
+T = TypeVar("T")
+
+FIRST_WAIT_S = 1.0
+LONGEST_WAIT_S = 120.0
+LIBRARY_PREFIX = re.compile(r"^(?:litellm\.\w+: ?|\w+Error: |\w+Exception ?- ?)+")
+NO_QUOTA = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too low", re.I)
+TOO_LONG = re.compile(r"context.(length|window|size)|prompt is too long", re.I)
+
+
+class PassingFaultError(TercetError):
+    """The same request may succeed later."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class RejectedRequestError(TercetError):
+    """The endpoint objects to something in the request, and may accept a plainer one."""
+
+
+def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> TercetError:
+    """Turn whatever LiteLLM raised into an error that holds no key."""
+    causes = list(_causes(error))
+    kinds = " ".join(type(cause).__name__ for cause in causes)
+    full_text = " ".join(map(str, causes))
+    status = getattr(error, "status_code", None)
+    said = LIBRARY_PREFIX.sub("", " ".join(redact_error(str(error)).split()))[:400].rstrip(".")
+    said = f" ({said})" if said else ""
+    retry_after_s = _retry_after_s(error)
+
+    if "ConnectError" in kinds or "ConnectTimeout" in kinds:
+        return PassingFaultError(f"{where}: cannot be reached{said}. Check the server and --api-base.")
+    if "Timeout" in kinds and status in (None, 408):
+        return PassingFaultError(f"{where}: no reply in time. Raise --timeout-s.")
+    if "LocalProtocolError" in kinds or "UnicodeEncodeError" in kinds:
+        return InputError(f"{where}: the key cannot be sent. Check {key_variable} for stray characters.")
+    if status in (401, 403) and not has_key:
+        return InputError(f"{where}: needs a key{said}. Set {key_variable}.")
+    if status in (401, 403):
+        return TercetError(f"{where}: refused access{said}. Check {key_variable}.")
+    # Some providers word a limit per minute as a quota, but then they say when to retry.
+    if status == 402 or (NO_QUOTA.search(full_text) and retry_after_s is None and "retry" not in full_text):
+        return TercetError(f"{where}: the quota is used up{said}. Add credit, or choose another --model.")
+    if status == 404:
+        return TercetError(f"{where}: no such model or address{said}. Check --model and --api-base.")
+    if status == 413 or "ContextWindowExceeded" in kinds or TOO_LONG.search(full_text):
+        return TercetError(
+            f"{where}: the prompt and reply do not fit the model's context{said}. "
+            "Lower --max-tokens, or choose a model with a longer context."
+        )
+    if status == 429:
+        return PassingFaultError(f"{where}: too many requests{said}. Lower --concurrency.", retry_after_s)
+    if status == 501 or (status in range(400, 500) and status != 409) or "response_format" in full_text:
+        return RejectedRequestError(f"{where}: rejected the request{said}.")
+    if status in (None, 200) or "JSONDecodeError" in kinds or "invalid response" in full_text:
+        return PassingFaultError(f"{where}: sent something other than a reply{said}. Check --api-base.")
+    return PassingFaultError(f"{where}: failed{said}.", retry_after_s)
+
+
+def with_retries(attempt: Callable[[], T], retries: int) -> T:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(PassingFaultError),
+        stop=tenacity.stop_after_attempt(retries + 1),
+        wait=_wait_s,
+        before_sleep=_announce,
+        sleep=_sleep,
+        reraise=True,
+    )(attempt)
+
+
+def _wait_s(state: tenacity.RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after_s", None)
+    # The spread keeps threads that failed together from coming back together.
+    back_off = FIRST_WAIT_S * 2.0 ** min(state.attempt_number - 1, 10) * random.SystemRandom().uniform(1, 1.5)
+    return min(back_off if asked is None else asked, LONGEST_WAIT_S)
+
+
+def _announce(state: tenacity.RetryCallState) -> None:
+    fault = state.outcome and state.outcome.exception()
+    logger.warning("%s Trying again in %.0f s.", fault, state.upcoming_sleep)
+
+
+def _sleep(seconds: float) -> None:
+    time.sleep(seconds)
+
+
+def _retry_after_s(error: Exception) -> float | None:
+    """The Retry-After header, which holds either seconds or a date."""
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    value = headers.get("retry-after", "")
+    try:
+        date = parsedate_tz(value)
+        seconds = mktime_tz(date) - time.time() if date else float(value)
+    except (ValueError, OverflowError):
+        return None
+    return None if math.isnan(seconds) else max(seconds, 0.0)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """LiteLLM reports a refused connection as status 500; the truth is further down the chain."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,205 @@
+"""The back end for every model behind an HTTP endpoint, through LiteLLM."""
+
+import functools
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tercet_core import InputError
+from tercet_llm.client.calls import Reply, Request, digest
+from tercet_llm.client.faults import RejectedRequestError, diagnose, with_retries
+from tercet_llm.client.options import ModelOptions
+
+logger = logging.getLogger("tercet.llm")
+T = TypeVar("T")
+
+# These can sign in through a cloud's own tools, so an unset variable proves nothing.
+SIGN_IN_WITHOUT_KEY = ("azure", "bedrock", "sagemaker", "vertex_ai")
+EMBEDDING_BATCH = 96
+DEADLINE_GRACE_S = 5.0
+_importing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Provider:
+    """What LiteLLM knows of a model before any call."""
+
+    key_variable: str
+    lacks_key: bool
+    parameters: Sequence[str]
+    limits_and_prices: dict[str, Any]
+
+
+class Hosted:
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        self.name = name
+        self._options = options
+        self._where = f"{name} at {options.api_base}" if options.api_base else name
+        self._rejected: set[str] = set()
+
+    def worst_cost(self, request: Request) -> float | None:
+        prices = self._provider.limits_and_prices
+        price_in, price_out = prices.get("input_cost_per_token"), prices.get("output_cost_per_token")
+        if price_in is None or price_out is None:
+            return None
+        most_tokens = len(f"{request.messages}{request.schema}".encode())  # no token is under a byte
+        return float(most_tokens * price_in + self._max_tokens * price_out)
+
+    def complete(self, request: Request) -> Reply:
+        """Ask with the seed and the schema as parameters, and without any that the endpoint rejects."""
+        extras, dropped = self._extras(request), {}
+        while True:
+            try:
+                reply = self._send(functools.partial(self._chat, request, extras))
+                break
+            except RejectedRequestError as error:
+                suspect = "seed" if "seed" in extras and "seed" in str(error) else "response_format"
+                if suspect not in extras:
+                    raise
+                dropped[suspect] = extras.pop(suspect)
+        for name, value in dropped.items():  # only now is it clear that they were the cause
+            if (mark := _mark(name, value)) not in self._rejected:
+                self._rejected.add(mark)
+                logger.warning("%s rejects the parameter %s, so it is left out.", self._where, name)
+        return reply
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        batches = (texts[start : start + EMBEDDING_BATCH] for start in range(0, len(texts), EMBEDDING_BATCH))
+        return [row for batch in batches for row in self._send(functools.partial(self._embed, batch))]
+
+    def _chat(self, request: Request, extras: dict[str, Any], connection: dict[str, Any]) -> Reply:
+        started = time.perf_counter()
+        response = _litellm().completion(
+            messages=request.messages,
+            max_tokens=self._max_tokens,
+            temperature=self._options.temperature,
+            **extras,
+            **connection,
+        )
+        choice, usage = response.choices[0], getattr(response, "usage", None)
+        counted = usage if usage and usage.prompt_tokens else None  # LiteLLM gives 0 for unknown
+        cost = response._hidden_params.get("response_cost")
+        return Reply(
+            model=self.name,
+            text=choice.message.content or "",
+            reasoning=getattr(choice.message, "reasoning_content", None),
+            finish_reason=choice.finish_reason,
+            prompt_tokens=counted and counted.prompt_tokens,
+            completion_tokens=counted and counted.completion_tokens,
+            cost=cost if counted and (cost or self.worst_cost(request) == 0) else None,
+            seconds=round(time.perf_counter() - started, 3),
+        )
+
+    def _embed(self, texts: Sequence[str], connection: dict[str, Any]) -> list[list[float]]:
+        rows = {
+            row["index"]: row["embedding"] for row in _litellm().embedding(input=texts, **connection).data
+        }
+        return [rows[index] for index in range(len(texts))]
+
+    def _send(self, call: Callable[[dict[str, Any]], T]) -> T:
+        provider, options = self._provider, self._options
+        connection = {
+            "model": self.name,
+            "api_base": options.api_base,
+            "api_key": "none" if provider.lacks_key else None,  # OpenAI's client insists on some key
+            "timeout": options.timeout_s,
+            "max_retries": 0,
+            "num_retries": 0,
+        }
+
+        def attempt() -> T:
+            try:
+                return _within(options.timeout_s + DEADLINE_GRACE_S, lambda: call(connection))
+            except Exception as error:
+                fault = diagnose(error, self._where, provider.key_variable, not provider.lacks_key)
+            raise fault  # out here it is not chained to the original, which may quote the key
+
+        return with_retries(attempt, options.retries)
+
+    def _extras(self, request: Request) -> dict[str, Any]:
+        wanted: dict[str, Any] = {}
+        if request.sample:
+            wanted["seed"] = request.sample
+        if request.schema:
+            shape = {"name": "reply", "schema": request.schema}
+            wanted["response_format"] = {"type": "json_schema", "json_schema": shape}
+        return {
+            name: value
+            for name, value in wanted.items()
+            if name in self._provider.parameters and _mark(name, value) not in self._rejected
+        }
+
+    @property
+    def _max_tokens(self) -> int:
+        limit = self._provider.limits_and_prices.get("max_output_tokens") or self._options.max_tokens
+        return min(self._options.max_tokens, int(limit))
+
+    @functools.cached_property
+    def _provider(self) -> Provider:
+        return _look_up(self.name, self._options.api_base)
+
+
+def _mark(parameter: str, value: object) -> str:
+    """An endpoint that rejects one schema may take another; one that rejects a seed takes none."""
+    return parameter if parameter == "seed" else digest(value)
+
+
+def _look_up(name: str, api_base: str | None) -> Provider:
+    litellm = _litellm()
+    try:
+        model, provider, _, _ = litellm.get_llm_provider(name, api_base=api_base)
+    except litellm.BadRequestError:
+        raise InputError(
+            f"--model: {name!r} names no known provider. Write it as provider/model, such as openai/gpt-4o "
+            "or ollama_chat/qwen3; as openai/<model> with --api-base for a compatible server; as "
+            "local/<Hugging Face name or folder>; or as replay/<calls.jsonl>."
+        ) from None
+    usual = f"{provider.upper()}_API_KEY"
+    missing = [n for n in litellm.validate_environment(name)["missing_keys"] if n.endswith(("KEY", "TOKEN"))]
+    is_blank = not os.environ.get(usual, "unset").strip()
+    lacks_key = (bool(missing) or is_blank) and not provider.startswith(SIGN_IN_WITHOUT_KEY)
+    variable = " or ".join(missing) if missing and lacks_key else usual
+    if lacks_key and not api_base:
+        raise InputError(f"{name} needs a key. Set {variable}, or give --api-base for a server of your own.")
+    # Read from the table, since LiteLLM's own look-up asks Ollama at its default address.
+    listed = litellm.model_cost.get(f"{provider}/{model}") or litellm.model_cost.get(model) or {}
+    return Provider(
+        key_variable=variable,
+        lacks_key=lacks_key,
+        parameters=litellm.get_supported_openai_params(model, provider) or (),
+        limits_and_prices=listed if listed.get("litellm_provider", "").startswith(provider) else {},
+    )
+
+
+def _within(seconds: float, call: Callable[[], T]) -> T:
+    """An HTTP time-out restarts with every byte, so it never ends a reply that only trickles."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(seconds)
+
+
+@functools.cache
+def _litellm() -> Any:
+    """LiteLLM, which takes seconds to import, made to keep quiet and to call only the endpoint."""
+    with _importing:
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+        os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # otherwise it loads any .env file it finds
+        import litellm
+
+        litellm.suppress_debug_info = True
+        litellm.disable_hf_tokenizer_download = True
+        logging.getLogger("LiteLLM").disabled = True  # it repeats errors, and they may quote the key
+        return litellm

@@ -1,0 +1,88 @@
+"""The way from a request to a reply: cache, caps, back end, log. A client and its children share one."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tercet_core import InputError, TercetError
+from tercet_llm.client.budget import Budget
+from tercet_llm.client.cache import Cache
+from tercet_llm.client.calls import Backend, Message, Reply, Request, Usage
+from tercet_llm.client.hosted import Hosted
+from tercet_llm.client.local import Local
+from tercet_llm.client.log import CallRecord, append_call, read_calls
+from tercet_llm.client.options import ModelOptions
+from tercet_llm.client.redaction import redact, redact_error
+from tercet_llm.client.replay import Replay
+from tercet_llm.client.replies import without_thinking
+
+
+class Line:
+    def __init__(self, options: ModelOptions, log: Path | None) -> None:
+        self.backend = _backend(options)
+        self._log = log
+        self._replaying = isinstance(self.backend, Replay)
+        self._cache = Cache(options.cache, options) if options.cache and not self._replaying else None
+        capped = options.max_calls is not None or options.max_cost is not None
+        self._budget = Budget(options, read_calls(log) if capped and log and log.exists() else ())
+
+    def call(self, request: Request, label: str, count: Callable[[Usage], None]) -> Reply:
+        backend = self.backend
+        if backend is None:
+            raise InputError("No language model is chosen. Give --model, or set TERCET_MODEL.")
+        prompt = [
+            Message(role=message["role"], content=_clean(message["content"])) for message in request.prompt
+        ]
+        request = replace(request, prompt=prompt)
+
+        def record(**outcome: object) -> None:
+            asked = {"label": label, "sample": request.sample, "prompt": prompt}
+            call = CallRecord.model_validate(
+                {"time": datetime.now(UTC), "schema_instruction": request.schema_instruction}
+                | {"replayed": self._replaying, **asked, **outcome}
+            )
+            count(call.usage)
+            if self._log:
+                append_call(self._log, call)
+
+        def ask() -> Reply:
+            started = time.perf_counter()
+            try:
+                reply = backend.complete(request)
+            except Exception as error:
+                cause = str(error) if isinstance(error, TercetError) else repr(error)
+                model, cost = (None, 0.0) if self._replaying else (backend.name, None)
+                seconds = round(time.perf_counter() - started, 3)
+                record(model=model, reply=None, error=_clean(redact_error(cause)), cost=cost, seconds=seconds)
+                raise
+            reasoning = reply.reasoning and _clean(reply.reasoning)
+            return reply.model_copy(update={"text": _clean(reply.text), "reasoning": reasoning})
+
+        if self._cache and (kept := self._cache.get(request)):
+            record(reply=kept.text, cached=True, cost=0.0, **kept.model_dump(exclude={"text", "cost"}))
+            return kept
+        reply = ask() if self._replaying else self._budget.spend(backend.worst_cost(request), ask)
+        record(reply=reply.text, **reply.model_dump(exclude={"text"}))
+        if self._cache and without_thinking(reply.text):  # an empty reply deserves another try
+            self._cache.put(request, reply)
+        return reply
+
+
+def _backend(options: ModelOptions) -> Backend | None:
+    if options.model is None:
+        return None
+    kind, _, rest = options.model.partition("/")
+    if kind in ("replay", "local") and not rest:
+        raise InputError(
+            f"--model: write {kind}/{'<calls.jsonl>' if kind == 'replay' else '<name or folder>'}."
+        )
+    if kind == "replay":
+        return Replay(Path(rest).expanduser())
+    return Local(options.model, options) if kind == "local" else Hosted(options.model, options)
+
+
+def _clean(text: str) -> str:
+    """Without keys, and without the lone surrogates that UTF-8 cannot carry."""
+    return redact(text).encode(errors="replace").decode()

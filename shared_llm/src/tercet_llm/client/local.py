@@ -1,0 +1,32 @@
+"""The back end `local/<Hugging Face name or folder>`: a model run in this process."""
+
+import os
+import threading
+from importlib.util import find_spec
+
+from tercet_core import InputError
+from tercet_llm.client.calls import Reply, Request
+from tercet_llm.client.options import ModelOptions
+
+EXTRA = ("torch", "transformers", "llguidance")
+_generating = threading.Lock()  # one reply already keeps every core busy
+
+
+class Local:
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        self.name = name
+        self._options = options
+
+    def worst_cost(self, request: Request) -> float:
+        return 0.0
+
+    def complete(self, request: Request) -> Reply:
+        if missing := [package for package in EXTRA if find_spec(package) is None]:
+            raise InputError(
+                f'{self.name} needs {", ".join(missing)}. In Tercet\'s checkout, run: pip install ".[local]"'
+            )
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        with _generating:
+            from tercet_llm.client.decoding import load
+
+            return load(self.name).reply(request, self._options)

@@ -1,0 +1,122 @@
+"""`calls.jsonl`: one line for every call, which a replay reads back."""
+
+import codecs
+import gzip
+import json
+import os
+import threading
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+)
+
+from tercet_core import InputError, TercetError
+from tercet_core.errors import describe
+from tercet_llm.client.calls import Message, Usage
+
+FORMAT = 1
+_appending = threading.Lock()  # not one per client, since two clients may be given the same log
+
+
+class CallRecord(BaseModel):
+    """A line of the log. Unknown keys are ignored, so that later versions may add some."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format: int = FORMAT
+    time: datetime | None = None
+    label: str = ""
+    sample: int = 0
+    model: str | None = None
+    prompt: list[Message]
+    schema_instruction: str | None = None
+    reply: str | None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+    cost: NonNegativeFloat | None = None
+    seconds: NonNegativeFloat | None = None
+    cached: bool = False
+    replayed: bool = False
+
+    @field_validator("prompt", mode="before")
+    @classmethod
+    def _text_is_one_message(cls, prompt: Any) -> Any:
+        return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(1, self.prompt_tokens, self.completion_tokens, self.cost, self.seconds)
+
+
+def append_call(path: Path, record: CallRecord) -> None:
+    line = record.model_dump_json().encode() + b"\n"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _appending, path.open("a+b") as file:
+            _mend_last_line(file)
+            file.write(line)
+    except OSError as error:
+        raise TercetError(f"{path}: the call cannot be logged ({error.strerror}).") from None
+
+
+def read_calls(path: Path) -> Iterator[CallRecord]:
+    """The calls in a log, which may be gzipped. A last line that a kill tore is left out."""
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                if line.strip() and not _is_torn(line):
+                    yield _parse(line.removeprefix(codecs.BOM_UTF8), f"{path}, line {number}")
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from None
+
+
+def _parse(line: bytes, place: str) -> CallRecord:
+    try:
+        stored = json.loads(line)
+    except (ValueError, RecursionError):
+        raise InputError(f"{place}: not valid JSON. Each line must hold one whole call.") from None
+    if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{place}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it.")
+    try:
+        return CallRecord.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{place}: not a recorded call: {describe(error)}.") from None
+
+
+def _is_torn(line: bytes) -> bool:
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def _mend_last_line(file: BinaryIO) -> None:
+    """Leave the file ending in a whole line, so that any JSON Lines reader can read all of it."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - 1, 0))
+    if file.read(1) in (b"", b"\n"):
+        return
+    file.seek(0)
+    last = file.read().rpartition(b"\n")[2]
+    if _is_torn(last):
+        file.truncate(size - len(last))
+    else:
+        file.write(b"\n")

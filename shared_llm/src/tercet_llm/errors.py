@@ -1,0 +1,18 @@
+"""The failures that a caller may want to tell apart from the rest."""
+
+from tercet_core import TercetError
+
+
+class BadReplyError(TercetError):
+    """The model answered, but not with anything usable. `problem` is the last complaint."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"The model gave no usable reply: {self.problem.rstrip('.')}."
+
+
+class BudgetError(TercetError):
+    """The next call would break the cap on calls or on cost, so it was not made."""

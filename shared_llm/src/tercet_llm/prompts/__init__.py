@@ -1,0 +1,1 @@
+"""Prompts as template files, and the two that the client itself needs."""
