@@ -17,9 +17,9 @@ from pydantic import BaseModel, ValidationError
 from tercet_core.errors import describe
 from tercet_llm.client.calls import Message, Reply, Request, Usage
 from tercet_llm.client.embeddings import DEFAULT_EMBEDDER, embed_with
-from tercet_llm.client.line import Line
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.replies import json_text, without_thinking
+from tercet_llm.client.route import Route
 from tercet_llm.errors import BadReplyError
 from tercet_llm.prompts.templates import Prompts
 
@@ -42,7 +42,7 @@ class Client:
     def __init__(self, options: ModelOptions, log: Path | None = None) -> None:
         self._options = options
         self._prompts = Prompts(OWN_PROMPTS, options.prompts)
-        self._line = Line(options, log)
+        self._route = Route(options, log)
         self._parent: Client | None = None
         self._usage = Usage()
         self._counting = threading.Lock()
@@ -50,7 +50,7 @@ class Client:
     @property
     def name(self) -> str:
         """What produces the replies, for display."""
-        return self._line.backend.name if self._line.backend else "no model"
+        return self._route.backend.name if self._route.backend else "no model"
 
     @property
     def usage(self) -> Usage:
@@ -125,7 +125,7 @@ class Client:
         return embed_with(texts, model, self._options)
 
     def _call(self, request: Request, label: str) -> Reply:
-        return self._line.call(request, label, self._count)
+        return self._route.call(request, label, self._count)
 
     def _count(self, usage: Usage) -> None:
         with self._counting:

@@ -155,7 +155,9 @@ def load(name: str) -> ChatModel:
             trust_remote_code=False,
             use_safetensors=True,
         )
-    except (OSError, ValueError) as error:
+    except TercetError:
+        raise
+    except Exception as error:  # the hub, the tokenizer and the weights each raise classes of their own
         cause = redact_error(str(error)).partition("\n")[0].rstrip(".")
         raise InputError(
             f"{name}: cannot be loaded ({cause}). Name a folder that holds a chat model, or a model on "

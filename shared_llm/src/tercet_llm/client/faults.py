@@ -21,6 +21,7 @@ FIRST_WAIT_S = 1.0
 LONGEST_WAIT_S = 120.0
 LIBRARY_PREFIX = re.compile(r"^(?:litellm\.\w+: ?|\w+Error: |\w+Exception ?- ?)+")
 NO_QUOTA = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too low", re.I)
+NO_REPLY = re.compile(r"invalid response|no 'choices'", re.I)
 TOO_LONG = re.compile(r"context.(length|window|size)|prompt is too long", re.I)
 
 
@@ -40,7 +41,7 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
     """Turn whatever LiteLLM raised into an error that holds no key."""
     causes = list(_causes(error))
     kinds = " ".join(type(cause).__name__ for cause in causes)
-    full_text = " ".join(map(str, causes))
+    full_text = " ".join(f"{cause} {getattr(cause, 'code', '')}" for cause in causes)
     status = getattr(error, "status_code", None)
     said = LIBRARY_PREFIX.sub("", " ".join(redact_error(str(error)).split()))[:400].rstrip(".")
     said = f" ({said})" if said else ""
@@ -70,7 +71,7 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
         return PassingFaultError(f"{where}: too many requests{said}. Lower --concurrency.", retry_after_s)
     if status == 501 or (status in range(400, 500) and status != 409) or "response_format" in full_text:
         return RejectedRequestError(f"{where}: rejected the request{said}.")
-    if status in (None, 200) or "JSONDecodeError" in kinds or "invalid response" in full_text:
+    if status in (None, 200) or "JSONDecodeError" in kinds or NO_REPLY.search(full_text):
         return PassingFaultError(f"{where}: sent something other than a reply{said}. Check --api-base.")
     return PassingFaultError(f"{where}: failed{said}.", retry_after_s)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from tercet_core import InputError, TercetError
 from tercet_llm.client.budget import Budget
@@ -19,7 +20,7 @@ from tercet_llm.client.replay import Replay
 from tercet_llm.client.replies import without_thinking
 
 
-class Line:
+class Route:
     def __init__(self, options: ModelOptions, log: Path | None) -> None:
         self.backend = _backend(options)
         self._log = log
@@ -29,44 +30,52 @@ class Line:
         self._budget = Budget(options, read_calls(log) if capped and log and log.exists() else ())
 
     def call(self, request: Request, label: str, count: Callable[[Usage], None]) -> Reply:
-        backend = self.backend
-        if backend is None:
+        if (backend := self.backend) is None:
             raise InputError("No language model is chosen. Give --model, or set TERCET_MODEL.")
-        prompt = [
-            Message(role=message["role"], content=_clean(message["content"])) for message in request.prompt
-        ]
+        prompt = [Message(role=turn["role"], content=_clean(turn["content"])) for turn in request.prompt]
         request = replace(request, prompt=prompt)
 
-        def record(**outcome: object) -> None:
-            asked = {"label": label, "sample": request.sample, "prompt": prompt}
-            call = CallRecord.model_validate(
-                {"time": datetime.now(UTC), "schema_instruction": request.schema_instruction}
-                | {"replayed": self._replaying, **asked, **outcome}
+        def record(text: str | None, **outcome: Any) -> None:
+            call = CallRecord(
+                time=datetime.now(UTC),
+                label=label,
+                sample=request.sample,
+                prompt=prompt,
+                schema_instruction=request.schema_instruction,
+                reply=text,
+                replayed=self._replaying,
+                **outcome,
             )
             count(call.usage)
             if self._log:
                 append_call(self._log, call)
 
-        def ask() -> Reply:
-            started = time.perf_counter()
-            try:
-                reply = backend.complete(request)
-            except Exception as error:
-                cause = str(error) if isinstance(error, TercetError) else repr(error)
-                model, cost = (None, 0.0) if self._replaying else (backend.name, None)
-                seconds = round(time.perf_counter() - started, 3)
-                record(model=model, reply=None, error=_clean(redact_error(cause)), cost=cost, seconds=seconds)
-                raise
-            reasoning = reply.reasoning and _clean(reply.reasoning)
-            return reply.model_copy(update={"text": _clean(reply.text), "reasoning": reasoning})
-
         if self._cache and (kept := self._cache.get(request)):
-            record(reply=kept.text, cached=True, cost=0.0, **kept.model_dump(exclude={"text", "cost"}))
+            record(cached=True, cost=0.0, **kept.model_dump(exclude={"cost"}))
             return kept
-        reply = ask() if self._replaying else self._budget.spend(backend.worst_cost(request), ask)
-        record(reply=reply.text, **reply.model_dump(exclude={"text"}))
+        if self._replaying:
+            return self._ask(backend, request, record)
+        reply = self._budget.spend(backend.worst_cost(request), lambda: self._ask(backend, request, record))
         if self._cache and without_thinking(reply.text):  # an empty reply deserves another try
             self._cache.put(request, reply)
+        return reply
+
+    def _ask(self, backend: Backend, request: Request, record: Callable[..., None]) -> Reply:
+        started = time.perf_counter()
+        try:
+            reply = backend.complete(request)
+        except Exception as error:
+            record(
+                text=None,
+                model=None if self._replaying else backend.name,
+                error=_clean(redact_error(str(error) if isinstance(error, TercetError) else repr(error))),
+                cost=0.0 if backend.worst_cost(request) == 0 else None,
+                seconds=round(time.perf_counter() - started, 3),
+            )
+            raise
+        reasoning = reply.reasoning and _clean(reply.reasoning)
+        reply = reply.model_copy(update={"text": _clean(reply.text), "reasoning": reasoning})
+        record(**reply.model_dump())
         return reply
 
 
@@ -74,10 +83,8 @@ def _backend(options: ModelOptions) -> Backend | None:
     if options.model is None:
         return None
     kind, _, rest = options.model.partition("/")
-    if kind in ("replay", "local") and not rest:
-        raise InputError(
-            f"--model: write {kind}/{'<calls.jsonl>' if kind == 'replay' else '<name or folder>'}."
-        )
+    if kind in ("local", "replay") and not rest:
+        raise InputError(f"--model: {options.model!r} needs more: local/<name or folder> or replay/<file>.")
     if kind == "replay":
         return Replay(Path(rest).expanduser())
     return Local(options.model, options) if kind == "local" else Hosted(options.model, options)
