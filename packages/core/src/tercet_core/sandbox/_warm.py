@@ -1,0 +1,213 @@
+"""A sandbox for code that needs heavy imports, or a conversation with trusted code while it runs."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from tercet_core.errors import InputError, TercetError
+from tercet_core.sandbox._forker import ENDING, LENGTH
+from tercet_core.sandbox._outcome import MB, Failure, Limits, ScriptError
+from tercet_core.sandbox._policy import (
+    Kernel,
+    confinement,
+    environment,
+    package_folders,
+    probe_kernel,
+    standard_library,
+)
+
+_TICK_SECONDS = 0.25
+_BACKSTOP = 30  # wall time, as a multiple of the time limit
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from tercet_core.sandbox._forker import serve; serve(int(sys.argv[2]), sys.argv[3])"
+)
+
+
+class WarmSandbox:
+    """Calls `entry` ("module:function") with a `Channel`, each time in a new confined process.
+
+    The module is trusted, and imported once. A guest can write no file. One guest runs at a time.
+    """
+
+    def __init__(self, entry: str, *, allow_unisolated: bool = False, gpu: bool = False) -> None:
+        self._kernel = self._allowed_kernel(allow_unisolated, gpu)
+        self._gpu = gpu
+        self._control, theirs = socket.socketpair()
+        path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
+        # The folder is deleted once the imports are done, and a deleted folder takes no new files.
+        with tempfile.TemporaryDirectory(prefix="tercet-sandbox-") as home, tempfile.TemporaryFile() as log:
+            devices = {name: value for name, value in os.environ.items() if name == "CUDA_VISIBLE_DEVICES"}
+            with theirs:
+                self._forker = subprocess.Popen(
+                    [sys.executable, "-S", "-B", "-c", _START, path, str(theirs.fileno()), entry],
+                    cwd=home,
+                    env=environment(Path(home)) | devices,
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=log,
+                )
+            if not self._control.recv(1):
+                self.close()
+                log.seek(0)
+                cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise TercetError(f"The sandbox could not load {entry}: {cause}.")
+
+    @classmethod
+    def isolation(cls, *, allow_unisolated: bool = False, gpu: bool = False) -> str:
+        """What would confine a guest, without starting anything. Raises as the constructor would."""
+        return "none" if cls._allowed_kernel(allow_unisolated, gpu).obstacle else "Landlock and seccomp"
+
+    @contextmanager
+    def start(self, limits: Limits, tick: Callable[[], object] = lambda: None) -> Iterator["Guest"]:
+        """A guest that ends with the block. `tick` is called a few times a second while it is in use."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+            (pid,) = LENGTH.unpack(self._control.recv(LENGTH.size, socket.MSG_WAITALL))
+            guest = Guest(ours, self._control, pid, limits, tick)
+            try:
+                self._confine(guest, pid, limits)
+                yield guest
+            finally:
+                guest.end()
+
+    def close(self) -> None:
+        self._control.close()
+        self._forker.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _confine(self, guest: "Guest", pid: int, limits: Limits) -> None:
+        settings = confinement(self._kernel, limits, pid)
+        settings["parent"] = self._forker.pid
+        if self._gpu or not (fields := _process_fields(pid)):
+            settings["rlimits"].pop("RLIMIT_AS", None)  # CUDA reserves terabytes of addresses
+        else:
+            settings["rlimits"]["RLIMIT_AS"] += int(fields[20])  # on top of what the imports took
+        library = standard_library()
+        path = [str(folder) for folder in (library, library / "lib-dynload", *package_folders())]
+        try:
+            guest.send(json.dumps({"confine": settings, "path": path}).encode())
+            guest.receive()
+        except ScriptError as error:
+            raise TercetError(f"The sandbox could not be set up, so nothing was run. {error}") from None
+
+    @staticmethod
+    def _allowed_kernel(allow_unisolated: bool, gpu: bool) -> Kernel:
+        if not hasattr(os, "fork"):
+            raise InputError("Warm workers need fork, which Windows does not have. Use WSL 2.")
+        kernel = Kernel(obstacle="a GPU's driver needs calls that are refused") if gpu else probe_kernel()
+        if kernel.obstacle and not allow_unisolated:
+            raise InputError(
+                f"Model-written code cannot be isolated here: {kernel.obstacle}. "
+                "Pass --allow-unisolated to run it anyway, with access to your files, keys and network."
+            )
+        return kernel
+
+
+class Guest:
+    """The host's end of the conversation. Whatever goes wrong with the guest is raised as ScriptError.
+
+    The time limit counts the guest's CPU time and the time it sleeps while the host waits. So a busy or
+    paused machine fails nobody.
+    """
+
+    def __init__(
+        self,
+        line: socket.socket,
+        control: socket.socket,
+        pid: int,
+        limits: Limits,
+        tick: Callable[[], object],
+    ) -> None:
+        line.settimeout(_TICK_SECONDS)
+        self._line, self._control, self._pid, self._limits, self._tick = line, control, pid, limits, tick
+        self._unread = bytearray()
+        self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
+        self._status: int | None = None
+        self.cpu_seconds = 0.0  # known once it has ended
+
+    def send(self, message: bytes) -> None:
+        unsent = memoryview(LENGTH.pack(len(message)) + message)
+        while unsent:
+            try:
+                unsent = unsent[self._line.send(unsent) :]
+            except TimeoutError:
+                self._check(waited=True)
+            except ConnectionError:
+                return  # its last words may still be there to receive
+
+    def receive(self) -> bytes:
+        (length,) = LENGTH.unpack(self._take(LENGTH.size))
+        if length > self._limits.result_mb * MB:
+            raise ScriptError(
+                Failure.OUTPUT_LIMIT, f"It sent more than {self._limits.result_mb:g} MB at once."
+            )
+        return self._take(length)
+
+    def end(self) -> int:
+        """Kill it if it still runs, and give its exit status."""
+        if self._status is None:
+            self._control.sendall(b"-")
+            self._status, self.cpu_seconds = ENDING.unpack(
+                self._control.recv(ENDING.size, socket.MSG_WAITALL)
+            )
+        return self._status
+
+    def _take(self, count: int) -> bytes:
+        while len(self._unread) < count:
+            try:
+                chunk = b""
+                with suppress(ConnectionError):
+                    chunk = self._line.recv(65536)
+            except TimeoutError:
+                self._check(waited=True)
+                continue
+            if not chunk:
+                status = self.end()
+                ending = f"died of a signal: {signal.strsignal(-status)}" if status < 0 else "exited early"
+                raise ScriptError(Failure.CRASH, f"It {ending}.")
+            self._unread += chunk
+            if time.monotonic() - self._checked > _TICK_SECONDS:
+                self._check(waited=False)
+        taken = bytes(self._unread[:count])
+        del self._unread[:count]
+        return taken
+
+    def _check(self, waited: bool) -> None:
+        self._tick()
+        now = time.monotonic()
+        self._wall += min(now - self._checked, 4 * _TICK_SECONDS)  # a longer gap was a pause
+        self._checked = now
+        used = self._wall  # all there is to go by without /proc
+        if fields := _process_fields(self._pid):
+            self._asleep += _TICK_SECONDS * (waited and fields[0] == "S")
+            used = self._asleep + (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+            if int(fields[17]) > self._limits.threads:
+                raise ScriptError(Failure.PROCESS_LIMIT, f"It ran more than {self._limits.threads} threads.")
+        if max(used, self._wall / _BACKSTOP) > self._limits.seconds:
+            raise ScriptError(Failure.TIME_LIMIT, f"It ran for over {self._limits.seconds:g} s.")
+
+
+def _process_fields(pid: int) -> list[str]:
+    """/proc/<pid>/stat after the name: 0 is the state, 11 and 12 CPU time, 17 threads, 20 address space."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    except OSError:
+        return []
