@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NotRequired, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -15,6 +15,7 @@ Number = TypeVar("Number", int, float)
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
+    images: NotRequired[list[str]]  # PNG files in base 64, for models that take images
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tercet_core import InputError
-from tercet_llm.client.calls import Reply, Request, digest
+from tercet_llm.client.calls import Message, Reply, Request, digest
 from tercet_llm.client.faults import RejectedRequestError, diagnose, with_retries
 from tercet_llm.client.options import ModelOptions
 
@@ -75,7 +75,7 @@ class Hosted:
     def _chat(self, request: Request, extras: dict[str, Any], connection: dict[str, Any]) -> Reply:
         started = time.perf_counter()
         response = _litellm().completion(
-            messages=request.messages,
+            messages=[_with_images(message) for message in request.messages],
             max_tokens=self._max_tokens,
             temperature=self._options.temperature,
             **extras,
@@ -142,6 +142,13 @@ class Hosted:
     @functools.cached_property
     def _provider(self) -> Provider:
         return _look_up(self.name, self._options.api_base)
+
+
+def _with_images(message: Message) -> dict[str, Any]:
+    urls = [f"data:image/png;base64,{image}" for image in message.get("images", ())]
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    content = [{"type": "text", "text": message["content"]}, *parts] if parts else message["content"]
+    return {"role": message["role"], "content": content}
 
 
 def _mark(parameter: str, value: object) -> str:

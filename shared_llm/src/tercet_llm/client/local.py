@@ -21,6 +21,8 @@ class Local:
         return 0.0
 
     def complete(self, request: Request) -> Reply:
+        if any(message.get("images") for message in request.prompt):
+            raise InputError(f"{self.name}: a local model is given text only. Leave out the images.")
         if missing := [package for package in EXTRA if find_spec(package) is None]:
             raise InputError(
                 f'{self.name} needs {", ".join(missing)}. In Tercet\'s checkout, run: pip install ".[local]"'

@@ -10,7 +10,7 @@ from typing import Any
 from tercet_core import InputError, TercetError
 from tercet_llm.client.budget import Budget
 from tercet_llm.client.cache import Cache
-from tercet_llm.client.calls import Backend, Message, Reply, Request, Usage
+from tercet_llm.client.calls import Backend, Reply, Request, Usage
 from tercet_llm.client.hosted import Hosted
 from tercet_llm.client.local import Local
 from tercet_llm.client.log import CallRecord, append_call, read_calls
@@ -32,7 +32,9 @@ class Route:
     def call(self, request: Request, label: str, count: Callable[[Usage], None]) -> Reply:
         if (backend := self.backend) is None:
             raise InputError("No language model is chosen. Give --model, or set TERCET_MODEL.")
-        prompt = [Message(role=turn["role"], content=_clean(turn["content"])) for turn in request.prompt]
+        prompt = [turn.copy() for turn in request.prompt]
+        for turn in prompt:
+            turn["content"] = _clean(turn["content"])
         request = replace(request, prompt=prompt)
 
         def record(text: str | None, **outcome: Any) -> None:
