@@ -1,0 +1,135 @@
+"""An architecture as data that can be edited at random, and the program that it stands for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Wiring = Literal["plain", "residual", "gated", "dense"]
+Spread = Literal["learned", "fixed", "state-dependent"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    width: int = 64
+    activation: str = "Tanh"
+    wiring: Wiring = "plain"
+    normalised: bool = False
+
+
+Tower = tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """The defaults are the manual design."""
+
+    trunk: Tower = ()
+    actor: Tower = (Layer(), Layer())
+    critic: Tower = (Layer(), Layer())
+    gain: float = 1.41
+    spread: Spread = "learned"
+    log_std: float = 0.0
+    bypass: bool = False  # a linear path from the observation to the action
+
+
+_HEAD = """\
+import torch
+from torch import nn
+
+
+def linear(inputs, outputs, gain={gain}):
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer
+"""
+_WIRINGS: dict[Wiring, str] = {
+    "residual": """\
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return x + super().forward(x)
+""",
+    "gated": """\
+class Gated(nn.Module):
+    def __init__(self, gate, *body):
+        super().__init__()
+        self.gate, self.body = gate, nn.Sequential(*body)
+
+    def forward(self, x):
+        return self.body(x) * self.gate(x).sigmoid()
+""",
+    "dense": """\
+class Dense(nn.Sequential):
+    def forward(self, x):
+        return torch.cat((x, super().forward(x)), -1)
+""",
+}
+
+
+def render(plan: Blueprint) -> str:
+    made: list[str] = []
+    forward: list[str] = []
+    features, shared = "obs", _Size(1, 0)
+    if plan.trunk:
+        made, shared = _tower("trunk", plan.trunk, shared)
+        features, forward = "shared", ["shared = self.trunk(obs)"]
+    actor, actor_size = _tower("actor", plan.actor, shared)
+    critic, critic_size = _tower("critic", plan.critic, shared)
+    made += [*actor, *critic, f"self.mean = linear({actor_size}, act_dim, gain=0.01)"]
+    made.append(f"self.value = linear({critic_size}, 1, gain=1.0)")
+    forward += [f"hidden = self.actor({features})", "mean = self.mean(hidden)"]
+    if plan.bypass:
+        made.append("self.bypass = linear(obs_dim, act_dim, gain=0.01)")
+        forward[-1] += " + self.bypass(obs)"
+    start = f"torch.full((act_dim,), {plan.log_std})"
+    is_fixed = plan.spread == "fixed"
+    made.append(
+        f'self.register_buffer("log_std", {start})' if is_fixed else f"self.log_std = nn.Parameter({start})"
+    )
+    log_std = "self.log_std"
+    if plan.spread == "state-dependent":
+        made.append(f"self.spread = linear({actor_size}, act_dim, gain=0.01)")
+        log_std += " + self.spread(hidden).tanh()"
+    forward.append(f"return mean, {log_std}, self.value(self.critic({features})).squeeze(-1)")
+    network = (
+        "class ActorCritic(nn.Module):\n"
+        "    def __init__(self, obs_dim, act_dim):\n        super().__init__()\n"
+        f"{_indented(made)}\n    def forward(self, obs):\n{_indented(forward)}"
+    )
+    used = "".join(made)
+    wirings = [text for wiring, text in _WIRINGS.items() if f"{wiring.title()}(" in used]
+    return "\n\n".join([_HEAD.format(gain=plan.gain), *wirings, network])
+
+
+@dataclass(frozen=True)
+class _Size:
+    """A width that may include the observation's, which is known only to the program."""
+
+    observations: int
+    units: int
+
+    def __str__(self) -> str:
+        return " + ".join(["obs_dim"] * self.observations + [str(self.units)] * bool(self.units))
+
+
+def _tower(name: str, layers: Tower, size: _Size) -> tuple[list[str], _Size]:
+    lines = [f"self.{name} = nn.Sequential("]
+    for layer in layers:
+        width = _Size(0, layer.width)
+        after = [f"nn.LayerNorm({width})"] * layer.normalised + [f"nn.{layer.activation}()"]
+        body = ", ".join([f"linear({size}, {width})", *after])
+        match layer.wiring:
+            case "residual":
+                line, width = f"Residual({body}, linear({width}, {size}, gain=0.5))", size
+            case "gated":
+                line = f"Gated(linear({size}, {width}, gain=1.0), {body})"
+            case "dense":
+                line, width = f"Dense({body})", _Size(size.observations, size.units + layer.width)
+            case "plain":
+                line = body
+        lines.append(f"    {line},")
+        size = width
+    return [*lines, ")"], size
+
+
+def _indented(lines: list[str]) -> str:
+    return "".join(f"        {line}\n" for line in lines)

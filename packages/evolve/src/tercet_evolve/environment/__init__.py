@@ -1,0 +1,1 @@
+"""Gymnasium environments: checked at the door, then stepped side by side."""

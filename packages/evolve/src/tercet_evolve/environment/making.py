@@ -1,0 +1,125 @@
+"""From a name to a checked Gymnasium environment."""
+
+import importlib
+import inspect
+import re
+import sys
+import warnings
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from tercet_core.errors import InputError, suggest
+from tercet_evolve.environment.task import Task
+
+Env = gymnasium.Env[Any, Any]
+UNBOUNDED = 1e30
+MAX_OBSERVATION_SIZE = 4096
+
+
+def make(name: str, folder: Path) -> Env:
+    """A registered id, `module:id` or `module:factory`. Modules are looked for in `folder` too."""
+    _silence_mujoco()
+    try:
+        with warnings.catch_warnings(record=True):  # Gymnasium calls every v4 task out of date
+            env = _from_module(name, folder) if ":" in name else _registered(name)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name}: could not be made. {type(error).__name__}: {error}") from None
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"{name}: returned {type(env).__name__}, not one gymnasium.Env.")
+    return env
+
+
+def inspect_task(name: str, folder: Path, horizon: int | None) -> Task:
+    """Make the environment, check its spaces and take one step, before any work depends on it."""
+    with closing(make(name, folder)) as env:
+        obs_dim = _observation_size(name, env.observation_space)
+        horizon = horizon or (env.spec.max_episode_steps if env.spec else None)
+        actions = env.action_space
+        if isinstance(actions, spaces.Discrete):
+            act_dim, low, high = int(actions.n), [], []
+        elif isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype or float, np.floating):
+            low, high = (
+                np.clip(bound.astype(float).ravel(), -UNBOUNDED, UNBOUNDED).tolist()
+                for bound in (actions.low, actions.high)
+            )
+            act_dim = len(low)
+        else:
+            raise InputError(f"{name}: has the action space {actions}. Use a Box of floats or Discrete.")
+        _try_one_step(name, env, obs_dim)
+    return Task(name, obs_dim, act_dim, not low, low, high, horizon or 0)
+
+
+def summarise(name: str, folder: Path) -> str:
+    """The environment's own account of itself: its docstring, without what concerns only its callers."""
+    with closing(make(name, folder)) as env:
+        text = inspect.cleandoc(type(env.unwrapped).__doc__ or "")
+    text = re.split(r"^#+ (?:Arguments|Version History|Vectorized)", text, flags=re.MULTILINE)[0]
+    return re.sub(r"-{4,}", "---", re.sub(r" {2,}", " ", text)).strip()[:4000]
+
+
+def _registered(name: str) -> Env:
+    try:
+        return gymnasium.make(name, disable_env_checker=True)
+    except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv):
+        raise InputError(
+            f"{name}: no such Gymnasium environment. {suggest(name, gymnasium.registry)} "
+            "For your own, give module:factory."
+        ) from None
+
+
+def _from_module(name: str, folder: Path) -> Any:
+    module_name, _, attribute = name.partition(":")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    module = importlib.import_module(module_name.removesuffix(".py"))
+    if hasattr(module, attribute):
+        return getattr(module, attribute)()
+    if attribute in gymnasium.registry:
+        return _registered(attribute)
+    raise InputError(f"{name}: {module_name} has no factory {attribute!r}, and registers no such id.")
+
+
+def _observation_size(name: str, space: spaces.Space[Any]) -> int:
+    try:
+        size = spaces.flatdim(space)
+    except (ValueError, NotImplementedError):
+        size = 0
+    if not size or isinstance(space, spaces.Text):
+        raise InputError(f"{name}: has the observation space {space}, which is not a fixed list of numbers.")
+    if size > MAX_OBSERVATION_SIZE:
+        raise InputError(
+            f"{name}: an observation holds {size:,} numbers, and the limit is {MAX_OBSERVATION_SIZE:,}. "
+            "Images are not supported: wrap the environment so that it gives features."
+        )
+    return size
+
+
+def _try_one_step(name: str, env: Env, obs_dim: int) -> None:
+    try:
+        env.action_space.seed(0)
+        env.reset(seed=0)
+        observation, reward, _, _, _ = env.step(env.action_space.sample())
+        flat = np.asarray(spaces.flatten(env.observation_space, observation), float)
+        finite = np.isfinite(flat).all() and np.isfinite(float(reward))
+    except Exception as error:
+        raise InputError(
+            f"{name}: reset(seed=0) and one step raised {type(error).__name__}: {error}. "
+            "gymnasium.utils.env_checker.check_env can say more."
+        ) from None
+    if flat.size != obs_dim:
+        raise InputError(f"{name}: an observation holds {flat.size} numbers, but its space says {obs_dim}.")
+    if not finite:
+        raise InputError(f"{name}: its first step gave an observation or reward that is not finite.")
+
+
+def _silence_mujoco() -> None:
+    """By default MuJoCo prints its warnings and leaves MUJOCO_LOG.TXT in the working folder."""
+    with suppress(ImportError):
+        importlib.import_module("mujoco").set_mju_user_warning(lambda message: None)

@@ -1,0 +1,1 @@
+"""Programs: the Python files that a search evolves."""

@@ -1,0 +1,1 @@
+"""The outer loop: evolution over programs, with successive halving against noise."""

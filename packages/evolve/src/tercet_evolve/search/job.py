@@ -1,0 +1,127 @@
+"""A search as a run: its folder, its designer, and the files that it leaves."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tercet_core import Executor, RunFolder
+from tercet_core.executor import LocalExecutor
+from tercet_evolve import runs
+from tercet_evolve.config import SearchConfig, SearchOptions
+from tercet_evolve.designer.brief import Candidate, Designer
+from tercet_evolve.designer.model import ModelDesigner
+from tercet_evolve.designer.mutator import Mutator
+from tercet_evolve.environment.making import summarise
+from tercet_evolve.program.export import export
+from tercet_evolve.report.pages import search_page
+from tercet_evolve.search.evidence import weigh
+from tercet_evolve.search.loop import Outcome, Search
+from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.trial.pool import Pool
+from tercet_evolve.trial.records import Rules
+from tercet_llm import Client
+
+logger = logging.getLogger("tercet.evolve")
+
+KIND = "evolve-search"
+MUTATOR = "the structural mutator (no model)"
+
+
+def search(config: SearchConfig, executor: Executor | None = None) -> RunFolder:
+    rules = runs.admit(config, Path.cwd())
+    folder = runs.claim(config, KIND, Schedule(config, rules.task.horizon).seeds, rules.folder)
+    _search(config, rules, folder, executor)
+    return folder
+
+
+def resume_search(folder: RunFolder) -> None:
+    config, home = runs.recall(folder, SearchConfig)
+    _search(config, runs.admit(config, home), folder, None)
+
+
+def _search(config: SearchConfig, rules: Rules, folder: RunFolder, executor: Executor | None) -> None:
+    with runs.holding(folder), open_lab(config, rules, folder, executor) as lab:
+        run_search("search", config, folder, lab)
+
+
+@dataclass(frozen=True)
+class Lab:
+    """What the searches of one run share."""
+
+    pool: Pool
+    client: Client
+    executor: Executor
+
+
+@contextmanager
+def open_lab(
+    options: SearchOptions, rules: Rules, folder: RunFolder, executor: Executor | None
+) -> Iterator[Lab]:
+    # Steps only wait, on a worker or on the model. The pool and --concurrency set the real limits.
+    executor = executor or LocalExecutor(workers=max(8, options.worker_count, options.concurrency))
+    logger.info("Writing to %s. If this is interrupted, `tercet resume` carries it on.", folder.path)
+    with Pool(rules, options.worker_count, folder.path / "trials") as pool:
+        yield Lab(pool, Client(options, folder.path / "calls.jsonl"), executor)
+
+
+def run_search(name: str, config: SearchConfig, folder: RunFolder, lab: Lab) -> Outcome:
+    rules = lab.pool.rules
+    schedule = Schedule(config, rules.task.horizon)
+    designer: Designer = Mutator(config.seed, rules.task.discrete)
+    designer_name = MUTATOR
+    if config.uses_model:
+        about = config.about or summarise(config.env, rules.folder)
+        designer = ModelDesigner(config, rules.task, about, lab.client, folder.path / "replies")
+        designer_name = lab.client.name
+
+    def record(candidates: list[Candidate], outcome: Outcome | None = None) -> None:
+        folder.write("candidates.jsonl", "".join(json.dumps(_line(c)) + "\n" for c in candidates))
+        folder.write(
+            "report.html", search_page(schedule, designer_name, runs.isolation(rules), candidates, outcome)
+        )
+
+    outcome = Search(name, schedule, designer, lab.pool, lab.executor, record).run()
+    best = outcome.best
+    # Its best seed within the search. The fresh seeds are evidence, so they choose nothing.
+    trained = zip(best.rungs[-1], schedule.rung(best.source, len(best.rungs)), strict=True)
+    _, trial = max(trained, key=lambda pair: pair[0].value)
+    export(folder, best.source, lab.pool.weights(trial) if trial.kind == "network" else None)
+    record(outcome.candidates, outcome)
+    proof = {"fresh_seeds": list(schedule.fresh_seeds), "final_steps": schedule.final_steps}
+    manual = weigh(outcome.manual).model_dump()
+    folder.write_json(
+        "result.json", {**summary(outcome), "manual": manual, **proof, "designer": designer_name}
+    )
+    return outcome
+
+
+def summary(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "best": {key: value for key, value in _line(outcome.best).items() if key != "source"},
+        "candidates": len(outcome.candidates),
+        "failed": sum(candidate.status != "ok" for candidate in outcome.candidates),
+        "search_steps": outcome.steps,
+        "winner": weigh(outcome.fresh, outcome.manual).model_dump(),
+    }
+
+
+def _line(candidate: Candidate) -> dict[str, Any]:
+    return {
+        "id": candidate.id,
+        "parents": list(candidate.parents),
+        "status": candidate.status,
+        "fitness": candidate.fitness,
+        "rung": len(candidate.rungs),
+        "returns": [[s.value if s.status == "ok" else None for s in rung] for rung in candidate.rungs],
+        "generation": candidate.generation,
+        "operator": candidate.operator,
+        "repairs": len(candidate.drafts) - 1,
+        "parameters": candidate.parameters,
+        "detail": candidate.detail,
+        "rationale": candidate.rationale,
+        "source": candidate.source,
+    }

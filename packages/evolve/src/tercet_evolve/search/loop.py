@@ -1,0 +1,122 @@
+"""The search. Its course depends only on its settings, the designer's replies and the trials' scores.
+
+Replies and scores are stored as they arrive, so to resume a search is simply to run it again.
+"""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from tercet_core import Executor, TercetError
+from tercet_evolve.designer.brief import Candidate, Designer, Draft
+from tercet_evolve.program.source import MANUAL
+from tercet_evolve.search import selection
+from tercet_evolve.search.drafting import Drafting
+from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.search.steps import in_order, meanwhile
+from tercet_evolve.trial.pool import Pool
+from tercet_evolve.trial.records import Score, Trial
+
+logger = logging.getLogger("tercet.evolve")
+
+FINALISTS = 2  # at least; one alone would have nothing to be compared with
+MANUAL_RATIONALE = "The manual design: two separate 64×64 tanh networks and a learned constant spread."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    candidates: list[Candidate]
+    best: Candidate
+    fresh: list[Score]  # the winner, on seeds that the search never saw
+    manual: list[Score]  # the manual design, on the same seeds
+
+    @property
+    def steps(self) -> int:
+        """All that the search took, before the proof."""
+        scores = (score for candidate in self.candidates for rung in candidate.rungs for score in rung)
+        return sum(score.steps + score.evaluation_steps for score in scores)
+
+
+class Search:
+    def __init__(
+        self,
+        name: str,
+        schedule: Schedule,
+        designer: Designer,
+        pool: Pool,
+        executor: Executor,
+        on_change: Callable[[list[Candidate]], object],
+    ) -> None:
+        self._name, self._schedule, self._pool, self._executor = name, schedule, pool, executor
+        self._config, self._budget, self._on_change = schedule.config, schedule.config.budget, on_change
+        self._drafting = Drafting(designer, self._config.evolves, self._config.repairs, pool, executor)
+        self._candidates: list[Candidate] = []
+
+    def run(self) -> Outcome:
+        generation = self._design(self._starting_point(), number=0)
+        while generation:
+            self._candidates += generation
+            self._climb([candidate for candidate in generation if candidate.status == "ok"], rung=1)
+            # The designer writes the next generation while the best of this one earn their second rung.
+            history = tuple(self._candidates)
+            coming = meanwhile(functools.partial(self._design, history, generation[0].generation + 1))
+            if self._budget.rungs > 1:
+                is_last_word = self._budget.rungs == 2 and len(history) == self._budget.candidates
+                self._climb(selection.promoted(history, 1, FINALISTS if is_last_word else 1), rung=2)
+            generation = coming.result()
+        for rung in range(3, self._budget.rungs + 1):
+            self._climb(selection.promoted(self._candidates, rung - 1, FINALISTS), rung)
+        return self._prove(self._winner())
+
+    def _starting_point(self) -> tuple[Candidate, ...]:
+        if self._config.evolves == "policy":
+            return ()
+        check = self._pool.score(Trial(MANUAL, "network"))
+        draft = Draft(MANUAL, MANUAL_RATIONALE, problem=check.detail)
+        return (Candidate(0, 0, "manual", (), (draft,), check.status, check.detail, check.parameters),)
+
+    def _design(self, earlier: tuple[Candidate, ...], number: int) -> list[Candidate]:
+        budget = self._budget
+        numbers = range(len(earlier), min(budget.candidates, (number + 1) * budget.population))
+        if numbers:
+            logger.info("%s: designing generation %d, %d programs", self._name, number, len(numbers))
+        briefs = selection.briefs(numbers, earlier if number else (), budget.population, self._config.seed)
+        designed = self._drafting.generation(briefs, number, earlier)
+        for candidate in designed:
+            if candidate.status != "ok":
+                logger.info("%s: %s %s: %s", self._name, candidate.id, candidate.status, candidate.detail)
+        return designed if number else [*earlier, *designed]
+
+    def _climb(self, candidates: Sequence[Candidate], rung: int) -> None:
+        stage = f"rung {rung}"
+        jobs = [(c.id, stage, trial) for c in candidates for trial in self._schedule.rung(c.source, rung)]
+        scores = in_order(self._executor, self._train, jobs)
+        for index, candidate in enumerate(candidates):
+            own = tuple(scores[index * rung : (index + 1) * rung])
+            verdict = next((score for score in own if score.status != "ok"), own[0])
+            self._candidates[candidate.number] = replace(
+                candidate, rungs=(*candidate.rungs, own), status=verdict.status, detail=verdict.detail
+            )
+        self._on_change(self._candidates)
+
+    def _winner(self) -> Candidate:
+        if not (finished := selection.ranked(self._candidates)):
+            first = self._candidates[0]
+            raise TercetError(
+                f"{self._name}: no candidate finished. {first.id}, {first.status}: {first.detail}"
+            )
+        return finished[0]
+
+    def _prove(self, best: Candidate) -> Outcome:
+        jobs = [(best.id, "fresh", trial) for trial in self._schedule.proof(best.source)]
+        jobs += [("manual", "fresh", trial) for trial in self._schedule.proof(MANUAL)]
+        scores = in_order(self._executor, self._train, jobs)
+        return Outcome(self._candidates, best, scores[: len(jobs) // 2], scores[len(jobs) // 2 :])
+
+    def _train(self, job: tuple[str, str, Trial]) -> Score:
+        who, stage, trial = job
+        score = self._pool.score(trial)
+        news = f"return {score.value:,.1f}" if score.status == "ok" else f"{score.status}: {score.detail}"
+        logger.info("%s: %s, %s, seed %d: %s", self._name, who, stage, trial.seed, news)
+        return score

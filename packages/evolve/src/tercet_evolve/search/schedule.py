@@ -1,0 +1,51 @@
+"""Which seeds and how many steps each stage of a search gets."""
+
+from dataclasses import dataclass
+
+from tercet_evolve.config import SearchConfig
+from tercet_evolve.program.source import MANUAL, Kind
+from tercet_evolve.trial.records import Trial
+
+SEEDS_PER_SEARCH = 1000
+FIRST_FRESH_SEED = 500  # ten rungs use 55 seeds, so the search never comes near these
+
+
+@dataclass(frozen=True)
+class Schedule:
+    config: SearchConfig
+    horizon: int
+
+    @property
+    def final_steps(self) -> int:
+        return self.config.final_steps or self.config.budget.steps * self.config.budget.rungs
+
+    @property
+    def fresh_seeds(self) -> range:
+        return self._seeds(FIRST_FRESH_SEED, self.config.budget.fresh_seeds)
+
+    @property
+    def seeds(self) -> list[int]:
+        rungs = range(1, self.config.budget.rungs + 1)
+        return [*(seed for rung in rungs for seed in self.rung_seeds(rung)), *self.fresh_seeds]
+
+    def rung_seeds(self, rung: int) -> range:
+        """Rung n has n seeds of its own, the same for every candidate: luck below earns nothing above."""
+        return self._seeds(rung * (rung - 1) // 2, rung)
+
+    def rung(self, source: str, rung: int) -> list[Trial]:
+        config, steps = self.config, self.config.budget.steps * rung
+        if config.evolves == "network":
+            return [Trial(source, "network", steps, seed, config.episodes) for seed in self.rung_seeds(rung)]
+        episodes = max(
+            config.episodes, steps // self.horizon
+        )  # with nothing to train, its steps buy episodes
+        return [Trial(source, "policy", 0, seed, episodes, config.images) for seed in self.rung_seeds(rung)]
+
+    def proof(self, source: str) -> list[Trial]:
+        kind: Kind = "network" if source == MANUAL else self.config.evolves
+        steps = self.final_steps if kind == "network" else 0
+        return [Trial(source, kind, steps, seed, self.config.episodes) for seed in self.fresh_seeds]
+
+    def _seeds(self, first: int, count: int) -> range:
+        start = SEEDS_PER_SEARCH * self.config.seed + first
+        return range(start, start + count)

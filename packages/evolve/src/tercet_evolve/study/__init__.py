@@ -1,0 +1,1 @@
+"""Search methods side by side, at equal budgets."""

@@ -1,0 +1,72 @@
+"""Train one program, with one seed."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from tercet_core import Executor, InputError, RunFolder, TercetError
+from tercet_core.executor import LocalExecutor
+from tercet_core.files import read_text
+from tercet_evolve import runs
+from tercet_evolve.config import TrainConfig
+from tercet_evolve.program.export import export
+from tercet_evolve.program.source import MANUAL, problem_in, without_loader
+from tercet_evolve.report.pages import train_page
+from tercet_evolve.trial.pool import Pool, Progress
+from tercet_evolve.trial.records import Rules, Trial
+
+logger = logging.getLogger("tercet.evolve")
+
+PROGRESS_SECONDS = 5
+
+
+def train(config: TrainConfig, executor: Executor | None = None) -> RunFolder:
+    source = without_loader(read_text(config.program)) if config.program else MANUAL
+    if problem := problem_in(source, "network"):
+        raise InputError(f"{config.program}: {problem}")
+    rules = runs.admit(config, Path.cwd())
+    folder = runs.claim(config, "evolve-train", [config.seed], rules.folder)
+    folder.write("program.py", source)
+    _train(config, rules, folder, executor or LocalExecutor())
+    return folder
+
+
+def resume_train(folder: RunFolder) -> None:
+    """Training starts again, and being seeded, ends where it would have."""
+    config, home = runs.recall(folder, TrainConfig)
+    _train(config, runs.admit(config, home), folder, LocalExecutor())
+
+
+def _train(config: TrainConfig, rules: Rules, folder: RunFolder, executor: Executor) -> None:
+    source, name = read_text(folder.path / "program.py"), config.program or "The manual design"
+    trial = Trial(source, "network", config.steps, config.seed, config.episodes)
+    with runs.holding(folder), Pool(rules, 1, folder.path / "trials") as pool:
+        score = executor.run(pool.score, trial, _progress(config.steps))
+        result: dict[str, Any] = {"status": score.status, "return": None, "steps": score.steps}
+        if score.status == "ok":
+            export(folder, source, pool.weights(trial))
+            result |= {
+                "return": score.value,
+                "episode_returns": score.returns,
+                "training_return": score.curve[-1][1] if score.curve else None,
+                "steps_per_second": round(score.steps / score.training_seconds),
+                "parameters": score.parameters,
+            }
+        folder.write_json("result.json", result)
+        folder.write("report.html", train_page(config, source, score, runs.isolation(rules)))
+        if score.status != "ok":
+            raise (TercetError if score.steps else InputError)(f"{name}: {score.status}. {score.detail}")
+
+
+def _progress(total: int) -> Progress:
+    next_time = time.monotonic() + PROGRESS_SECONDS
+
+    def report(steps: int, recent: float | None) -> None:
+        nonlocal next_time
+        if (now := time.monotonic()) >= next_time:
+            next_time = now + PROGRESS_SECONDS
+            news = "" if recent is None else f", recent return {recent:,.1f}"
+            logger.info("%s of %s steps%s", f"{steps:,}", f"{total:,}", news)
+
+    return report

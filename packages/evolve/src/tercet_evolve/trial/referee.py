@@ -1,0 +1,181 @@
+"""The trusted side of a trial. It owns the environments, counts the steps and adds up the rewards.
+
+A program sends only actions, so it can neither report a score nor take more steps than it was given.
+"""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from tercet_core.sandbox import Failure, Guest, Limits, ScriptError, WarmSandbox
+from tercet_evolve.environment.task import Array, Step
+from tercet_evolve.environment.vector import Copies
+from tercet_evolve.trial import behaviour, wire
+from tercet_evolve.trial.records import Rules, Score, Status, Trial
+
+CURVE_POINTS = 40
+EVALUATION_COPIES = 16
+STATISTICS = ("approximate_kl", "clip_fraction", "entropy", "explained_variance", "gradient_norm")
+_OWN_FAILURES: dict[str, Status] = {"invalid": "invalid", "diverged": "diverged", "crashed": "crashed"}
+_TRAINING, _EVALUATION = 0, 1  # separate streams of environment seeds
+
+Progress = Callable[[int, float | None], object]  # steps so far, and the recent return
+
+
+class _FailedError(Exception):
+    def __init__(self, status: Status, detail: str) -> None:
+        super().__init__("".join(c if c.isprintable() else " " for c in detail[:500]))
+        self.status = status
+
+
+class Referee:
+    def __init__(self, trial: Trial, rules: Rules, sandbox: WarmSandbox, progress: Progress) -> None:
+        self._trial, self._rules, self._sandbox, self._progress = trial, rules, sandbox, progress
+        self._score = Score(seed=trial.seed)
+        self._training_episodes: list[tuple[int, float]] = []
+
+    def run(self) -> tuple[Score, bytes]:
+        """The score, and the trained weights as safetensors."""
+        trial, score, weights = self._trial, self._score, b""
+        started = time.process_time()
+        try:
+            if trial.kind == "network":
+                weights = self._train()
+            if trial.episodes or trial.kind == "policy":
+                self._evaluate(weights)
+        except _FailedError as failure:
+            score.status, score.detail, score.returns = failure.status, str(failure), []
+        score.curve = _curve(self._training_episodes, score.steps)
+        score.cpu_seconds += time.process_time() - started
+        return score, weights
+
+    def _train(self) -> bytes:
+        score, task, count = self._score, self._rules.task, self._rules.ppo.envs
+        with self._guest("train") as guest:
+            score.parameters = int(_report(guest, ("parameters",))["parameters"])
+            if not self._trial.steps:
+                return b""
+            with self._copies(count, _TRAINING) as envs:
+                self._training_episodes = envs.episodes
+                started = time.monotonic()
+                guest.send(_trusted(envs.reset).tobytes())
+                while envs.steps < self._trial.steps:
+                    actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), count, task)
+                    guest.send(wire.pack_step(_step(envs, actions)))
+                    score.steps = envs.steps
+            score.statistics = _report(guest, STATISTICS)
+            score.training_seconds = time.monotonic() - started
+            return _expect(guest, wire.WEIGHTS)
+
+    def _evaluate(self, weights: bytes) -> None:
+        """In a new guest that has only the saved weights, so the score belongs to what a user will load."""
+        trial, score = self._trial, self._score
+        with self._guest("act") as guest:
+            if trial.kind == "network":
+                guest.send(weights)
+            if not trial.episodes:
+                self._play(guest, count=1, batch=0, length=20)
+                return
+            for batch, done in enumerate(range(0, trial.episodes, EVALUATION_COPIES)):
+                count = min(EVALUATION_COPIES, trial.episodes - done)
+                episodes = self._play(guest, count, batch, self._rules.task.horizon)
+                score.returns += [float(episode.rewards.sum()) for episode in episodes]
+                score.evaluation_steps += sum(len(episode.rewards) for episode in episodes)
+        if trial.kind == "policy":
+            score.behaviour = behaviour.describe(episodes, self._rules.task)
+            score.plot = behaviour.plot(episodes) if trial.plot else ""
+
+    def _play(self, guest: Guest, count: int, batch: int, length: int) -> list[behaviour.Episode]:
+        """The first episode of each of `count` new copies. Later ones would favour short episodes."""
+        history: list[tuple[Array, Array, Array]] = []
+        lengths, playing = np.zeros(count, int), np.ones(count, bool)
+        with self._copies(count, _EVALUATION, batch) as envs:
+            observation, tag = _trusted(envs.reset), wire.NEW_EPISODES
+            while playing.any() and len(history) < length:
+                guest.send(tag + observation.tobytes())
+                actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), count, self._rules.task)
+                step = _step(envs, actions)
+                shown = observation[:, : behaviour.MAX_COLUMNS].copy()
+                history.append((shown, actions.reshape(count, -1), step.reward))
+                lengths += playing
+                playing &= ~(step.terminated | step.truncated)
+                observation, tag = step.observation, wire.SAME_EPISODES
+        columns = [np.array(column) for column in zip(*history, strict=True)]
+        return [behaviour.Episode(*(c[:steps, copy] for c in columns)) for copy, steps in enumerate(lengths)]
+
+    @contextmanager
+    def _copies(self, count: int, *stream: int) -> Iterator[Copies]:
+        seeds = np.random.SeedSequence(self._trial.seed, spawn_key=stream).generate_state(count).tolist()
+        with closing(_trusted(lambda: Copies(self._rules.task, self._rules.folder, seeds))) as envs:
+            yield envs
+
+    @contextmanager
+    def _guest(self, job: str) -> Iterator[Guest]:
+        trial, rules = self._trial, self._rules
+        order = asdict(trial) | {"job": job, "task": asdict(rules.task), "ppo": rules.ppo.model_dump()}
+        steps = trial.steps if job == "train" else trial.episodes * rules.task.horizon
+        limits = Limits(seconds=rules.seconds(steps), result_mb=16 + 8 * rules.max_parameters / 2**20)
+        with self._sandbox.start(limits, self._tick) as guest:
+            try:
+                guest.send(json.dumps(order | {"max_parameters": rules.max_parameters}).encode())
+                yield guest
+            except ScriptError as error:
+                status: Status = "timeout" if error.failure is Failure.TIME_LIMIT else "crashed"
+                raise _FailedError(status, str(error)) from None
+            except FloatingPointError as error:
+                raise _FailedError("diverged", f"It diverged: {error}.") from None
+            except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+                raise _FailedError("crashed", f"It sent something unusable: {error}.") from None
+            finally:
+                guest.end()
+                self._score.cpu_seconds += guest.cpu_seconds
+
+    def _tick(self) -> None:
+        recent = [total for _, total in self._training_episodes[-self._rules.ppo.envs :]]
+        self._progress(self._score.steps, sum(recent) / len(recent) if recent else None)
+
+
+def _expect(guest: Guest, tag: bytes) -> bytes:
+    message = guest.receive()
+    if message[:1] == wire.FAILURE:
+        failure = json.loads(message[1:])
+        raise _FailedError(_OWN_FAILURES[failure["status"]], str(failure["detail"]))
+    if message[:1] != tag:
+        raise ValueError("a message out of turn")
+    return message[1:]
+
+
+def _report(guest: Guest, names: tuple[str, ...]) -> dict[str, float]:
+    sent = json.loads(_expect(guest, wire.REPORT))
+    numbers = {name: float(sent[name]) for name in names}
+    if not all(map(math.isfinite, numbers.values())):
+        raise FloatingPointError("a training statistic is not finite")
+    return numbers
+
+
+def _step(envs: Copies, actions: Array) -> Step:
+    step: Step = _trusted(lambda: envs.step(actions))
+    if not math.isfinite(step.reward.sum() + step.observation.sum()):
+        raise FloatingPointError("the environment gave a reward or observation that is not finite")
+    return step
+
+
+def _trusted(call: Callable[[], Any]) -> Any:
+    """A program's actions may be what broke the environment, so that fails the trial and not the run."""
+    try:
+        return call()
+    except Exception as error:
+        raise _FailedError("crashed", f"The environment raised {type(error).__name__}: {error}") from None
+
+
+def _curve(episodes: list[tuple[int, float]], steps: int) -> list[tuple[int, float]]:
+    stretches: dict[int, list[tuple[int, float]]] = {}
+    for end, total in episodes:
+        stretches.setdefault((end - 1) * CURVE_POINTS // max(steps, 1), []).append((end, total))
+    return [(part[-1][0], round(sum(r for _, r in part) / len(part), 3)) for part in stretches.values()]

@@ -1,0 +1,68 @@
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tercet_core.cli import main
+
+HERE = Path(__file__).parent
+NETWORK = """\
+import torch
+from torch import nn
+
+{top}
+
+class ActorCritic(nn.Module):
+    def __init__(self, obs_dim, act_dim):
+        super().__init__()
+        self.actor = nn.Linear(obs_dim, act_dim)
+        self.critic = nn.Sequential(nn.Linear(obs_dim, {width}), nn.Tanh(), nn.Linear({width}, 1))
+        self.log_std = nn.Parameter(torch.zeros(act_dim))
+        self.calls = 0
+
+    def forward(self, obs):
+        self.calls += 1
+        mean, log_std, value = self.actor(obs), self.log_std, self.critic(obs)[:, 0]
+{forward}
+        return mean, log_std, value
+"""
+
+
+@pytest.fixture(scope="session")
+def network():
+    """A small program, with some lines of the test's own. The checks call `forward` under ten times."""
+
+    def write(forward="pass", top="", width=8):
+        return NETWORK.format(forward=textwrap.indent(forward, " " * 8), top=top, width=width)
+
+    return write
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _toys_importable():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(HERE)
+        yield
+
+
+@pytest.fixture
+def tercet(capsys, tmp_path, monkeypatch):
+    """Runs the command in an empty folder, and gives its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more):
+        return main([*line.split(), *map(str, more)]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def read():
+    def parsed(path):
+        text = Path(path).read_text()
+        return (
+            [json.loads(line) for line in text.splitlines()] if str(path).endswith("l") else json.loads(text)
+        )
+
+    return parsed

@@ -1,0 +1,77 @@
+"""Environments small enough to work out by hand, given to the commands as evolve_toys:NAME."""
+
+import os
+import time
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
+
+
+class Echo(gymnasium.Env):
+    """Repeat the number that you are shown. A perfect episode of 10 steps earns 10."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.show(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        reward = 1 - abs(action[0] - self.shown[0]) / 2
+        return self.show(), float(reward), self.steps == 10, False, {}
+
+    def show(self):
+        self.shown = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.shown
+
+
+class Clock(gymnasium.Env):
+    """Shows the step, earns the action (5, 6 or 7), and never ends."""
+
+    observation_space = spaces.Dict({"step": spaces.Box(0, 1e6, (1,)), "odd": spaces.Discrete(2)})
+    action_space = spaces.Discrete(3, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return self.show(), {}
+
+    def step(self, action):
+        self.steps += 1
+        return self.show(), action, False, False, {}
+
+    def show(self):
+        return {"step": np.float32([self.steps]), "odd": self.steps % 2}
+
+
+class Fragile(Echo):
+    """Breaks on the actions that a test's policy sends it."""
+
+    def step(self, action):
+        if action[0] == 0.25:
+            raise RuntimeError("the arm came off")
+        if action[0] == 0.5:
+            os._exit(9)
+        if action[0] == 0.75:
+            time.sleep(600)
+        return super().step(action)
+
+
+def short_clock():
+    return TimeLimit(Clock(), 3)
+
+
+def with_spaces(**replaced):
+    return type("Odd", (Echo,), replaced)
+
+
+Switches = with_spaces(action_space=spaces.MultiBinary(3))
+Pixels = with_spaces(observation_space=spaces.Box(0, 255, (96, 96, 3), np.uint8))
+Words = with_spaces(observation_space=spaces.Sequence(spaces.Discrete(4)))
+Mislabelled = with_spaces(observation_space=spaces.Box(-1, 1, (2,)))
+OldStyle = with_spaces(step=lambda self, action: (self.shown, 0.0, False, {}))

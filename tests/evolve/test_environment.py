@@ -1,0 +1,78 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tercet_core import InputError
+from tercet_evolve.environment import locomotion
+from tercet_evolve.environment.making import inspect_task, make, summarise
+from tercet_evolve.environment.vector import Copies
+
+HERE = Path()
+
+
+@pytest.mark.parametrize("name", locomotion.STEPPERS)
+def test_batched_locomotion_matches_gymnasium_bit_for_bit_across_resets(name):
+    task = inspect_task(name, HERE, 120)
+    copies, plain = Copies(task, HERE, [3, 4]), make(name, HERE)
+    assert (copies.reset()[1] == np.float32(plain.reset(seed=4)[0])).all()
+    falls = 0
+    for actions in np.random.default_rng(0).normal(0, 1, (400, 2, task.act_dim)).astype(np.float32):
+        step = copies.step(actions)
+        observation, reward, terminated, _, _ = plain.step(actions[1].clip(-1, 1))
+        assert (step.reached[1] == np.float32(observation)).all()
+        assert (step.reward[1], step.terminated[1]) == (reward, terminated)
+        falls += terminated
+        if terminated or step.truncated[1]:
+            assert (step.observation[1] == np.float32(plain.reset()[0])).all()
+    assert bool(falls) == name.startswith("Ant")
+
+
+def test_a_copy_gives_its_last_observation_and_starts_again_in_the_same_step():
+    task = replace(inspect_task("evolve_toys:short_clock", HERE, None), horizon=1000)
+    copies = Copies(task, HERE, [0])
+    copies.reset()
+    *_, last = [copies.step(np.array([action])) for action in (0, 1, 2)]
+    assert sorted(last.reached[0]) == [0, 1, 3]  # the step, and "odd" as one-hot
+    assert sorted(last.observation[0]) == [0, 0, 1]
+    assert (last.terminated[0], last.truncated[0]) == (False, True)
+    assert copies.episodes == [(3, 5 + 6 + 7)]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [("Hopper-v4", (11, 3)), ("Ant-v5", (105, 8)), ("CartPole-v1", (4, 2)), ("FrozenLake-v1", (16, 4))],
+)
+def test_registered_tasks_have_their_documented_sizes(name, sizes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    task = inspect_task(name, HERE, None)
+    assert (task.obs_dim, task.act_dim) == sizes
+    assert not list(tmp_path.iterdir())  # no MUJOCO_LOG.TXT
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("HalfCheeta-v4", "no such Gymnasium environment. Did you mean 'HalfCheetah-v4'"),
+        ("CartPole-v9", "no such Gymnasium environment"),
+        ("two words", "could not be made"),
+        ("no_such_module:make", "No module named 'no_such_module'"),
+        ("evolve_toys:missing", "has no factory 'missing'"),
+        ("os:getcwd", "returned str"),
+        ("evolve_toys:Switches", r"action space MultiBinary\(3\)"),
+        ("evolve_toys:Pixels", "Images are not supported"),
+        ("evolve_toys:Words", "not a fixed list of numbers"),
+        ("evolve_toys:Mislabelled", "holds 1 numbers, but its space says 2"),
+        ("evolve_toys:OldStyle", "not enough values to unpack"),
+    ],
+)
+def test_an_unusable_environment_is_named_with_the_cause(name, words):
+    with pytest.raises(InputError, match=f"^{name}: .*{words}"):
+        inspect_task(name, HERE, None)
+
+
+def test_the_summary_is_the_docstring_without_what_concerns_callers():
+    summary = summarise("CartPole-v1", HERE)
+    assert "pole" in summary
+    assert "## Arguments" not in summary

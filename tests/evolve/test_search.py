@@ -1,0 +1,162 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tercet_core.cli import main
+
+SMALL = "evolve_toys:Echo --steps 600 --episodes 2 --horizon 10"
+MUTATE = f"evolve search {SMALL} --candidates 8 --fresh-seeds 2 --seed 1"
+RATIONALE = "Try <script>alert(1)</script> width."
+
+
+def reply(source):
+    return f"{RATIONALE}\n```python\n{source}```"
+
+
+def asked_number(messages):
+    content = messages[0]["content"]
+    text = content if isinstance(content, str) else content[0]["text"]
+    return int(re.search(r"Yours is number (\d+)|Write c(\d+)", text)[0].split()[-1].lstrip("c")), text
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("search")
+    assert main([*MUTATE.split(), "--workers", "1", "--out", str(out)]) == 0
+    return out
+
+
+def test_a_search_with_no_model_mutates_halves_and_proves(unbroken, read):
+    lines, result = read(unbroken / "candidates.jsonl"), read(unbroken / "result.json")
+    assert [line["id"] for line in lines] == [f"c00{n}" for n in range(8)]
+    assert [line["operator"] for line in lines[:4]] == ["manual", "initialise", "initialise", "initialise"]
+    assert all(
+        line["parents"] and set(line["parents"]) <= {"c000", "c001", "c002", "c003"} for line in lines[4:]
+    )
+    assert sorted(line["rung"] for line in lines) == [1] * 6 + [3] * 2
+    assert result["best"]["fitness"] == max(line["fitness"] for line in lines if line["rung"] == 3)
+    assert result["designer"] == "the structural mutator (no model)"
+    assert result["fresh_seeds"] == [1500, 1501]
+    assert len(result["winner"]["returns"]) == len(result["manual"]["returns"]) == 2
+    best = next(line for line in lines if line["id"] == result["best"]["id"])
+    assert (unbroken / "best.py").read_text().startswith(best["source"])
+    assert (unbroken / "best.safetensors").exists()
+    assert (unbroken / "report.html").read_text().count("<svg") == 6
+
+
+def living_members(group):
+    listing = subprocess.run(["ps", "-eo", "pgid=,stat="], capture_output=True, text=True, check=True).stdout
+    return [line for line in listing.splitlines() if line.split()[0] == str(group) and "Z" not in line]
+
+
+def wait_until(condition, process=None):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process is None or process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_after_ctrl_c_and_kill_9_no_worker_is_left_and_resume_ends_as_an_unbroken_run(unbroken, tercet, read):
+    command = [sys.executable, "-c", "import sys, tercet_core.cli as cli; sys.exit(cli.main())"]
+    options = {"env": os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, "start_new_session": True}
+    stages = [
+        (f"{MUTATE} --workers 2 --out run", 7, lambda pid: os.killpg(pid, signal.SIGINT), 130),
+        ("resume run", 16, lambda pid: os.kill(pid, signal.SIGKILL), -9),
+    ]
+    for line, trials, stop, status in stages:
+        with subprocess.Popen(
+            [*command, *line.split()], stderr=subprocess.PIPE, text=True, **options
+        ) as process:
+            wait_until(lambda trials=trials: len(list(Path("run/trials").glob("*.json"))) >= trials, process)
+            os.kill(process.pid, signal.SIGSTOP)
+            assert "still going" in tercet("resume run")[2]
+            stop(process.pid)
+            os.kill(process.pid, signal.SIGCONT)
+            assert process.wait() == status
+            wait_until(lambda: not living_members(process.pid))
+            assert "Traceback" not in process.stderr.read()
+    assert tercet("resume run")[0] == 0
+    for name in ("candidates.jsonl", "result.json", "best.py", "best.safetensors"):
+        assert Path("run", name).read_bytes() == (unbroken / name).read_bytes()
+
+
+def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replayed(
+    tercet, endpoint, network, read
+):
+    def answer(messages):
+        number, repairing = asked_number(messages)[0], len(messages) > 1
+        good = network(width=10 + number)
+        return {
+            1: reply(good if repairing else network("value = value[:, None]")),
+            2: reply(network("if self.calls > 20:\n    1 / 0")),
+            3: "I would rather not.",
+            4: reply(good if repairing else network(width=11).replace("critic", "judge")),
+        }.get(number, reply(good))
+
+    endpoint.answer = answer
+    line = f"evolve search {SMALL} --candidates 7 --rungs 2 --fresh-seeds 0 --repairs 1 --feedback rich"
+    live = ("--model", "openai/scripted", "--api-base", endpoint.url)
+    endpoint.fail(401, "no such key")
+    assert tercet(line, *live, "--out", "run")[0] != 0
+    assert tercet("resume run")[0] == 0
+
+    lines, calls = read("run/candidates.jsonl"), read("run/calls.jsonl")
+    assert [line["status"] for line in lines] == ["ok", "ok", "crashed", "invalid", "ok", "ok", "ok"]
+    assert [line["repairs"] for line in lines] == [0, 1, 0, 1, 1, 0, 0]
+    assert lines[2]["fitness"] is lines[3]["fitness"] is None
+    prompts = {call["label"].split()[1]: call["prompt"][-1]["content"] for call in calls}
+    assert "value has the shape [7, 1]" in prompts["c001-1"]
+    assert "same program as c001" in prompts["c004-1"]
+    for part in (
+        "Repeat the number",
+        "ZeroDivisionError",
+        RATIONALE,
+        "# Parent",
+        "Learning curve",
+        "entropy",
+    ):
+        assert part in prompts["c005-0"]
+    page = Path("run/report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+
+    status, out, _ = tercet(line, "--model", "replay/run/calls.jsonl", "--out", "again")
+    assert (status, read("again/candidates.jsonl")) == (0, lines)
+    assert "recorded replies of openai/scripted" in out
+
+
+def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, network, read):
+    def answer(messages):
+        number, text = asked_number(messages)
+        if "class Policy" in text:
+            return reply(f"class Policy:\n    def act(self, obs):\n        return obs * {1 - number / 8}\n")
+        return reply(network(width=10 + number))
+
+    endpoint.answer = answer
+    line = (
+        f"evolve study {SMALL} --candidates 4 --population 2 --rungs 2 --fresh-seeds 2 --images --workers 1"
+    )
+    status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
+    assert status == 0
+    methods = read("run/result.json")["methods"]
+    assert list(methods) == ["evom", "random", "mutate", "rich", "mles"]
+    assert all(7200 <= own["search_steps"] <= 7200 * 1.05 for own in methods.values())  # 4×600 + 2×2×1200
+    assert all(read(f"run/{method}/run.json")["seeds"] == [0, 1, 2, 500, 501] for method in methods)
+    assert not any(line["parents"] for line in read("run/random/candidates.jsonl"))
+    assert methods["mles"]["winner"]["returns"] == [10, 10]
+    assert re.search(r"MLES +10 \[10, 10\] .* better", out)
+
+    texts = [asked_number(request["messages"])[1] for request in endpoint.requests]
+    assert sum("Learning curve" in text for text in texts) == 2  # the rich search's second generation
+    shown = [request["messages"][0]["content"] for request in endpoint.requests]
+    with_plots = [parts for parts in shown if isinstance(parts, list)]
+    assert len(with_plots) == 2
+    assert "Observation means" in with_plots[0][0]["text"]
+    assert with_plots[0][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")

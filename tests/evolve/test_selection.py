@@ -1,0 +1,91 @@
+from collections import Counter
+
+import pytest
+
+from tercet_evolve import SearchConfig
+from tercet_evolve.designer.brief import Candidate, Draft
+from tercet_evolve.search.evidence import weigh
+from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.search.selection import briefs, promoted, ranked
+from tercet_evolve.trial.records import Score
+
+
+def scores(*values):
+    return tuple(Score(status="timeout") if value is None else Score(returns=[value]) for value in values)
+
+
+def candidate(number, *rungs):
+    status = "timeout" if any(None in rung for rung in rungs) else "ok"
+    drafts = (Draft(f"x = {number}", ""),)
+    return Candidate(
+        number, 0, "initialise", (), drafts, status, rungs=tuple(scores(*rung) for rung in rungs)
+    )
+
+
+def numbers(candidates):
+    return [candidate.number for candidate in candidates]
+
+
+def test_one_lucky_seed_does_not_outrank_a_candidate_that_held_up():
+    lucky, steady, untested = (
+        candidate(0, [1812], [900, 1000]),
+        candidate(1, [1200], [1100, 1300]),
+        candidate(2, [1500]),
+    )
+    assert numbers(ranked([lucky, steady, untested])) == [1, 0, 2]
+
+
+def test_a_failure_on_any_seed_never_outranks_the_worst_finisher():
+    failed = candidate(0, [9000], [9000, None])
+    assert failed.fitness is None
+    assert numbers(ranked([failed, candidate(1, [-1e9]), candidate(2, [None])])) == [1]
+
+
+def test_a_quarter_go_up_counting_those_already_there():
+    field = [candidate(0, [9], [9, 9]), *(candidate(n, [n]) for n in range(1, 11)), candidate(11, [None])]
+    assert numbers(promoted(field, 1)) == [10, 9]
+    assert numbers(promoted(field[:4], 1)) == []
+    assert numbers(promoted(field[:4], 1, at_least=2)) == [3]
+
+
+def test_the_elite_always_breeds_and_so_do_others_but_never_the_failed_or_the_culled():
+    history = [candidate(0, [None]), candidate(1, [5], [6, 6]), *(candidate(n, [n]) for n in range(2, 8))]
+    asked = briefs(range(8, 48), history, population=4, seed=0)
+    assert numbers(asked[0].parents) == [1]
+    children = Counter(parent.number for brief in asked for parent in brief.parents)
+    assert set(children) == {1, 7, 6, 5}
+    assert max(children.values()) < children.total() / 2
+    crossovers = [brief.parents for brief in asked if brief.operator == "crossover"]
+    assert crossovers
+    assert all(first is not second for first, second in crossovers)
+
+
+def test_with_no_survivor_the_designer_starts_afresh():
+    assert [brief.operator for brief in briefs([1, 2], [candidate(0, [None])], 2, 0)] == ["initialise"] * 2
+
+
+def test_no_seed_is_used_twice_within_or_between_searches():
+    largest = [SearchConfig(env="x", seed=seed, rungs=10, fresh_seeds=400) for seed in (0, 1)]
+    seeds = [seed for config in largest for seed in Schedule(config, 10).seeds]
+    assert len(set(seeds)) == len(seeds) == 2 * (55 + 400)
+
+
+def test_evidence_matches_arithmetic_by_hand():
+    evidence = weigh(scores(20, 21, 22, 23, 99), scores(1, 10, 11, 12, 13))
+    assert (evidence.iqm.value, evidence.difference.value, evidence.ratio.value) == (22, 11, 2)
+    assert evidence.probability_of_improvement.value == 1
+    assert evidence.verdict == "better"
+    assert weigh(scores(1, 5, 9), scores(2, 5, 8)).verdict == "no clear difference"
+
+
+def test_a_failed_fresh_seed_counts_as_the_lowest_return():
+    evidence = weigh(scores(30, None), scores(10, 20))
+    assert evidence.returns == [30, None]
+    assert evidence.iqm.value == 20
+
+
+@pytest.mark.parametrize("baseline", [(-200, -100), (-1, 5)])
+def test_there_is_no_ratio_to_a_baseline_that_is_not_positive(baseline):
+    evidence = weigh(scores(10, 20), scores(*baseline))
+    assert evidence.ratio is None
+    assert evidence.verdict == "better"
