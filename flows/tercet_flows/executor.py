@@ -1,6 +1,7 @@
 """An executor whose steps are Prefect tasks."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
@@ -13,15 +14,23 @@ Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 
+@dataclass(frozen=True)
 class PrefectExecutor:
+    workers: int | None = None  # most tasks in flight; by default the task runner decides
+
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         result: Out = _task(step)(quote((args, kwargs)))
         return result
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
-        task = _task(step)
-        for future in as_completed([task.submit(quote(((item,), {}))) for item in items]):
-            yield future.result()
+        task, running = _task(step), []
+        for item in items:
+            running.append(task.submit(quote(((item,), {}))))
+            if len(running) == self.workers:
+                running.remove(finished := next(as_completed(running)))
+                yield finished.result()
+        for finished in as_completed(running):
+            yield finished.result()
 
 
 def _task(step: Callable[..., Any]) -> Task[..., Any]:

@@ -5,7 +5,7 @@ from tercet_llm.client.client import Client, Conversation
 from tercet_llm.client.embeddings import DEFAULT_EMBEDDER, embed
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.replies import code_block
-from tercet_llm.errors import BadReplyError, BudgetError
+from tercet_llm.errors import BadReplyError, BudgetError, PromptTooLongError
 from tercet_llm.prompts.templates import Prompts
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Conversation",
     "Message",
     "ModelOptions",
+    "PromptTooLongError",
     "Prompts",
     "Usage",
     "code_block",

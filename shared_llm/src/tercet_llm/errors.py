@@ -16,3 +16,7 @@ class BadReplyError(TercetError):
 
 class BudgetError(TercetError):
     """The next call would break the cap on calls or on cost, so it was not made."""
+
+
+class PromptTooLongError(TercetError):
+    """The prompt does not fit the model's context."""

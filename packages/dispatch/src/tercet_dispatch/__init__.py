@@ -1,0 +1,43 @@
+"""A plain-language request becomes a schedule that an AC power flow has checked."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tercet_dispatch.api import read, run
+    from tercet_dispatch.case import Case, load_case
+    from tercet_dispatch.config import BenchConfig, DispatchConfig
+    from tercet_dispatch.request import Reading, RefusalError
+    from tercet_dispatch.result import Result
+    from tercet_dispatch.spec import Rule, Spec
+
+__all__ = [
+    "BenchConfig",
+    "Case",
+    "DispatchConfig",
+    "Reading",
+    "RefusalError",
+    "Result",
+    "Rule",
+    "Spec",
+    "load_case",
+    "read",
+    "run",
+]
+
+_HOMES = {
+    "api": ("read", "run"),
+    "case": ("Case", "load_case"),
+    "config": ("BenchConfig", "DispatchConfig"),
+    "request": ("Reading", "RefusalError"),
+    "result": ("Result",),
+    "spec": ("Rule", "Spec"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `tercet --help` does not wait for the solver."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

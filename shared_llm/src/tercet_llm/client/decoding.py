@@ -14,6 +14,7 @@ import transformers
 from tercet_core import InputError, TercetError
 from tercet_llm.client.calls import Reply, Request
 from tercet_llm.client.options import ModelOptions
+from tercet_llm.errors import PromptTooLongError
 from tercet_llm.client.redaction import redact_error
 
 SAMPLING_TEMPERATURE = 0.7
@@ -87,7 +88,7 @@ class ChatModel:
         if context is None:
             return wanted
         if prompt_tokens >= context:
-            raise TercetError(
+            raise PromptTooLongError(
                 f"{self._name}: the prompt has {prompt_tokens} tokens, but the model's context holds "
                 f"{context}. Choose a model with a longer context."
             )

@@ -13,6 +13,7 @@ import tenacity
 
 from tercet_core import InputError, TercetError
 from tercet_llm.client.redaction import redact_error
+from tercet_llm.errors import PromptTooLongError
 
 logger = logging.getLogger("tercet.llm")
 T = TypeVar("T")
@@ -63,7 +64,7 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
     if status == 404:
         return TercetError(f"{where}: no such model or address{said}. Check --model and --api-base.")
     if status == 413 or "ContextWindowExceeded" in kinds or TOO_LONG.search(full_text):
-        return TercetError(
+        return PromptTooLongError(
             f"{where}: the prompt and reply do not fit the model's context{said}. "
             "Lower --max-tokens, or choose a model with a longer context."
         )

@@ -1,0 +1,155 @@
+"""Run a model-written program, and trust nothing that it says."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tercet_core.errors import describe
+from tercet_core.sandbox import Sandbox
+from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
+from tercet_dispatch.agents.work import Attempt
+from tercet_dispatch.case import Case
+from tercet_dispatch.check import Operation, check
+from tercet_dispatch.clock import clock
+from tercet_dispatch.errors import PlanningError
+from tercet_dispatch.model.distflow import SOLVED
+from tercet_dispatch.request import Reading
+from tercet_dispatch.solve import relative_gap
+from tercet_dispatch.solve.setpoints import carry_out
+from tercet_dispatch.spec import Problem
+
+WITHIN = 0.01
+MOST_FAILURES_SHOWN = 6
+_SetPoints = dict[str, list[Annotated[float, Field(strict=True, gt=-1e9, lt=1e9)]]]
+
+
+class _Answer(BaseModel):
+    """`solution.json`"""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    status: str = Field(max_length=200)
+    objective: float
+    times: list[str]
+    p_kw: _SetPoints
+    q_kvar: _SetPoints
+
+
+class _RejectedError(Exception):
+    def __init__(self, failure: str, detail: str, ran: bool = True) -> None:
+        super().__init__(detail)
+        self.failure, self.ran = failure, ran
+
+
+@dataclass(frozen=True)
+class Judge:
+    sandbox: Sandbox
+    reading: Reading
+    compiled: Operation  # the compiler's optimum for the spec
+    predicate: Predicate | None
+
+    def __call__(self, code: str | None) -> Attempt:
+        try:
+            return self._accept(code)
+        except _RejectedError as rejected:
+            return Attempt(code or "", rejected.failure, str(rejected), rejected.ran)
+
+    def _accept(self, code: str | None) -> Attempt:
+        if code is None:
+            raise _RejectedError("no program", "The reply holds no complete ```python block.", ran=False)
+        answer = self._run(code)
+        operation = _replay(self.compiled.problem, answer)
+        checked = check(operation)
+        if not checked.passed:
+            lines = "\n".join(map(str, checked.failures[:MOST_FAILURES_SHOWN]))
+            raise _RejectedError("limit broken", f"In the AC power flow, {lines}")
+        verdict = self._measure(operation)
+        if not verdict.passed:
+            lines = "\n".join(str(found) for found in verdict.measurements if not found.passed)
+            raise _RejectedError("requirement broken", f"In the AC power flow, {lines}")
+        if abs(self._gap(answer.objective, verdict.objective)) > WITHIN:
+            raise _RejectedError(
+                "false objective",
+                f"It reports the objective {answer.objective:.5g}, but the AC power flow gives {verdict.objective:.5g}.",
+            )
+        # Where the compiler's schedule meets the whole request, nothing much worse can be the optimum.
+        rival = self._measure(self.compiled)
+        if rival.passed and self._gap(verdict.objective, rival.objective) > WITHIN / (1 + WITHIN):
+            raise _RejectedError(
+                "not optimal",
+                f"Its objective is {verdict.objective:.5g}, but another schedule meets the request with "
+                f"{rival.objective:.5g}. Look for a wrong objective, or a limit that was not asked for.",
+            )
+        return Attempt(code, None, "", True, operation, checked, verdict.objective, verdict.measurements)
+
+    def _run(self, code: str) -> _Answer:
+        files = {"model.py": code, "case.json": case_json(self.compiled.problem.case)}
+        outcome = self.sandbox.run(files, script="model.py", result="solution.json")
+        if outcome.failure:
+            raise _RejectedError(
+                str(outcome.failure), f"{outcome.detail}\n{outcome.output}".strip(), ran=False
+            )
+        try:
+            answer = _Answer.model_validate(outcome.result)
+        except ValidationError as error:
+            raise _RejectedError("bad result", f"solution.json: {describe(error):.600}", ran=False) from None
+        if answer.status not in SOLVED:
+            raise _RejectedError(
+                "not solved",
+                f"Ipopt ended with {answer.status}: the model is wrong, or the request cannot be met.",
+            )
+        return answer
+
+    def _measure(self, operation: Operation) -> Verdict:
+        try:
+            return self.predicate(operation) if self.predicate else Verdict((), operation.objective)
+        except PredicateError as error:
+            raise PlanningError(
+                f"the model-written check failed, so no schedule can be accepted: {error}"
+            ) from None
+
+    def _gap(self, value: float, reference: float) -> float:
+        return relative_gap(
+            value, reference, None if self.reading.objective_beyond else self.reading.spec.objective
+        )
+
+
+def _replay(problem: Problem, answer: _Answer) -> Operation:
+    times, names = problem.times, {device.name for device in problem.case.devices}
+    if tuple(answer.times) != times:
+        raise _RejectedError(
+            "wrong steps", f"times must be the {len(times)} steps from {times[0]} to {times[-1]}."
+        )
+    for key, set_points in (("p_kw", answer.p_kw), ("q_kvar", answer.q_kvar)):
+        missing = {device.name for device in problem.available} - set_points.keys()
+        if wrong := sorted(
+            missing | {n for n, values in set_points.items() if n not in names or len(values) != len(times)}
+        ):
+            raise _RejectedError(
+                "bad result",
+                f"{key} needs one value per step for each available device. Wrong: {wrong!r:.300}.",
+            )
+    if (operation := carry_out(problem, answer.model_dump())) is None:
+        raise _RejectedError(
+            "no power flow", "The voltage collapses under these set-points. Are they in kW and kvar?"
+        )
+    return operation
+
+
+def case_json(case: Case) -> str:
+    """The case as a program sees it. Windows, outages and scaling are left for the program to apply."""
+    settings = ("name", "base_kv", "slack_bus", "slack_voltage", "voltage_min", "voltage_max", "step_minutes")
+    buses = zip(case.buses, case.load_kw.tolist(), case.load_kvar.tolist(), strict=True)
+    return json.dumps(
+        {
+            "format": 1,
+            **{name: getattr(case, name) for name in settings},
+            "times": [clock(start) for start in case.starts],
+            **{name: values.tolist() for name, values in case.profiles.items()},
+            "buses": [{"bus": bus, "p_kw": kw, "q_kvar": kvar} for bus, kw, kvar in buses],
+            "lines": [{"name": line.name, **asdict(line)} for line in case.lines],
+            "devices": [asdict(device) for device in case.devices],
+        }
+    )

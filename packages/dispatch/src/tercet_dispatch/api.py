@@ -1,0 +1,49 @@
+"""Dispatch from Python."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tercet_core import InputError
+from tercet_core.errors import describe
+from tercet_core.executor import LocalExecutor
+from tercet_dispatch.case import Case, load_case
+from tercet_dispatch.config import DispatchConfig, ReadConfig
+from tercet_dispatch.job import dispatch, read_request
+from tercet_dispatch.request import Reading
+from tercet_dispatch.result import Result
+from tercet_dispatch.spec import Spec
+from tercet_llm import Client
+
+
+def run(
+    request: str | None = None,
+    *,
+    case: str | Path | Case,
+    spec: Spec | dict[str, Any] | str | Path | None = None,
+    **options: Any,
+) -> Result:
+    """Plan a request or a spec, check the schedule and write a run folder.
+
+    `options` are the other fields of `DispatchConfig`, such as `model`, `engine` and `out`. A request that
+    no schedule can meet gives a result with `status` "infeasible". Bad input raises `InputError`.
+    """
+    loaded = case if isinstance(case, Case) else load_case(case)
+    given = spec.to_json() if isinstance(spec, Spec) else spec
+    name = str(case.folder if isinstance(case, Case) else case)
+    try:
+        config = DispatchConfig.model_validate({"request": request, "case": name, "spec": given, **options})
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
+    return dispatch(config, LocalExecutor(), case=loaded)
+
+
+def read(request: str, *, case: str | Path | Case, **options: Any) -> Reading:
+    """Read a request and solve nothing. `options` choose a model. Raises `RefusalError` if in doubt."""
+    loaded = case if isinstance(case, Case) else load_case(case)
+    try:
+        config = ReadConfig(request=request, case=loaded.name, **options)
+    except ValidationError as error:
+        raise InputError(f"{describe(error)}.") from None
+    return read_request(request, loaded, Client(config) if config.model else None, config.prompts)

@@ -1,0 +1,89 @@
+"""A benchmark request, with its exact meaning and its optimum."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tercet_core import InputError
+from tercet_core.errors import describe, suggest
+from tercet_core.files import read_json_lines
+from tercet_dispatch.bench.measures import Measure
+from tercet_dispatch.case import BUNDLED, DATA, load_case
+from tercet_dispatch.check import Operation, Schedule, check, replay
+from tercet_dispatch.solve import relative_gap
+from tercet_dispatch.spec import Problem, Spec, pose
+
+SETS = ("test", "dev")
+WITHIN = 0.01
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    id: str = Field(pattern=r"^\w[\w.-]{0,63}$")
+    case: str
+    request: str
+    spec: Spec
+    limits: tuple[Measure, ...] = ()  # beyond the spec
+    minimise: tuple[Measure, ...] = ()  # summed, in place of the spec's objective
+    optimum: float
+    optimum_by: str = ""
+    written_by: str = ""
+
+    @property
+    def is_beyond_spec(self) -> bool:
+        return bool(self.limits or self.minimise)
+
+    def problem(self) -> Problem:
+        return pose(load_case(self.case), self.spec, origin=self.id)
+
+    def objective(self, operation: Operation) -> float:
+        return (
+            sum(float(m.values(operation)[0]) for m in self.minimise)
+            if self.minimise
+            else operation.objective
+        )
+
+    def fault(self, schedule: Schedule) -> str | None:
+        """Why the schedule is not a right answer, judged by the reference alone."""
+        problem = self.problem()
+        if schedule.times != problem.times:
+            return "plans the wrong steps"
+        operation = replay(problem, schedule)
+        if failures := check(operation).failures:
+            return str(failures[0])
+        if broken := [limit for limit in self.limits if not limit.holds(operation)]:
+            return f"breaks the limit {broken[0].model_dump_json(exclude_none=True)}"
+        value = self.objective(operation)
+        if abs(relative_gap(self.optimum, value, None if self.minimise else self.spec.objective)) > WITHIN:
+            return f"its objective is {value:.6g}, and the optimum is {self.optimum:.6g}"
+        return None
+
+
+def load_tasks(name_or_path: str, only: Collection[str] = ()) -> list[Task]:
+    path = DATA / "bench" / f"{name_or_path}.jsonl" if name_or_path in SETS else Path(name_or_path)
+    tasks: dict[str, Task] = {}
+    for number, line in read_json_lines(path):
+        try:
+            task = Task.model_validate(line)
+            if task.id.casefold() in map(str.casefold, tasks):
+                raise InputError(f"the id {task.id!r} is given twice.")
+            if task.case not in BUNDLED:
+                task = task.model_copy(update={"case": str(path.parent / task.case)})
+            for measure in (*task.limits, *task.minimise):
+                measure.check_against(task.problem())
+            task.problem()
+        except ValidationError as error:
+            raise InputError(f"{path}, line {number}: {describe(error)}.") from None
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        tasks[task.id] = task
+    for wanted in only:
+        if wanted not in tasks:
+            raise InputError(f"--only: {path.name} has no request {wanted!r}. {suggest(wanted, tasks)}")
+    if not tasks:
+        raise InputError(f"{path}: holds no request.")
+    return [task for task in tasks.values() if not only or task.id in only]

@@ -1,0 +1,122 @@
+"""`tercet dispatch`. The solver and the report are imported only once a command runs."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from tercet_core import RunFolder
+from tercet_core.config import add_flags, config_from
+from tercet_core.executor import LocalExecutor
+from tercet_dispatch.config import BenchConfig, DispatchConfig, ReadConfig
+
+NO_SCHEDULE = 3
+
+
+def register(commands: Any) -> None:
+    summary = "turn a plain-language request into a checked schedule"
+    parser = commands.add_parser("dispatch", help=summary, description=summary)
+    actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, handler: Any, text: str, usage: str) -> argparse.ArgumentParser:
+        action: argparse.ArgumentParser = actions.add_parser(
+            name, help=text, description=text, usage=f"%(prog)s {usage}"
+        )
+        action.set_defaults(handler=handler)
+        return action
+
+    run = add(
+        "run",
+        _run,
+        "plan a request, check the schedule and write a report",
+        '("REQUEST" | --spec FILE) --case CASE [options]',
+    )
+    add_flags(run, DispatchConfig, positional=["request"])
+    read = add(
+        "read", _read, "print a request's spec as JSON, and solve nothing", '"REQUEST" --case CASE [options]'
+    )
+    add_flags(read, ReadConfig, positional=["request"])
+    check = add(
+        "check",
+        _check,
+        "check a case, and run its power flow at nominal load with devices off",
+        "CASE [--json]",
+    )
+    check.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
+    check.add_argument("--json", action="store_true", help="print the figures as JSON")
+    add_flags(
+        add("bench", _bench, "score an engine on requests whose optima are known", "[options]"), BenchConfig
+    )
+
+
+def resume_run(folder: RunFolder) -> int:
+    return _dispatch(DispatchConfig.model_validate(folder.record.config), folder)
+
+
+def resume_bench(folder: RunFolder) -> int:
+    return _benchmark(BenchConfig.model_validate(folder.record.config), folder)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    return _dispatch(config_from(arguments, DispatchConfig), None)
+
+
+def _dispatch(config: DispatchConfig, folder: RunFolder | None) -> int:
+    from tercet_dispatch.job import dispatch
+
+    result = dispatch(config, LocalExecutor(), folder=folder)
+    print(result)
+    return NO_SCHEDULE if result.status == "infeasible" else 0
+
+
+def _read(arguments: argparse.Namespace) -> int:
+    config = config_from(arguments, ReadConfig)
+
+    from tercet_dispatch.api import read
+    from tercet_dispatch.case import load_case
+    from tercet_dispatch.job import require_whole
+    from tercet_dispatch.report.summary import reading_text
+    from tercet_dispatch.spec import pose
+
+    case = load_case(config.case)
+    reading = read(config.request, case=case, **config.model_dump(exclude={"request", "case"}))
+    require_whole(reading)
+    print(reading_text(reading, pose(case, reading.spec)), file=sys.stderr)
+    print(json.dumps(reading.spec.to_json(), indent=2))
+    return 0
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.case import load_case
+    from tercet_dispatch.check import nominal_figures
+
+    case = load_case(arguments.case)
+    sizes = {
+        "buses": len(case.buses),
+        "lines": len(case.lines),
+        "devices": len(case.devices),
+        "steps": len(case.starts),
+    }
+    figures = {"case": case.name, **sizes, **nominal_figures(case)}
+    if arguments.json:
+        print(json.dumps(figures, indent=2))
+    else:
+        print(
+            "{case}: {buses} buses, {lines} lines, {devices} devices, {steps} steps.\n"
+            "At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off:\n"
+            "  losses {loss_kw:,.2f} kW\n"
+            "  lowest voltage {min_voltage:.4f} p.u., at bus {min_voltage_bus}\n"
+            "  largest current {max_current_a:,.1f} A".format_map(figures)
+        )
+    return 0
+
+
+def _bench(arguments: argparse.Namespace) -> int:
+    return _benchmark(config_from(arguments, BenchConfig), None)
+
+
+def _benchmark(config: BenchConfig, folder: RunFolder | None) -> int:
+    from tercet_dispatch.bench import benchmark
+
+    print(benchmark(config, LocalExecutor(config.workers), folder))
+    return 0

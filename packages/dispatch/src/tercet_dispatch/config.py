@@ -1,0 +1,111 @@
+"""The settings of each job: its flags, its `--config` file and its form in the Prefect UI."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from tercet_llm import DEFAULT_EMBEDDER, ModelOptions
+
+Engine = Literal["compile", "agents"]
+_CASE = "valley, railway, business, or the path of a case folder"
+
+
+class AgentOptions(ModelOptions):
+    model_config = ConfigDict(title="agents")
+
+    examples: Path | None = Field(default=None, description="folder of your own few-shot examples")
+    embedder: str = Field(default=DEFAULT_EMBEDDER, description="embedding model that retrieves examples")
+    sandbox_seconds: float = Field(default=300, gt=0, description="time limit of one model-written program")
+    sandbox_memory_mb: int = Field(default=4096, ge=1024, description="its memory limit")
+    allow_unisolated: bool = Field(
+        default=False, description="run model-written code even where the kernel cannot isolate it"
+    )
+
+
+class ReadConfig(ModelOptions):
+    request: str = Field(description="what you want, in plain words")
+    case: str = Field(description=_CASE)
+
+
+class DispatchConfig(AgentOptions):
+    """One request, or one spec, on one case."""
+
+    model_config = ConfigDict(title="Dispatch")
+
+    request: str | None = Field(default=None, description="what you want, in plain words")
+    case: str = Field(description=_CASE)
+    spec: Path | dict[str, Any] | None = Field(default=None, description="a JSON spec, instead of a request")
+    engine: Engine | None = Field(
+        default=None, description="who writes the model (default: the compiler, if a spec can say it all)"
+    )
+    out: Path | None = Field(default=None, description="new folder for the run (default: one under runs/)")
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        if (self.request is None) == (self.spec is None):
+            raise ValueError('give either a request, such as "Minimise cost", or --spec FILE')
+        _check_engine(self.engine, self.model)
+        return self
+
+
+class BenchConfig(AgentOptions):
+    """Score an engine on requests whose optima are known."""
+
+    model_config = ConfigDict(title="Dispatch benchmark")
+
+    requests: str = Field(default="test", description="test, dev, or the path of a request file")
+    only: list[str] = Field(default=[], description="ids of the requests to run (default: all)")
+    engine: Engine | None = Field(
+        default=None, description="who writes the model (default: agents if a model is set, else compile)"
+    )
+    samples: int = Field(default=1, ge=1, le=100, description="tries per request; pass@3 needs three")
+    extractor: bool = Field(default=True, description="give the agents the extractor's reading")
+    formulator: bool = Field(default=True, description="write the mathematics before the code")
+    knowledge: bool = Field(default=True, description="give the agents their notes on modelling and the API")
+    few_shot: bool = Field(default=True, description="show the programmer examples")
+    retrieval: bool = Field(default=True, description="choose examples by similarity, not from a fixed list")
+    repair: bool = Field(default=True, description="send a crash or failed check back to the programmer")
+    out: Path | None = Field(default=None, description="new folder for the run (default: one under runs/)")
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        _check_engine(self.engine, self.model)
+        if self.ablations and self.chosen_engine == "compile":
+            raise ValueError(
+                f"--no-{self.ablations[0].replace('_', '-')} is for the agents, which need --model"
+            )
+        return self
+
+    @property
+    def chosen_engine(self) -> Engine:
+        return self.engine or ("agents" if self.model else "compile")
+
+    @property
+    def workers(self) -> int:
+        """Trials overlap only to wait for a model, since Ipopt solves one problem at a time."""
+        return self.concurrency if self.model else 1
+
+    @property
+    def ablations(self) -> list[str]:
+        switches = ("extractor", "formulator", "knowledge", "few_shot", "retrieval", "repair")
+        return [name for name in switches if not getattr(self, name)]
+
+
+def stored(config: AgentOptions) -> dict[str, Any]:
+    """The config as `run.json` keeps it, with full paths so that `tercet resume` works from any folder."""
+    values = config.model_dump(mode="json")
+    for name, value in config:
+        is_path = name in ("case", "requests") and Path(value).exists() and value not in ("test", "dev")
+        if isinstance(value, Path) or (
+            is_path and (name != "case" or "/" in value or (Path(value) / "case.toml").exists())
+        ):
+            values[name] = str(Path(value).resolve())
+    if config.model and config.model.startswith("replay/"):
+        values["model"] = f"replay/{Path(config.model.removeprefix('replay/')).resolve()}"
+    return values
+
+
+def _check_engine(engine: Engine | None, model: str | None) -> None:
+    if engine == "agents" and model is None:
+        raise ValueError("--engine agents needs a model: pass --model, or set TERCET_MODEL")

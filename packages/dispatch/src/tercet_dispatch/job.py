@@ -1,0 +1,133 @@
+"""The dispatch job: case, request, model, check, report."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from tercet_core import Executor, RunFolder, TercetError
+from tercet_dispatch.agents import Agents
+from tercet_dispatch.case import Case, load_case
+from tercet_dispatch.check import check, replay, uncontrolled
+from tercet_dispatch.config import DispatchConfig, Engine, stored
+from tercet_dispatch.errors import PlanningError
+from tercet_dispatch.report.files import write_outputs, write_stopped
+from tercet_dispatch.request import Reading, RefusalError, extract, read_by_rules
+from tercet_dispatch.request.reading import Objection, check_length
+from tercet_dispatch.result import Result
+from tercet_dispatch.solve import Explanation, Solution, solve
+from tercet_dispatch.spec import load_spec, parse_spec, pose
+from tercet_llm import Client
+
+log = logging.getLogger("tercet.dispatch")
+
+KIND = "dispatch"
+PACKAGES = ("tercet-dispatch", "pyoptinterface", "casadi")
+
+
+def dispatch(
+    config: DispatchConfig, executor: Executor, *, case: Case | None = None, folder: RunFolder | None = None
+) -> Result:
+    """Run the whole job. Input that is bad on its face is refused before any folder is made."""
+    case = case or executor.run(load_case, config.case)
+    reading = None
+    if config.spec is not None:
+        reading = executor.run(read_spec, config.spec, case)
+    elif config.model is None:
+        reading = executor.run(read_request, config.request or "", case)
+    else:
+        check_length(config.request or "")
+    if reading:
+        uncontrolled(pose(case, reading.spec))
+
+    folder = folder or RunFolder.create(config.out, KIND, stored(config), packages=PACKAGES)
+    with folder.running():
+        try:
+            client = Client(config, folder.path / "calls.jsonl")
+            reading = reading or executor.run(
+                read_request, config.request or "", case, client, config.prompts
+            )
+            engine = choose_engine(config.engine, reading)
+            result = plan(reading, case, engine, Agents(config, client), folder.path, executor)
+        except TercetError as error:
+            write_stopped(folder, config.request, error)
+            raise
+        executor.run(write_outputs, folder, result)
+        if result.agents and result.status == "failed":
+            raise PlanningError(f"{result.agents.failure_words} See {folder.path / 'report.html'}")
+    return result
+
+
+def read_spec(spec: Path | dict[str, object], case: Case) -> Reading:
+    origin = str(spec) if isinstance(spec, Path) else "spec"
+    given = load_spec(spec) if isinstance(spec, Path) else parse_spec(spec)
+    return Reading(None, pose(case, given, origin).spec, reader="no reader (a spec was given)")
+
+
+def read_request(
+    request: str, case: Case, client: Client | None = None, prompts: Path | None = None, sample: int = 0
+) -> Reading:
+    if client is None:
+        return read_by_rules(request, case)
+    log.info("Reading the request with %s.", client.name)
+    return extract(request, case, client, prompts, sample)
+
+
+def choose_engine(asked_for: Engine | None, reading: Reading) -> Engine:
+    if asked_for == "compile":
+        require_whole(reading)
+    if asked_for is None and not reading.is_whole:
+        log.info("The request goes beyond what a spec can say, so the agents will write its model.")
+    return asked_for or ("compile" if reading.is_whole else "agents")
+
+
+def require_whole(reading: Reading) -> None:
+    if quotes := [*filter(None, [reading.objective_beyond]), *reading.beyond]:
+        objections = [Objection(quote, "a spec cannot hold this", "") for quote in quotes]
+        raise RefusalError(reading.reader, objections, "The agents can: tercet dispatch run --engine agents")
+
+
+def plan(
+    reading: Reading, case: Case, engine: Engine, agents: Agents, folder: Path, executor: Executor
+) -> Result:
+    """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
+    problem = pose(case, reading.spec)
+    result = Result(reading, uncontrolled(problem), folder)
+    log.info("Solving %s over %d steps.", case.name, len(problem.times))
+    solution = executor.run(solve, problem)
+    if isinstance(solution, Explanation):
+        return replace(result, explanation=solution)
+    compiled = executor.run(check_schedule, result, solution)
+    if engine == "compile":
+        return compiled
+
+    assert compiled.operation
+    work = agents.work(reading, compiled.operation, executor)
+    if (accepted := work.accepted) is None:
+        return replace(result, agents=work)
+    return replace(
+        result,
+        operation=accepted.operation,
+        check=accepted.check,
+        objective=accepted.objective,
+        bound=None
+        if reading.objective_beyond
+        else solution.bound,  # further limits can only raise the optimum
+        source=accepted.code,
+        agents=work,
+    )
+
+
+def check_schedule(result: Result, solution: Solution) -> Result:
+    operation = replay(result.uncontrolled.problem, solution.schedule)
+    checked = check(operation)
+    if not checked.passed:
+        raise PlanningError(f"the schedule failed the AC check: {checked.failures[0]}.")
+    return replace(
+        result,
+        operation=operation,
+        check=checked,
+        objective=operation.objective,
+        bound=solution.bound,
+        exact=solution.exact,
+        source=solution.source,
+    )

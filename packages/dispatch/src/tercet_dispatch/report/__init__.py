@@ -1,0 +1,1 @@
+"""What a run shows: the terminal summary, the files of its folder, and `report.html`."""

@@ -1,0 +1,53 @@
+"""`report.html`."""
+
+from pathlib import Path
+
+from tercet_core.report import render_page
+from tercet_dispatch.check import check
+from tercet_dispatch.model.distflow import HAS_TIES
+from tercet_dispatch.report import summary
+from tercet_dispatch.report.feeder_map import feeder_map
+from tercet_dispatch.report.plots import time_charts
+from tercet_dispatch.report.typeset import typeset
+from tercet_dispatch.result import Result
+from tercet_llm import Prompts
+
+HERE = Path(__file__).parent
+
+
+def report_page(result: Result) -> str:
+    problem = result.uncontrolled.problem
+    shown = result.operation or (result.explanation.nearest if result.explanation else None)
+    name = "schedule" if result.operation else "nearest schedule"
+    checked = result.check or (check(shown) if shown else None)
+    return render_page(
+        HERE / "report.html",
+        result=result,
+        case=problem.case,
+        verdict=[line.removeprefix("  - ") for line in summary.verdict(result)],
+        understood=summary.understood_lines(result.reading, problem),
+        assumed=summary.assumed_lines(result.reading, problem),
+        comparison=summary.comparison(result),
+        charts=list(time_charts(result.uncontrolled, shown, name)) if shown else [],
+        feeder_map=feeder_map(shown or result.uncontrolled),
+        shown=f"under the {name}" if shown else "without control",
+        checked=checked,
+        mathematics=typeset(result.agents.mathematics if result.agents else _compiled_mathematics(result)),
+        typeset=typeset,
+    )
+
+
+def stopped_page(request: str | None, status: str, error: str) -> str:
+    return render_page(HERE / "stopped.html", request=request, status=status, error=error)
+
+
+def _compiled_mathematics(result: Result) -> str:
+    problem = result.uncontrolled.problem
+    return Prompts(HERE).render(
+        "mathematics.md",
+        objective=problem.spec.objective,
+        exact=result.exact or result.operation is None,
+        has_ties=problem.spec.objective in HAS_TIES,
+        has_ramps=any(device.ramp_kw_per_h for device in problem.available),
+        types={device.type for device in problem.available},
+    )

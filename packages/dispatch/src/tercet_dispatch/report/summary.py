@@ -1,0 +1,145 @@
+"""A result in words and one table, for the terminal, the report and Prefect."""
+
+import re
+from collections.abc import Iterable
+
+from tercet_dispatch.check import Operation, check
+from tercet_dispatch.request import Reading
+from tercet_dispatch.result import Result
+from tercet_dispatch.spec import Objective, Problem
+from tercet_dispatch.spec.wording import OBJECTIVES, assumed, understood
+
+_DECIMALS: dict[Objective, int] = {
+    "cost": 2,
+    "loss": 1,
+    "peak_import": 1,
+    "curtailment": 1,
+    "voltage_deviation": 5,
+}
+
+
+def as_text(result: Result) -> str:
+    parts = [reading_text(result.reading, result.uncontrolled.problem), "\n".join(verdict(result))]
+    if result.operation:
+        rows = [("", "Uncontrolled", "Schedule"), *comparison(result)]
+        width = max(len(label) for label, _, _ in rows)
+        parts.append(
+            "\n".join(f"  {label:{width}}  {before:>12}  {after:>12}" for label, before, after in rows)
+        )
+    parts.append(f"Report: {result.folder / 'report.html'}")
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", "\n\n".join(parts)
+    )  # no terminal escapes from a model
+
+
+def as_markdown(result: Result) -> str:
+    def items(lines: Iterable[str]) -> str:
+        return "\n".join(f"- {escape_markdown(line)}" for line in lines)
+
+    reading, problem = result.reading, result.uncontrolled.problem
+    first, *rest = verdict(result)
+    parts = [f"### {escape_markdown(first)}", items(line.removeprefix("  - ") for line in rest)]
+    if result.operation:
+        rows = [("", "Uncontrolled", "Schedule"), ("---", "---:", "---:"), *comparison(result)]
+        parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    parts += [
+        f"**Understood** by {escape_markdown(reading.reader)}",
+        items(understood_lines(reading, problem)),
+    ]
+    parts += ["**Assumed**", items(assumed_lines(reading, problem))]
+    return "\n\n".join([*parts, f"Report: {escape_markdown(str(result.folder.resolve() / 'report.html'))}"])
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#!~&])", r"\\\1", " ".join(text.split()))
+
+
+def reading_text(reading: Reading, problem: Problem) -> str:
+    heading = f"Understood by {reading.reader}:" if reading.request else "The spec says:"
+    lines = [heading, *(f"  - {line}" for line in understood_lines(reading, problem))]
+    return "\n".join([*lines, "Assumed:", *(f"  - {line}" for line in assumed_lines(reading, problem))])
+
+
+def understood_lines(reading: Reading, problem: Problem) -> list[str]:
+    objective, *rest = understood(problem)
+    if reading.objective_beyond:
+        objective = f'Objective beyond a spec: "{reading.objective_beyond}"'
+    return [objective, *rest, *(f'Beyond a spec: "{quote}"' for quote in reading.beyond)]
+
+
+def assumed_lines(reading: Reading, problem: Problem) -> list[str]:
+    return [*reading.notes, *assumed(problem)]
+
+
+def verdict(result: Result) -> list[str]:
+    """The headline, then what backs it."""
+    if explanation := result.explanation:
+        return [
+            explanation.headline,
+            explanation.advice,
+            *(f"  - {remedy}" for remedy in explanation.remedies),
+        ]
+    if result.check is None:
+        return [
+            "The agents wrote no program that passed the checks.",
+            result.agents.failure_words if result.agents else "",
+        ]
+    count = len(result.check.limits) + len(result.check.devices)
+    return [
+        f"Schedule confirmed by AC power flow: all {count} limits hold.",
+        *_provenance(result),
+        *_optimality(result),
+    ]
+
+
+def comparison(result: Result) -> list[tuple[str, str, str]]:
+    """Each figure without control (PV at forecast, all else off), and under the schedule."""
+    before = _figures(result.uncontrolled)
+    after = _figures(result.operation) if result.operation else dict.fromkeys(before, "")
+    minimised = None if result.reading.objective_beyond else _label(result.reading.spec.objective)
+    return [(label + ", minimised" * (label == minimised), before[label], after[label]) for label in before]
+
+
+def figure(objective: Objective, value: float) -> str:
+    return f"{round(value, _DECIMALS[objective]) + 0:,.{_DECIMALS[objective]}f}"
+
+
+def _label(objective: Objective) -> str:
+    name, unit = OBJECTIVES[objective]
+    return name[0].upper() + name[1:] + (f" ({unit})" if unit else "")
+
+
+def _figures(operation: Operation) -> dict[str, str]:
+    return {
+        **{_label(objective): figure(objective, value) for objective, value in operation.objectives.items()},
+        "Lowest voltage (p.u.)": f"{operation.flow.voltage.min():.4f}",
+        "Highest voltage (p.u.)": f"{operation.flow.voltage.max():.4f}",
+        "Limits broken (points in time and place)": f"{sum(f.violations for f in check(operation).limits):,}",
+    }
+
+
+def _provenance(result: Result) -> list[str]:
+    if not (work := result.agents) or not (accepted := work.accepted):
+        return [
+            f"Model written by the compiler; solved as {'exact DistFlow' if result.exact else 'a cone relaxation'}."
+        ]
+    why = "" if result.reading.is_whole else ", since the request goes beyond a spec"
+    lines = [f"Model written by the agents ({work.model}){why}; accepted at attempt {len(work.attempts)}."]
+    lines += [f"  - Checked by model-written code: {measurement}" for measurement in accepted.measurements]
+    if result.reading.objective_beyond:
+        lines.append(
+            f"  - Objective, computed by model-written code from the power flow: {accepted.objective:,.2f}"
+        )
+    return lines
+
+
+def _optimality(result: Result) -> list[str]:
+    if result.bound is None or result.gap is None:
+        return ["No lower bound is known, so a better schedule may exist."]
+    bound = f"{figure(result.reading.spec.objective, result.bound)} {OBJECTIVES[result.reading.spec.objective][1]}"
+    line = f"Lower bound {bound.strip()}; gap {result.gap:.2%}."
+    if result.status == "optimal":
+        return [line]
+    if result.reading.beyond:
+        return [f"{line} The bound leaves out the requirements beyond the spec."]
+    return [f"{line} The bound comes from a relaxation, and may not be reachable."]

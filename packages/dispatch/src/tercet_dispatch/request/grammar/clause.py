@@ -1,0 +1,111 @@
+"""A run of tokens that may be one statement, and what a statement can say."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tercet_dispatch.case import Case
+from tercet_dispatch.request.language import Span, Token
+from tercet_dispatch.spec import Objective, Rule
+from tercet_dispatch.spec.schema import Profile
+
+MOODS = ("must", "want", "may", "is")
+THINGS = ("device", "type", "which", "bus", "line")
+
+
+class UnclearError(Exception):
+    """The clause has the shape of a statement, but not exactly one meaning."""
+
+    def __init__(self, why: str, suggestion: str = "") -> None:
+        super().__init__(why)
+        self.why, self.suggestion = why, suggestion
+
+
+@dataclass(frozen=True)
+class Statement:
+    objective: Objective | None = None
+    not_objective: Objective | None = None
+    plan: Span | None = None
+    unavailable: tuple[str, ...] = ()
+    available: tuple[str, ...] = ()
+    scale: tuple[tuple[Profile, float], ...] = ()
+    rules: tuple[Rule, ...] = ()
+    subject: tuple[Token, ...] = ()  # which a following clause may leave unsaid
+    borrowed_subject: bool = False
+
+
+@dataclass(frozen=True)
+class Clause:
+    tokens: tuple[Token, ...]
+    case: Case
+
+    def of(self, *kinds: str) -> list[Token]:
+        return [token for token in self.tokens if token.kind in kinds]
+
+    def values(self, *kinds: str) -> list[Any]:
+        return [token.value for token in self.of(*kinds)]
+
+    def has(self, *kinds: str) -> bool:
+        return any(token.kind in kinds for token in self.tokens)
+
+    def has_only(self, kinds: Collection[str]) -> bool:
+        return all(token.kind in kinds for token in self.tokens)
+
+    def shape(self, *without: str) -> str:
+        """The kinds in order, with a quantity or profile under its own name."""
+        named = ("quantity", "profile")
+        return " ".join(t.value if t.kind in named else t.kind for t in self.tokens if t.kind not in without)
+
+    def fits(self, pattern: str, *without: str) -> bool:
+        return re.fullmatch(pattern, self.shape(*without)) is not None
+
+    @cached_property
+    def joins_only_lists(self) -> bool:
+        """Whether each "and", "or" and comma stands inside a list or a range, or sets off a time."""
+        kinds = [t.kind for t in self.tokens if t.kind not in ("at", "link", "each", "all", "colon")]
+        shape = f" {' '.join(kinds)} "
+        thing = f"({'|'.join(THINGS)}|profile)"
+        shape = re.sub(rf"(?<= ){thing}( (comma and|and|comma|or) {thing})+(?= )", "things", shape)
+        shape = re.sub(r"span( (comma and|and|comma|or) span)+", "span", shape)
+        shape = re.sub(r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)", "range", shape)
+        shape = re.sub(
+            r"^ (part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma |( comma part_of_day)? comma (span|all_day) $",
+            " ",
+            shape,
+        )
+        has_with = "with" in self.values("and")
+        return not has_with and not re.search(r" (and|comma|or) ", shape)
+
+    def windows(self) -> list[tuple[str, str] | None]:
+        """The windows of a rule or an outage; one None if it holds throughout."""
+        spans = self.spans()
+        if any(span.shape == "moment" for span in spans):
+            raise UnclearError("a limit needs a start and an end, not one moment", "from 17:00 to 21:00")
+        if len(spans) > 1 and any(span.shape == "open" for span in spans):
+            raise UnclearError("the times could be joined in two ways", "from 17:00 to 21:00")
+        if len(spans) > 1 and not re.search(r"span ((comma|and|or|link) )+span", self.shape()):
+            raise UnclearError("it gives two times", "from 07:00 to 09:00 and from 17:00 to 21:00")
+        return [span.window for span in spans] or [None]
+
+    def spans(self) -> list[Span]:
+        spans: list[Span] = self.values("span")
+        if spans and self.has("all_day") and not self.fits(r".*all_day (link )?span.*"):
+            raise UnclearError("it says both all day and part of it", "from 17:00 to 21:00")
+        for half in self.values("part_of_day"):
+            if len(spans) != 1 or (half and (spans[0].start >= 720) != (half == "pm")):
+                raise UnclearError("that part of the day needs clock times", "from 17:00 to 21:00")
+        return spans
+
+    def devices(self) -> tuple[str, ...]:
+        """Device names and types, as a spec writes them."""
+        for kind in self.values("which"):
+            names = [device.name for device in self.case.devices_called(kind)]
+            raise UnclearError(f"it could mean {' or '.join(names)}. Name the unit, or use the plural")
+        for kind in self.values("type"):
+            if not self.case.devices_called(kind):
+                raise UnclearError(f"{self.case.name} has no device of type {kind}")
+        if self.has("or") and not self.has("not"):
+            raise UnclearError('"or" leaves a choice open. Name the unit')
+        return tuple(t.value.name if t.kind == "device" else t.value for t in self.of("device", "type"))

@@ -1,0 +1,98 @@
+"""Numbers, in digits or words, with their units."""
+
+import re
+from dataclasses import dataclass
+
+SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]  # fmt: skip
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_VALUES = {word: n for n, word in enumerate(SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+_FRACTIONS = {"three quarters": 75, "a quarter": 25, "one quarter": 25, "a fifth": 20, "a tenth": 10,
+              "a half": 50, "one half": 50, "half": 50}  # fmt: skip
+
+# Each spelling, with the unit it is held in and its size in that unit.
+_UNITS = [
+    (r"kwh|kilowatt[- ]?hours?", "kWh", 1),
+    (r"mwh|megawatt[- ]?hours?", "kWh", 1000),
+    (r"kvars?|kilovars?", "kvar", 1),
+    (r"mvars?|megavars?", "kvar", 1000),
+    (r"kva", "kVA", 1),
+    (r"mva", "kVA", 1000),
+    (r"kw|kilowatts?", "kW", 1),
+    (r"mw|megawatts?", "kW", 1000),
+    (r"watts?|w(?!/)", "kW", 0.001),
+    (r"kv|kilovolts?", "kV", 1),
+    (r"volts|v(?! *[<>=≤≥])", "kV", 0.001),
+    (r"ka|kiloamps?", "A", 1000),
+    (r"amps?|amperes?|a(?! (?:day|step|minute|unit|piece))", "A", 1),
+    (r"p\.u\.(?! +[A-Z])|p\.?u|per[- ]unit", "pu", 1),
+    (r"%|per ?cent|pct", "%", 1),
+    (r"x|×|times", "x", 1),
+]
+_UNDER_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(SMALL[1:10])})\b)?|{'|'.join(SMALL[::-1])})\b"
+_UNDER_1000 = rf"(?:(?:{_UNDER_100}|a) hundred\b(?: (?:and )?{_UNDER_100})?|{_UNDER_100})"
+_IN_WORDS = (
+    rf"(?:(?:{_UNDER_1000}|a) thousand\b(?: (?:and )?{_UNDER_1000})?|{_UNDER_1000})"
+    rf"(?: and a half| point(?: (?:{'|'.join(SMALL[:10])})\b)+)?"
+)
+_ANY_UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
+_AMOUNT = re.compile(
+    rf"(?P<number>[1-9]\d{{0,2}}(?:[, ]\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+|{_IN_WORDS}|half a(?= ?[mk]))"
+    rf"(?: ?(?P<unit>{_ANY_UNIT}))?(?![a-z0-9]|[.,:]\d)",
+    re.ASCII,
+)
+_FRACTION = re.compile(rf"(?:{'|'.join(name.replace(' ', '[- ]') for name in _FRACTIONS)})\b")
+
+
+@dataclass(frozen=True)
+class Amount:
+    value: float
+    unit: str | None  # kW, kvar, kWh, kVA, kV, A, pu, % or x
+    scale: float = 1  # of the unit as written: 1000 for MW
+
+    def with_unit_of(self, other: "Amount") -> "Amount":
+        """In "1 to 2 MW", the 1 is in MW too."""
+        return self if self.unit else Amount(round(self.value * other.scale, 9), other.unit, other.scale)
+
+
+def match_amount(text: str, start: int) -> tuple[int, Amount | None] | None:
+    """Where the amount at `start` ends, and its value: None if it could be read two ways."""
+    if match := _AMOUNT.match(text, start):
+        written = match["unit"] or ""
+        unit, scale = next(
+            ((u, s) for spelling, u, s in _UNITS if re.fullmatch(spelling, written)), (None, 1)
+        )
+        # 1,500 MW is a decimal comma to some and absurd to others; 2.500 kW is the reverse.
+        doubtful = (
+            r"[1-9],\d{3}"
+            if scale > 1 or unit in ("pu", "x")
+            else r"[1-9]\d?\.\d00"
+            if unit in ("kW", "kvar", "kWh")
+            else "-"
+        )
+        if re.fullmatch(doubtful, match["number"]) or (
+            unit == "kV" and scale == 1 and "," in match["number"][-4:-3]
+        ):
+            return match.end(), None
+        return match.end(), Amount(round(_value(match["number"]) * scale, 9), unit, scale)
+    if match := _FRACTION.match(text, start):
+        return match.end(), Amount(_FRACTIONS[match[0].replace("-", " ")], "%")
+    return None
+
+
+def _value(number: str) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?", number):
+        return float(re.sub("[, ]", "", number))
+    if not number[0].isalpha():
+        return float(number.replace(",", "."))
+    if number == "half a":
+        return 0.5
+    whole, _, decimals = number.replace(" and a half", " point five").partition(" point ")
+    total = group = 0
+    for word in re.split("[- ]", whole):
+        if word == "thousand":
+            total, group = (group or 1) * 1000, 0
+        elif word == "hundred":
+            group = (group or 1) * 100
+        else:
+            group += _VALUES.get(word, 0)
+    return float(f"{total + group}.{''.join(str(_VALUES[word]) for word in decimals.split())}")

@@ -1,0 +1,51 @@
+"""What a reader makes of a request: a reading, or a refusal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tercet_core import InputError
+from tercet_dispatch.spec import Spec
+
+MAX_REQUEST_CHARS = 4000
+
+
+@dataclass(frozen=True)
+class Reading:
+    request: str | None  # None where the spec was given directly
+    spec: Spec
+    reader: str
+    notes: tuple[str, ...] = ()  # choices the reader made, for the operator to confirm
+    beyond: tuple[str, ...] = ()  # quoted requirements that a spec cannot hold
+    objective_beyond: str | None = None  # the same for an objective; the spec's is then a placeholder
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the spec says everything that the request does."""
+        return not self.beyond and self.objective_beyond is None
+
+
+@dataclass(frozen=True)
+class Objection:
+    words: str  # quoted from the request
+    why: str
+    suggestion: str  # a wording that would be understood
+
+    def __str__(self) -> str:
+        advice = f'\n    Try: "{self.suggestion}"' if self.suggestion else ""
+        return f'  "{" ".join(self.words.split())}": {self.why.rstrip(".")}.{advice}'
+
+
+class RefusalError(InputError):
+    """The request was not understood in full, so nothing was planned."""
+
+    def __init__(self, reader: str, objections: Sequence[Objection], advice: str = "") -> None:
+        self.objections = tuple(objections)
+        lines = [f"request refused by {reader}:", *map(str, objections), advice]
+        super().__init__("\n".join(filter(None, lines)))
+
+
+def check_length(request: str) -> None:
+    if not request.strip():
+        raise InputError('the request is empty. Try: "Minimise cost".')
+    if len(request) > MAX_REQUEST_CHARS:
+        raise InputError(f"the request has {len(request):,} characters; the limit is {MAX_REQUEST_CHARS:,}.")

@@ -1,0 +1,57 @@
+"""How a request ended."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from tercet_dispatch.check import Check, Operation, Schedule
+from tercet_dispatch.request import Reading
+from tercet_dispatch.solve import Explanation, relative_gap
+
+if TYPE_CHECKING:
+    from tercet_dispatch.agents import AgentWork
+
+OPTIMAL_GAP = 1e-3
+Status = Literal["optimal", "feasible", "infeasible", "failed"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`status`, `objective`, `bound`, `gap`, `schedule` and `folder` are the fields to rely on."""
+
+    reading: Reading
+    uncontrolled: Operation
+    folder: Path
+    operation: Operation | None = None  # only for a schedule that passed the check
+    check: Check | None = None
+    objective: float | None = None  # by AC power flow
+    bound: float | None = None  # no schedule does better
+    exact: bool = False  # whether the compiler needed the exact model
+    source: str | None = None  # of model.py
+    explanation: Explanation | None = None
+    agents: "AgentWork | None" = None
+
+    @property
+    def status(self) -> Status:
+        """ "optimal" is within 0.1% of the bound. "failed" means that the agents wrote nothing that passed."""
+        if self.operation is None:
+            return "infeasible" if self.explanation else "failed"
+        return "optimal" if self.gap is not None and self.gap <= OPTIMAL_GAP else "feasible"
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.operation.schedule if self.operation else None
+
+    @property
+    def gap(self) -> float | None:
+        if self.objective is None or self.bound is None:
+            return None
+        return max(0.0, relative_gap(self.objective, self.bound, self.reading.spec.objective))
+
+    def __str__(self) -> str:
+        from tercet_dispatch.report.summary import as_text
+
+        return as_text(self)
+
+    def __repr__(self) -> str:
+        return f"<Result {self.status}: objective {self.objective}, in {self.folder}>"

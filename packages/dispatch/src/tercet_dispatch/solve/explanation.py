@@ -1,0 +1,116 @@
+"""When no schedule exists: which limit fails, where, when, and the nearest value that can be met."""
+
+import math
+from dataclasses import dataclass
+
+from tercet_dispatch.check import Operation, check
+from tercet_dispatch.check.findings import TOLERANCE
+from tercet_dispatch.clock import clock, spans
+from tercet_dispatch.solve.elastic import stretch
+from tercet_dispatch.spec import Limit, Problem
+from tercet_dispatch.spec.wording import UNITS, amount, limit_words, listed, sentence
+
+MOST_ALTERNATIVES = 3
+RESOLUTION = {"p.u.": 1e-4, "kW": 1.0, "kvar": 1.0, "A": 0.1, "%": 1e-3}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A limit that cannot be met, and the nearest value that a schedule was found and checked for."""
+
+    limit: Limit
+    rule: str
+    where: str
+    when: str
+    during: str
+    nearest: float
+
+    def __str__(self) -> str:
+        nearest = amount(self.nearest, UNITS[self.limit.rule.quantity])
+        return sentence(
+            f'the limit "{self.rule}" fails {self.during}, worst at {self.where} at {self.when}. '
+            f"The nearest limit that can be met is {nearest}"
+        )
+
+
+@dataclass(frozen=True)
+class Explanation:
+    remedies: tuple[Remedy, ...]
+    all_needed: bool  # otherwise any one remedy is enough
+    proven: bool  # by the relaxation; otherwise a local search of the exact model found nothing
+    nearest: Operation  # what happens under the first remedy, or under all where all are needed
+
+    @property
+    def headline(self) -> str:
+        return (
+            "No schedule can meet the request." if self.proven else "No schedule was found for the request."
+        )
+
+    @property
+    def advice(self) -> str:
+        if len(self.remedies) == 1:
+            return "One limit is in the way:"
+        return (
+            "All of these limits must give:" if self.all_needed else "Loosening any one of these is enough:"
+        )
+
+
+def explain(problem: Problem) -> Explanation | None:
+    """None if no limit is to blame."""
+    together = stretch(problem, range(len(problem.limits)))
+    if together is None or not (joint := _remedies(together.operation)):
+        return None
+    proven = together.proven
+    if len(joint) == 1 and len(together.in_conflict) <= 1:
+        return Explanation(joint, False, proven, together.operation)
+
+    # The operator's own rules are the easiest to change, so they are tried first.
+    suspects = sorted(together.in_conflict, key=lambda index: problem.limits[index].source != "request")
+    alternatives = []
+    for index in suspects[:MOST_ALTERNATIVES]:
+        if [remedy.limit for remedy in joint] == [problem.limits[index]]:
+            alternatives.append((joint[0], together.operation))
+        elif (alone := stretch(problem, [index])) and len(found := _remedies(alone.operation)) == 1:
+            alternatives.append((found[0], alone.operation))
+    if not alternatives:
+        return Explanation(joint, len(joint) > 1, proven, together.operation)
+    return Explanation(tuple(remedy for remedy, _ in alternatives), False, proven, alternatives[0][1])
+
+
+def _remedies(operation: Operation) -> tuple[Remedy, ...]:
+    problem, checked = operation.problem, check(operation)
+    if not all(finding.passed for finding in checked.devices):
+        return ()
+    return tuple(
+        Remedy(
+            limit,
+            rule=limit_words(limit, problem.case),
+            where=finding.where,
+            when=finding.when,
+            during=_during(operation, limit),
+            nearest=_rounded_outward(finding.worst, limit),
+        )
+        for limit, finding in zip(problem.limits, checked.limits, strict=True)
+        if not finding.passed
+    )
+
+
+def _rounded_outward(value: float, limit: Limit) -> float:
+    unit = UNITS[limit.rule.quantity]
+    sign, step = (1 if limit.side == "max" else -1), RESOLUTION[unit]
+    return round(sign * math.ceil((sign * value - TOLERANCE[unit] / 10) / step) * step, 6) + 0.0
+
+
+def _during(operation: Operation, limit: Limit) -> str:
+    problem, quantity = operation.problem, limit.rule.quantity
+    sign, tolerance = (1 if limit.side == "max" else -1), TOLERANCE[UNITS[quantity]]
+    broken = {
+        problem.starts[t]
+        for name, steps in limit.points
+        for t in steps
+        if sign * (operation.series[quantity][name][t] - limit.value) > tolerance
+    }
+    stretches = spans(sorted(broken), problem.case.step_minutes)
+    if len(stretches) > 3:
+        return f"at times from {clock(stretches[0][0])} to {clock(stretches[-1][1])}"
+    return listed([f"from {clock(start)} to {clock(end)}" for start, end in stretches])

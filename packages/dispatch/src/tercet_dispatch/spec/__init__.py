@@ -1,0 +1,6 @@
+"""What is asked for: the spec as users write it, and the problem it poses on one case."""
+
+from tercet_dispatch.spec.problem import Limit, Problem, pose
+from tercet_dispatch.spec.schema import Objective, Quantity, Rule, Spec, load_spec, parse_spec
+
+__all__ = ["Limit", "Objective", "Problem", "Quantity", "Rule", "Spec", "load_spec", "parse_spec", "pose"]

@@ -1,0 +1,101 @@
+"""The spec: an objective, a window, outages, forecast scaling and rules."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from tercet_core import InputError
+from tercet_core.errors import describe
+from tercet_core.files import read_json
+from tercet_dispatch.clock import DAY, clock, parse_clock
+
+FORMAT = 1
+
+Objective = Literal["cost", "loss", "peak_import", "curtailment", "voltage_deviation"]
+Quantity = Literal["voltage", "import_kw", "current_a", "p_kw", "q_kvar", "soc", "curtailed_kw"]
+Profile = Literal["load", "pv", "price"]
+
+_PLAUSIBLE: dict[Quantity, tuple[float, float, str]] = {
+    "voltage": (0, 2, "in p.u., such as 0.95"),
+    "soc": (0, 1, "a share from 0 to 1"),
+    "current_a": (0, 1e12, "never negative"),
+    "curtailed_kw": (0, 1e12, "never negative"),
+}
+
+
+def _tidy_window(window: tuple[str, str]) -> tuple[str, str]:
+    start, end = map(parse_clock, window)
+    if start == end:
+        raise ValueError(f"starts and ends at {clock(start)}, so it holds no step")
+    return clock(start % DAY), clock(end or DAY)
+
+
+Window = Annotated[tuple[str, str], AfterValidator(_tidy_window)]
+Number = Annotated[float, Field(strict=True, ge=-1e12, le=1e12)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Rule(_Part):
+    """`quantity` [of `of`] stays between `min` and `max` [during `window`]."""
+
+    quantity: Quantity
+    of: str | None = None
+    min: Number | None = None
+    max: Number | None = None
+    window: Window | None = None
+
+    @model_validator(mode="after")
+    def _is_a_sentence(self) -> Self:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        if not bounds:
+            raise ValueError("a rule needs min, max or both")
+        if bounds != sorted(bounds):
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}")
+        low, high, meaning = _PLAUSIBLE.get(self.quantity, (-1e12, 1e12, ""))
+        if wrong := [bound for bound in bounds if not low <= bound <= high]:
+            raise ValueError(f"{self.quantity} is {meaning}, so it cannot be {wrong[0]:g}")
+        if self.quantity == "import_kw" and self.of is not None:
+            raise ValueError("import_kw is measured at the slack bus, so it takes no 'of'")
+        if self.quantity in ("p_kw", "q_kvar") and self.of is None:
+            raise ValueError(f"{self.quantity} needs 'of': a device or a type of device")
+        return self
+
+
+class Spec(_Part):
+    """A dispatch request in exact terms."""
+
+    objective: Objective
+    window: Window | None = None
+    unavailable: tuple[str, ...] = ()
+    scale: dict[Profile, Annotated[Number, Field(ge=0)]] = Field(default={})
+    rules: tuple[Rule, ...] = Field(default=(), max_length=1000)
+
+    @model_validator(mode="after")
+    def _window_is_within_a_day(self) -> Self:
+        if self.window and self.window[0] > self.window[1]:
+            raise ValueError(
+                f"window: {self.window[0]} to {self.window[1]} runs past midnight, which only a rule's may do"
+            )
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def load_spec(path: Path) -> Spec:
+    return parse_spec(read_json(path), str(path))
+
+
+def parse_spec(data: Any, origin: str = "spec") -> Spec:
+    if not isinstance(data, dict):
+        raise InputError(f'{origin}: a spec is a JSON object, such as {{"objective": "cost"}}.')
+    if data.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{origin}: has format {data['format']!r}; this Tercet reads {FORMAT}. Upgrade it.")
+    try:
+        return Spec.model_validate({key: value for key, value in data.items() if key != "format"})
+    except ValidationError as error:
+        raise InputError(f"{origin}: {describe(error)}.") from None

@@ -1,0 +1,129 @@
+"""A spec in plain words: what was understood, and what was assumed."""
+
+from collections.abc import Sequence
+
+from tercet_dispatch.case import Case
+from tercet_dispatch.clock import clock
+from tercet_dispatch.spec.problem import OWNER_TYPE, Limit, Problem
+from tercet_dispatch.spec.schema import Objective, Quantity, Rule
+
+OBJECTIVES: dict[Objective, tuple[str, str]] = {
+    "cost": ("cost", ""),
+    "loss": ("line losses", "kWh"),
+    "peak_import": ("peak import", "kW"),
+    "curtailment": ("PV curtailment", "kWh"),
+    "voltage_deviation": ("voltage deviation", "p.u."),
+}
+UNITS: dict[Quantity, str] = {
+    "voltage": "p.u.",
+    "import_kw": "kW",
+    "current_a": "A",
+    "p_kw": "kW",
+    "q_kvar": "kvar",
+    "soc": "%",
+    "curtailed_kw": "kW",
+}
+TYPE_NOUNS = {"pv": "PV unit", "dg": "generator", "bess": "battery", "svc": "SVC"}
+_QUANTITY_NOUNS: dict[Quantity, str] = {
+    "p_kw": "active power",
+    "q_kvar": "reactive power",
+    "soc": "state of charge",
+    "curtailed_kw": "curtailment",
+}
+_PROFILE_NOUNS = {"load": "Load is", "pv": "PV is", "price": "Prices are"}
+
+
+def understood(problem: Problem) -> list[str]:
+    spec, case = problem.spec, problem.case
+    lines = [f"Minimise {OBJECTIVES[spec.objective][0]}."]
+    if spec.window:
+        lines.append(f"Plan {_horizon(problem)}.")
+    if problem.unavailable:
+        names = [device.name for device in case.devices if device.name in problem.unavailable]
+        lines.append(f"Out of service: {listed(names)}.")
+    lines += [f"{_PROFILE_NOUNS[name]} {by * 100:.6g}% of forecast." for name, by in spec.scale.items()]
+    return lines + [sentence(rule_words(rule, case)) for rule in spec.rules]
+
+
+def assumed(problem: Problem) -> list[str]:
+    lines = []
+    if not problem.spec.window:
+        lines.append(f"Plan all of the case's forecasts: {_horizon(problem)}.")
+    if problem.available:
+        which = "Every other device" if problem.unavailable else "Every device"
+        lines.append(f"{which} is available, within its ratings.")
+    if band := [limit for limit in problem.limits if limit.source == "band"]:
+        bounds = " and ".join(_bounds(limit.rule) for limit in band)
+        lines.append(f"Where no rule says otherwise, voltage stays {bounds}, as the case sets.")
+    if any(limit.source == "rating" for limit in problem.limits):
+        lines.append("Lines stay within their ratings.")
+    if any(device.type == "bess" for device in problem.available):
+        lines.append("Each battery ends no emptier than it starts.")
+    return lines
+
+
+def rule_words(rule: Rule, case: Case) -> str:
+    during = f" from {rule.window[0]} to {rule.window[1]}" if rule.window else ""
+    return f"{_subject(rule, case)} stays {_bounds(rule)}{during}{_sign_note(rule, case)}"
+
+
+def limit_words(limit: Limit, case: Case) -> str:
+    source = {"request": "", "band": " (the case's band)", "rating": " (its rating)"}[limit.source]
+    return rule_words(limit.rule, case) + source
+
+
+def place_words(quantity: Quantity, name: str) -> str:
+    places = {"voltage": f"bus {name}", "current_a": f"line {name}", "import_kw": "the substation"}
+    return places.get(quantity, name)
+
+
+def amount(value: float, unit: str) -> str:
+    """A number with as many digits as its unit deserves."""
+    if unit == "%":
+        return f"{round(value * 100, 2) + 0:g}%"
+    digits = f"{round(value, 6 if unit == 'p.u.' else 3) + 0:,f}".rstrip("0").rstrip(".")
+    return f"{digits} {unit}".strip()
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def sentence(words: str) -> str:
+    return words[0].upper() + words[1:] + ("" if words.endswith(".") else ".")
+
+
+def _horizon(problem: Problem) -> str:
+    count, minutes = len(problem.starts), problem.case.step_minutes
+    steps = "one step" if count == 1 else f"{count} steps"
+    return f"{problem.times[0]} to {clock(problem.starts[-1] + minutes)}, in {steps} of {minutes} minutes"
+
+
+def _subject(rule: Rule, case: Case) -> str:
+    if rule.quantity == "import_kw":
+        return "import"
+    if rule.quantity == "voltage":
+        return f"voltage at bus {rule.of}" if rule.of else "voltage at every bus"
+    if rule.quantity == "current_a":
+        return f"current in line {rule.of}" if rule.of else "current in every line"
+    word = rule.of or OWNER_TYPE[rule.quantity]
+    named = any(device.name == word for device in case.devices)
+    return f"{_QUANTITY_NOUNS[rule.quantity]} of {word if named else 'each available ' + TYPE_NOUNS[word]}"
+
+
+def _bounds(rule: Rule) -> str:
+    low, high = (None if b is None else amount(b, UNITS[rule.quantity]) for b in (rule.min, rule.max))
+    if low and high:
+        return f"at {low}" if low == high else f"between {low} and {high}"
+    return f"at or above {low}" if low else f"at or below {high}"
+
+
+def _sign_note(rule: Rule, case: Case) -> str:
+    if (
+        not any(bound is not None and bound <= 0 for bound in (rule.min, rule.max))
+        or rule.min == rule.max == 0
+    ):
+        return ""
+    if rule.quantity == "p_kw" and case.devices_called(rule.of or "")[0].type == "bess":
+        return " (negative is charging)"
+    return {"import_kw": " (negative is export)", "q_kvar": " (negative is absorbing)"}.get(rule.quantity, "")
