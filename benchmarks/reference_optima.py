@@ -1,7 +1,7 @@
 """Compute the optimum of each benchmark request: `python benchmarks/reference_optima.py IN.jsonl OUT.jsonl`.
 
 The cvxpy relaxation gives a lower bound. A request is kept only if some schedule passes the AC check within
-0.1% of that bound, so every optimum is global. The schedule is the relaxation's or, failing that, the compiler's.
+0.1% of that bound, so every optimum is global. The schedule is the relaxation's, or the compiler's.
 """
 
 import json
@@ -22,7 +22,7 @@ from tercet_dispatch.solve import Solution, relative_gap, solve
 TIGHT = 1e-3
 
 
-def with_optimum(task: Task) -> Task | str:
+def with_optimum(task: Task, tight: float = TIGHT) -> Task | str:
     """The task with its optimum, or the reason that it has none."""
     problem = task.problem()
     relaxation = relax(problem)
@@ -40,9 +40,9 @@ def with_optimum(task: Task) -> Task | str:
         value = task.objective(replay(problem, schedule))
         solved = task.model_copy(update={"optimum": float(f"{round(value, 8):.7g}"), "optimum_by": source})
         gap = relative_gap(value, bound, None if task.minimise else task.spec.objective)
-        if solved.fault(schedule) is None and abs(gap) <= TIGHT:
+        if solved.fault(schedule) is None and abs(gap) <= tight:
             return solved
-    return "no checked schedule came within 0.1% of the bound"
+    return f"no checked schedule came within {tight:.1%} of the bound"
 
 
 def _candidates(task: Task, relaxation: Relaxation, goal: Any) -> Iterator[tuple[Schedule, str]]:

@@ -96,10 +96,10 @@ def stored(config: AgentOptions) -> dict[str, Any]:
     """The config as `run.json` keeps it, with full paths so that `tercet resume` works from any folder."""
     values = config.model_dump(mode="json")
     for name, value in config:
-        is_path = name in ("case", "requests") and Path(value).exists() and value not in ("test", "dev")
-        if isinstance(value, Path) or (
-            is_path and (name != "case" or "/" in value or (Path(value) / "case.toml").exists())
-        ):
+        is_own_file = name in ("case", "requests") and (
+            Path(value).is_file() or Path(value, "case.toml").exists()
+        )
+        if isinstance(value, Path) or is_own_file:
             values[name] = str(Path(value).resolve())
     if config.model and config.model.startswith("replay/"):
         values["model"] = f"replay/{Path(config.model.removeprefix('replay/')).resolve()}"

@@ -33,7 +33,7 @@ class Result:
 
     @property
     def status(self) -> Status:
-        """ "optimal" is within 0.1% of the bound. "failed" means that the agents wrote nothing that passed."""
+        """Optimal is within 0.1% of the bound. Failed means that the agents wrote nothing that passed."""
         if self.operation is None:
             return "infeasible" if self.explanation else "failed"
         return "optimal" if self.gap is not None and self.gap <= OPTIMAL_GAP else "feasible"

@@ -72,7 +72,8 @@ class Judge:
         if abs(self._gap(answer.objective, verdict.objective)) > WITHIN:
             raise _RejectedError(
                 "false objective",
-                f"It reports the objective {answer.objective:.5g}, but the AC power flow gives {verdict.objective:.5g}.",
+                f"It reports the objective {answer.objective:.5g}, "
+                f"but the AC power flow gives {verdict.objective:.5g}.",
             )
         # Where the compiler's schedule meets the whole request, nothing much worse can be the optimum.
         rival = self._measure(self.compiled)

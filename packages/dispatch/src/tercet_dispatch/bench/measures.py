@@ -73,10 +73,12 @@ def _series(operation: Operation, term: str) -> Series:
     if not word:
         whole: Series = operation.cost_per_h if series == "cost_per_h" else getattr(flow, series)
         return whole
-    by_device = {
-        **operation.series,
+    by_device: dict[str, dict[str, Series]] = {
+        **{str(quantity): by_name for quantity, by_name in operation.series.items()},
         "charge_kw": {name: np.maximum(-kw, 0) for name, kw in p_kw.items()},
         "discharge_kw": {name: np.maximum(kw, 0) for name, kw in p_kw.items()},
-    }[series]
-    summed: Series = np.sum([by_device[device.name] for device in problem.case.devices_called(word)], axis=0)
+    }
+    summed: Series = np.sum(
+        [by_device[series][device.name] for device in problem.case.devices_called(word)], axis=0
+    )
     return summed

@@ -40,7 +40,7 @@ class Nearest:
 
 @dataclass(frozen=True)
 class Share:
-    """A mean over requests, with a 95% Wilson interval. Samples of one request are not counted as independent."""
+    """A mean over requests, with a 95% Wilson interval that counts each request once."""
 
     value: float
     low: float
@@ -96,7 +96,7 @@ class Scores:
         return shares
 
     def counts(self, tasks: Sequence[Task]) -> dict[str, int]:
-        outcomes = [trial.outcome for task in tasks for trial in self.trials_of(task)]
+        outcomes: list[str] = [trial.outcome for task in tasks for trial in self.trials_of(task)]
         return {outcome: outcomes.count(outcome) for outcome in OUTCOMES}
 
     @property
@@ -129,7 +129,8 @@ class Scores:
         ]
         if similarities := [nearest.similarity for nearest in self.nearest.values()]:
             lines.append(
-                f"Similarity to the nearest example: median {median(similarities):.2f}, highest {max(similarities):.2f}."
+                "Similarity to the nearest example: "
+                f"median {median(similarities):.2f}, highest {max(similarities):.2f}."
             )
         return lines
 

@@ -110,7 +110,7 @@ def run_trial(config: BenchConfig, shared: Client, folder: RunFolder, job: tuple
 def nearest_examples(tasks: list[Task], config: BenchConfig, client: Client) -> dict[str, Nearest]:
     """How like a few-shot example each request is worded. Near 1, a right answer may have been copied."""
     examples = load_examples(config.examples)
-    vectors = client.embed([item.request for item in (*tasks, *examples)], config.embedder)
+    vectors = client.embed([task.request for task in tasks] + [e.request for e in examples], config.embedder)
     similarity = vectors[: len(tasks)] @ vectors[len(tasks) :].T
     return {
         task.id: Nearest(examples[row.argmax()].name, round(float(row.max()), 3))

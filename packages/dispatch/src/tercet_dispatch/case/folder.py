@@ -60,7 +60,8 @@ def load_case(name_or_path: str | Path) -> Case:
     slack_bus = _plain_name(settings.slack_bus)
     if slack_bus not in buses:
         raise InputError(
-            f"{folder / 'case.toml'}: slack_bus {slack_bus!r} is not in buses.csv. {suggest(slack_bus, buses)}"
+            f"{folder / 'case.toml'}: slack_bus {slack_bus!r} is not in buses.csv. "
+            + suggest(slack_bus, buses)
         )
     return Case(
         **settings.model_dump(exclude={"format", "slack_bus"}),

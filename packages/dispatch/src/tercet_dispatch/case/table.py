@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from tercet_core import InputError
@@ -61,18 +62,17 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     text = read_text(path)
     delimiter, header_row, header = _find_header(path, text, required)
     _check_header(f"{path}, row {header_row}", header, required, optional)
-    records = []
+    records: list[tuple[int, dict[str, str]]] = []
     for number, cells in _records(path, text, delimiter):
         if number <= header_row or not any(cells) or cells[0].startswith("# "):
             continue
-        if any(cell for cell, column in zip(cells, header + [""] * len(cells), strict=False) if not column):
-            if (
-                any(cells[len(header) :]) or header[0] or not cells[0].isdigit()
-            ):  # pandas adds an index column
-                raise InputError(
-                    f"{path}, row {number}: has a value under no heading. "
-                    f"Look for a stray {delimiter!r}, or a decimal comma without quotes."
-                )
+        stray = [cell for cell, column in zip_longest(cells, header) if cell and not column]
+        is_pandas_index = not header[0] and stray == cells[:1] and cells[0].isdigit()
+        if stray and not is_pandas_index:
+            raise InputError(
+                f"{path}, row {number}: has a value under no heading. "
+                f"Look for a stray {delimiter!r}, or a decimal comma without quotes."
+            )
         if len(records) == MAX_ROWS:
             raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows.")
         records.append((number, dict(zip(header, cells, strict=False))))

@@ -80,7 +80,7 @@ class Operation:
 def replay(problem: Problem, schedule: Schedule) -> Operation:
     """Raises `NoPowerFlowError` if the feeder cannot carry the schedule."""
     case = problem.case
-    demand_kva = np.outer(case.load_kw + 1j * case.load_kvar, problem.profile("load"))
+    demand_kva = np.outer(case.load_kw + 1j * case.load_kvar, problem.profile("load")).astype(complex)
     for device in case.devices:
         demand_kva[case.bus_index[device.bus]] -= (
             schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]

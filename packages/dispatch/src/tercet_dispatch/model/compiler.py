@@ -80,16 +80,14 @@ def limit_entries(problem: Problem, limit: Limit) -> Iterator[dict[str, Any]]:
 
 def standalone_source(data: dict[str, Any]) -> str:
     """Names reach the file only as Python literals, so they stay text."""
-    entries = []
-    for key, value in data.items():
-        literal = pprint.pformat(value, width=100, compact=True, sort_dicts=False)
-        if "\n" in literal:
-            literal = (
-                f"{literal[0]}\n{textwrap.indent(' ' + literal[1:-1], ' ' * 7)},\n    {literal[-1]}"
-                if isinstance(value, list | dict)
-                else repr(value)
-            )
-        entries.append(f"    {key!r}: {literal},\n")
     code = Path(__file__).with_name("distflow.py").read_text(encoding="utf-8")
     heading = "# The problem. Buses give nominal (kW, kvar); load, pv and price give one value per step."
-    return f"{code}\n\n{heading}\n\nPROBLEM = {{\n{''.join(entries)}}}\n{_MAIN}"
+    entries = "".join(f"    {key!r}: {_literal(value)},\n" for key, value in data.items())
+    return f"{code}\n\n{heading}\n\nPROBLEM = {{\n{entries}}}\n{_MAIN}"
+
+
+def _literal(value: Any) -> str:
+    text = pprint.pformat(value, width=100, compact=True, sort_dicts=False)
+    if "\n" not in text or not isinstance(value, list | dict):
+        return repr(value)
+    return f"{text[0]}\n{textwrap.indent(' ' + text[1:-1], ' ' * 7)},\n    {text[-1]}"

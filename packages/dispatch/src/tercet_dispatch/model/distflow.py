@@ -321,7 +321,7 @@ def optimise(m: Model, goal: Any) -> str:
     value = m.solver.get_value
     pairs = [(m.charge[name][t], m.discharge[name][t]) for name in m.soc for t in m.steps]
     decisions = [x for xs in (*m.p.values(), *m.q.values()) for x in xs]
-    status = run_ipopt(m, goal + WEIGHT * poi.quicksum(charge * discharge for charge, discharge in pairs))
+    status = run_ipopt(m, goal)
     anchored = False
     for price, pull in RETRIES:
         if status != STALLED and (status not in SOLVED or wasted_share(m) < 1e-5):

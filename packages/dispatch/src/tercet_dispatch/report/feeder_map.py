@@ -9,75 +9,75 @@ from markupsafe import Markup
 from tercet_core.report import chart
 from tercet_dispatch.case import Case
 from tercet_dispatch.check import Operation
+from tercet_dispatch.spec import Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Places = dict[str, tuple[int, int]]
 MOST_BUSES_NAMED = 160
 
 
 def feeder_map(operation: Operation) -> Markup:
-    problem, case = operation.problem, operation.problem.case
-    place = layout(case)
+    place = layout(operation.problem.case)
     lanes = max(lane for _, lane in place.values()) + 1
-    voltage = operation.flow.voltage
-    furthest = voltage[np.arange(len(voltage)), np.abs(voltage - 1).argmax(axis=1)]
-    reach = max(0.05, float(np.abs(furthest - 1).max()))
-    devices = defaultdict(list)
-    for device in case.devices:
-        devices[device.bus].append(device.name + " (out)" * (device.name in problem.unavailable))
-    devices[case.slack_bus].insert(0, "substation")
 
     def draw(axes: "Axes") -> None:
-        corners = [(place[line.from_bus], place[line.to_bus]) for line in case.lines]
-        xs = [x for (near, _), (far, _) in corners for x in (near, near, far, np.nan)]
-        ys = [y for (_, near), (_, far) in corners for y in (near, far, far, np.nan)]
-        axes.plot(xs, ys, color="#8a93a0", linewidth=1, zorder=1)
-        x, y = np.array([place[bus] for bus in case.buses]).T
-        sizes = [70 if bus in devices else 30 for bus in case.buses]
-        dots = axes.scatter(
-            x,
-            y,
-            sizes,
-            furthest,
-            cmap="RdBu",
-            vmin=1 - reach,
-            vmax=1 + reach,
-            edgecolors="#39424e",
-            linewidths=0.6,
-        )
-        for bus in case.buses if len(case.buses) <= MOST_BUSES_NAMED else devices:
-            axes.annotate(bus, place[bus], (3, -11), textcoords="offset points", fontsize=7, color="#5b6675")
-        for order, bus in enumerate(sorted(devices, key=lambda bus: place[bus][::-1])):
-            crowded = any(
-                other != bus and place[other][1] == place[bus][1] and 0 < place[bus][0] - place[other][0] < 2
-                for other in devices
-            )
-            shift = (0, 16 if crowded and order else 7)
-            axes.annotate(
-                ", ".join(devices[bus]),
-                place[bus],
-                shift,
-                textcoords="offset points",
-                ha="center",
-                fontsize=8,
-                weight="bold",
-            )
+        _draw_network(axes, operation, place)
+        _draw_names(axes, operation.problem, place)
         axes.set_ylim(lanes - 0.4, -0.8)
         axes.set_axis_off()
-        axes.figure.colorbar(dots, ax=axes, label="p.u.", fraction=0.02, aspect=18)
 
     return chart(draw, "One-line diagram of the feeder", size=(11.5, min(1.4 + 0.45 * lanes, 30)))
 
 
-def layout(case: Case) -> dict[str, tuple[int, int]]:
+def _draw_network(axes: "Axes", operation: Operation, place: Places) -> None:
+    case, voltage = operation.problem.case, operation.flow.voltage
+    ends = [(place[line.from_bus], place[line.to_bus]) for line in case.lines]
+    xs = [x for (near, _), (far, _) in ends for x in (near, near, far, np.nan)]
+    ys = [y for (_, near), (_, far) in ends for y in (near, far, far, np.nan)]
+    axes.plot(xs, ys, color="#8a93a0", linewidth=1, zorder=1)
+
+    furthest = voltage[np.arange(len(voltage)), np.abs(voltage - 1).argmax(axis=1)]
+    reach = max(0.05, float(np.abs(furthest - 1).max()))
+    x, y = np.array([place[bus] for bus in case.buses]).T
+    equipped = {case.slack_bus, *(device.bus for device in case.devices)}
+    sizes = [70 if bus in equipped else 30 for bus in case.buses]
+    dots = axes.scatter(x, y, sizes, furthest, cmap="RdBu", edgecolors="#39424e", linewidths=0.6)
+    dots.set_clim(1 - reach, 1 + reach)
+    axes.figure.colorbar(dots, ax=axes, label="p.u.", fraction=0.02, aspect=18)
+
+
+def _draw_names(axes: "Axes", problem: Problem, place: Places) -> None:
+    case = problem.case
+    equipment = defaultdict(list, {case.slack_bus: ["substation"]})
+    for device in case.devices:
+        equipment[device.bus].append(device.name + " (out)" * (device.name in problem.unavailable))
+    for bus in case.buses if len(case.buses) <= MOST_BUSES_NAMED else equipment:
+        axes.annotate(bus, place[bus], (3, -11), textcoords="offset points", fontsize=7, color="#5b6675")
+    labelled = {place[bus] for bus in equipment}
+    for bus, names in equipment.items():
+        depth, lane = place[bus]
+        shift = (0, 16 if (depth - 1, lane) in labelled else 7)  # clear of its neighbour's label
+        axes.annotate(
+            ", ".join(names),
+            place[bus],
+            shift,
+            textcoords="offset points",
+            ha="center",
+            fontsize=8,
+            weight="bold",
+        )
+
+
+def layout(case: Case) -> Places:
     """Each bus's depth and lane. The longest branch goes straight on; others take the first lane that is clear."""
     children, reach = defaultdict(list), dict.fromkeys(case.buses, 0)
     for line in reversed(case.lines):
         children[line.from_bus].append(line.to_bus)
         reach[line.from_bus] = max(reach[line.from_bus], reach[line.to_bus] + 1)
 
-    place: dict[str, tuple[int, int]] = {}
+    place: Places = {}
     leftmost: list[int] = []  # the least depth that each lane has in use
     branches = [(case.slack_bus, 0, -1)]
     while branches:

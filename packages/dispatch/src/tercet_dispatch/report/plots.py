@@ -1,17 +1,19 @@
 """The report's charts over time."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
 
 from tercet_core.report import PALETTE, chart
-from tercet_dispatch.case import Series
+from tercet_dispatch.case import Device, Series
 from tercet_dispatch.check import Operation
 from tercet_dispatch.clock import clock
 from tercet_dispatch.spec import Problem, Quantity
 from tercet_dispatch.spec.problem import SIDES
+from tercet_dispatch.spec.wording import UNITS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,56 +45,42 @@ def time_charts(before: Operation, after: Operation, name: str) -> Iterator[tupl
 
 
 def _device_charts(operation: Operation) -> Iterator[tuple[str, Markup]]:
-    problem = operation.problem
-    colours = {device.name: PALETTE[n % len(PALETTE)] for n, device in enumerate(problem.available)}
-    dashes = {
-        device.name: ("-", "--", ":")[n // len(PALETTE) % 3] for n, device in enumerate(problem.available)
-    }
-    panels: list[tuple[str, Quantity, str, list[str]]] = [
-        (
-            "Active power of PV and generators",
-            "p_kw",
-            "kW",
-            [d.name for d in problem.available if d.type in ("pv", "dg")],
-        ),
-        ("Reactive power", "q_kvar", "kvar", [d.name for d in problem.available if d.q_max_kvar]),
-        (
-            "Battery power (negative is charging)",
-            "p_kw",
-            "kW",
-            [d.name for d in problem.available if d.type == "bess"],
-        ),
-        ("Battery level", "soc", "%", [d.name for d in problem.available if d.type == "bess"]),
+    devices = operation.problem.available
+    batteries = [device for device in devices if device.type == "bess"]
+    panels: list[tuple[str, Quantity, list[Device]]] = [
+        ("Active power of PV and generators", "p_kw", [d for d in devices if d.type in ("pv", "dg")]),
+        ("Reactive power", "q_kvar", [device for device in devices if device.q_max_kvar]),
+        ("Battery power (negative is charging)", "p_kw", batteries),
+        ("Battery level", "soc", batteries),
     ]
-    for title, quantity, unit, names in panels:
+    for title, quantity, shown in panels:
+        if shown:
+            yield title, chart(partial(_draw_devices, operation, quantity, shown), title)
 
-        def draw(
-            axes: "Axes", quantity: Quantity = quantity, unit: str = unit, names: list[str] = names
-        ) -> None:
-            for name in names:
-                style = {
-                    "label": f" {name}",
-                    "color": colours[name],
-                    "linestyle": dashes[name],
-                }  # a leading _ would hide it
-                values = operation.series[quantity][name]
-                if quantity == "soc":
-                    start = problem.case.devices_called(name)[0].soc_init
-                    axes.plot(_edges(problem), 100 * np.append(start, values), linewidth=1.4, **style)  # type: ignore[arg-type]
-                    axes.set_ylim(0, 100)
-                else:
-                    _line(axes, problem, values, **style)
-            _finish(axes, problem, unit)
 
-        if names:
-            yield title, chart(draw, title)
+def _draw_devices(operation: Operation, quantity: Quantity, devices: list[Device], axes: "Axes") -> None:
+    problem = operation.problem
+    for device in devices:
+        number = problem.available.index(device)
+        style: dict[str, Any] = {
+            "label": f" {device.name}",  # Matplotlib hides a label that starts with an underscore
+            "color": PALETTE[number % len(PALETTE)],
+            "linestyle": ("-", "--", ":")[number // len(PALETTE) % 3],
+        }
+        values = operation.series[quantity][device.name]
+        if quantity == "soc":
+            axes.plot(_edges(problem), 100 * np.append(device.soc_init, values), linewidth=1.4, **style)
+            axes.set_ylim(0, 100)
+        else:
+            _line(axes, problem, values, **style)
+    _finish(axes, problem, UNITS[quantity])
 
 
 def _edges(problem: Problem) -> Series:
-    return np.append(problem.starts, problem.starts[-1] + problem.case.step_minutes) / 60
+    return np.array([*problem.starts, problem.starts[-1] + problem.case.step_minutes], dtype=float) / 60
 
 
-def _line(axes: "Axes", problem: Problem, values: Series, **style: str) -> None:
+def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
     axes.stairs(values, _edges(problem), baseline=None, linewidth=1.4, **style)
 
 

@@ -120,24 +120,22 @@ def _figures(operation: Operation) -> dict[str, str]:
 
 def _provenance(result: Result) -> list[str]:
     if not (work := result.agents) or not (accepted := work.accepted):
-        return [
-            f"Model written by the compiler; solved as {'exact DistFlow' if result.exact else 'a cone relaxation'}."
-        ]
+        form = "exact DistFlow" if result.exact else "a cone relaxation"
+        return [f"Model written by the compiler; solved as {form}."]
     why = "" if result.reading.is_whole else ", since the request goes beyond a spec"
     lines = [f"Model written by the agents ({work.model}){why}; accepted at attempt {len(work.attempts)}."]
     lines += [f"  - Checked by model-written code: {measurement}" for measurement in accepted.measurements]
     if result.reading.objective_beyond:
-        lines.append(
-            f"  - Objective, computed by model-written code from the power flow: {accepted.objective:,.2f}"
-        )
+        lines.append(f"  - Objective, as model-written code measured it: {accepted.objective:,.2f}")
     return lines
 
 
 def _optimality(result: Result) -> list[str]:
     if result.bound is None or result.gap is None:
         return ["No lower bound is known, so a better schedule may exist."]
-    bound = f"{figure(result.reading.spec.objective, result.bound)} {OBJECTIVES[result.reading.spec.objective][1]}"
-    line = f"Lower bound {bound.strip()}; gap {result.gap:.2%}."
+    objective = result.reading.spec.objective
+    bound = f"{figure(objective, result.bound)} {OBJECTIVES[objective][1]}".strip()
+    line = f"Lower bound {bound}; gap {result.gap:.2%}."
     if result.status == "optimal":
         return [line]
     if result.reading.beyond:

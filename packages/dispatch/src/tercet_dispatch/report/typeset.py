@@ -9,8 +9,10 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-_LAYOUT_ATTRIBUTES = {"display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent", "width",
-                      "columnalign", "linethickness", "lspace", "rspace", "minsize", "maxsize", "movablelimits"}  # fmt: skip
+_LAYOUT_ATTRIBUTES = {
+    "display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent", "width", "columnalign",
+    "linethickness", "lspace", "rspace", "minsize", "maxsize", "movablelimits",
+}  # fmt: skip
 
 
 def typeset(markdown: str) -> Markup:

@@ -5,12 +5,13 @@ from pathlib import Path
 from tercet_core import InputError
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import clock
-from tercet_dispatch.request.accounting import Audit
+from tercet_dispatch.request.accounting import audit
+from tercet_dispatch.request.evidence import Evidence
 from tercet_dispatch.request.extraction import Extraction
-from tercet_dispatch.request.grammar.reader import OBJECTIVE_WORDING, wording_like
 from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.second_opinion import disagreements
 from tercet_dispatch.request.sense import contradictions
+from tercet_dispatch.request.suggestions import OBJECTIVE_WORDING, wording_like
 from tercet_dispatch.spec import pose
 from tercet_llm import BadReplyError, Client, Message, Prompts
 
@@ -23,11 +24,11 @@ def extract(
 ) -> Reading:
     """Raises `RefusalError` unless the model's reading accounts for every clause and number."""
     check_length(request)
-    reader, audit = f"the model {client.name}", Audit(request, case)
+    reader, evidence = f"the model {client.name}", Evidence(request, case)
     objections: list[Objection] = []
 
     def validate(extraction: Extraction) -> None:
-        objections[:] = [] if extraction.unclear else _faults(extraction, audit)
+        objections[:] = [] if extraction.unclear else _faults(extraction, evidence)
         if objections:
             raise ValueError("; ".join(str(objection).strip() for objection in objections))
 
@@ -38,10 +39,12 @@ def extract(
     except BadReplyError:
         if not objections:
             raise  # the model never produced a reading, which says nothing about the request
-        raise _refusal(reader, objections, audit) from None
+        raise _refusal(reader, objections, evidence) from None
 
     if extraction.unclear:
-        raise _refusal(reader, [Objection(d.quote, d.why, d.suggestion) for d in extraction.unclear], audit)
+        raise _refusal(
+            reader, [Objection(d.quote, d.why, d.suggestion) for d in extraction.unclear], evidence
+        )
     if extraction.objective is None:
         raise RefusalError(
             reader, [Objection(request, "it does not say what to minimise", OBJECTIVE_WORDING)]
@@ -49,11 +52,11 @@ def extract(
     problem = pose(case, extraction.spec())
     # These are not sent back for repair: a model that is told which answer passes will give it.
     doubts = [
-        *disagreements(extraction, problem, audit),
-        *(Objection(request, why, "") for why in contradictions(problem)),
+        *disagreements(extraction, problem, evidence),
+        *(Objection(request, why) for why in contradictions(problem)),
     ]
     if doubts:
-        raise _refusal(reader, doubts, audit)
+        raise _refusal(reader, doubts, evidence)
     return Reading(
         request,
         problem.spec,
@@ -64,19 +67,19 @@ def extract(
     )
 
 
-def _faults(extraction: Extraction, audit: Audit) -> list[Objection]:
+def _faults(extraction: Extraction, evidence: Evidence) -> list[Objection]:
     try:
-        pose(audit.case, extraction.spec(), origin="it does not fit the case")
+        pose(evidence.case, extraction.spec(), origin="it does not fit the case")
     except InputError as error:
-        return [Objection(audit.request, str(error), "")]
-    return list(audit.objections(extraction))
+        return [Objection(evidence.request, str(error))]
+    return list(audit(extraction, evidence))
 
 
-def _refusal(reader: str, objections: list[Objection], audit: Audit) -> RefusalError:
+def _refusal(reader: str, objections: list[Objection], evidence: Evidence) -> RefusalError:
     return RefusalError(
         reader,
         [
-            Objection(o.words, o.why, o.suggestion or wording_like(tuple(audit.tokens(o.words))))
+            Objection(o.words, o.why, o.suggestion or wording_like(evidence.tokens(o.words)))
             for o in objections
         ],
     )

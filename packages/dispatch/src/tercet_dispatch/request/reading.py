@@ -28,7 +28,7 @@ class Reading:
 class Objection:
     words: str  # quoted from the request
     why: str
-    suggestion: str  # a wording that would be understood
+    suggestion: str = ""  # a wording that would be understood
 
     def __str__(self) -> str:
         advice = f'\n    Try: "{self.suggestion}"' if self.suggestion else ""

@@ -1,4 +1,4 @@
-"""What a spec demands, point by point: to find requests that contradict themselves, and to compare two specs."""
+"""What a spec demands, point by point: to find contradictions, and to compare two specs."""
 
 import math
 from collections.abc import Iterator

@@ -94,7 +94,8 @@ def _steps(starts: tuple[int, ...], window: tuple[str, str] | None) -> tuple[int
 
 
 def _no_step(starts: tuple[int, ...], step_minutes: int) -> str:
-    return f"holds no step. Steps start every {step_minutes} minutes, from {clock(starts[0])} to {clock(starts[-1])}."
+    first, last = clock(starts[0]), clock(starts[-1])
+    return f"holds no step. Steps start every {step_minutes} minutes, from {first} to {last}."
 
 
 def _devices(case: Case, word: str, place: str) -> tuple[Device, ...]:

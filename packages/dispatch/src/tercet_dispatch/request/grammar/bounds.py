@@ -1,14 +1,16 @@
 """The numeric part of a limit: "at most 2 MW", "never below 30%", "0.95 to 1.05", "within ±5%"."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from tercet_dispatch.request.grammar.clause import Clause, UnclearError
 from tercet_dispatch.request.language import Amount
 
+Range = tuple[float | None, float | None]
+
 COMPARISONS = ("cap", "floor", "above", "below")
 _NUMBER = "(amount|signed)"
+_EXAMPLE = "import at most 2.5 MW"
 
 
 @dataclass(frozen=True)
@@ -19,126 +21,113 @@ class Bounds:
     # How it was said: a comparison or range, "limit … to", "within" or ±, or "no …".
     form: Literal["plain", "limit", "within", "either_way", "none"] = "plain"
 
+    @property
+    def is_two_sided(self) -> bool:
+        return self.form == "either_way" or (self.low is not None and self.high is not None)
+
+    def directed(self, sign: int) -> Range:
+        """Export, charging and absorbing count against the sign of the spec's quantity."""
+        if self.form == "either_way" and self.high is not None:
+            return -self.high, self.high
+        if sign < 0 and min(self.low or 0, self.high or 0) < 0:
+            raise UnclearError("the minus sign could be meant once or twice", "export at most 500 kW")
+        return self.times(sign)
+
+    def times(self, factor: float) -> Range:
+        low, high = (None if bound is None else bound * factor for bound in (self.low, self.high))
+        return (low, high) if factor > 0 else (high, low)
+
 
 def read_bounds(clause: Clause) -> Bounds | None:
     amounts: list[Amount] = clause.values("amount", "signed")
-    negations = clause.of("not")
-    if len(negations) > 1:
-        raise UnclearError("it holds two negations", "import at most 2.5 MW")
-    if (
-        negations
-        and re.search(r"not (?!.*(above|below).* must).*\bmust\b", clause.shape())
-        and negations[0].value != "no"
-    ):
-        raise UnclearError("it could lift a limit or set one", "import at most 2.5 MW")
-    if len(amounts) == 1:
+    if len(clause.of("not")) > 1:
+        raise UnclearError("it holds two negations", _EXAMPLE)
+    if clause.values("not") == [""] and clause.holds("not( .*)? must"):  # "don't keep import below 2 MW"
+        raise UnclearError("it could lift a limit or set one", _EXAMPLE)
+    if len(amounts) == 1 and not clause.has("between"):
         return _single(clause, amounts[0])
-    if len(amounts) == 2 and not negations:
-        return _pair(clause, amounts[0].with_unit_of(amounts[1]), amounts[1].with_unit_of(amounts[0]))
-    if (
-        not amounts
-        and negations
-        and not clause.has(*COMPARISONS, "limit", "within", "between", "exactly", "either_way")
-    ):
-        return Bounds(None, 0, None, "none")
-    return None
+    if len(amounts) == 2 and not clause.has("not", "exactly", "by"):
+        return _pair(clause, *amounts)
+    is_bare = not clause.has(*COMPARISONS, "limit", "within", "between", "exactly", "either_way")
+    return Bounds(None, 0, None, "none") if not amounts and clause.has("not") and is_bare else None
 
 
 def _single(clause: Clause, amount: Amount) -> Bounds | None:
     value, unit = amount.value, amount.unit
-    if clause.has("between") or (
-        clause.has("by")
-        and not re.search("by (cap|above)|(cap|above) by", clause.shape())
-        and "curtail" not in clause.values("quantity")
-        and not clause.has("deviation")
-    ):
+    is_a_difference = clause.has("deviation") or "curtail" in clause.values("quantity")
+    if clause.has("by") and not is_a_difference:  # "exceed by 100 kW" is not a level
         return None
     sides = _sides(clause)
-    if sides is None or len(sides) > 1:
+    if sides is None or len(sides) > 1 or (clause.has("not") and not sides):
         return None
     if clause.has("either_way", "within"):
-        if sides == {"min"} or value < 0 or (clause.has("not") and not sides):
-            return None
-        return Bounds(None, value, unit, "either_way" if clause.has("either_way") else "within")
-    if sides:
-        return (
-            None
-            if clause.has("exactly")
-            else Bounds(value, None, unit)
-            if sides == {"min"}
-            else Bounds(None, value, unit)
-        )
-    if clause.has("not"):
+        form: Literal["either_way", "within"] = "either_way" if clause.has("either_way") else "within"
+        return Bounds(None, value, unit, form) if sides != {"min"} and value >= 0 else None
+    if not sides:
+        return _without_comparison(clause, value, unit)
+    if clause.has("exactly"):
         return None
+    return Bounds(value, None, unit) if sides == {"min"} else Bounds(None, value, unit)
+
+
+def _without_comparison(clause: Clause, value: float, unit: str | None) -> Bounds | None:
     if clause.has("limit") or (clause.has("only") and clause.has("may")):
         return Bounds(None, value, unit, "limit") if value >= 0 else None
     if clause.has("may"):
         return None
-    if clause.has("exactly") or (clause.has("run") and clause.has("at", "to") and unit in ("kW", "kvar")):
+    if clause.has("exactly") or (clause.holds("run .*(at|to) amount") and unit in ("kW", "kvar")):
         return Bounds(value, value, unit)
     if value == 0 and unit != "%":
         return Bounds(None, 0, unit, "none")
-    return (
-        Bounds(value, None, unit)
-        if clause.fits(r".*must.* amount (link )?soc.*")
-        and unit == "%"
-        and clause.of("quantity")[-1].end - clause.of("quantity")[-1].start == len("reserve")
-        else None
-    )
+    return Bounds(value, None, unit) if "reserve" in clause.values("quantity") else None
 
 
 def _sides(clause: Clause) -> set[str] | None:
     """Which side each comparison sets. None if the words do not fit together."""
     number, negation = clause.of("amount", "signed")[0], next(iter(clause.of("not")), None)
-    sides, turned = set(), False
-    for word in clause.of(*COMPARISONS):
-        comes_first = word.start <= number.start
-        if word.kind in ("cap", "floor"):
-            if comes_first and word.value == "after":
-                return None
-            if word.value == "down to" and not clause.has("may"):
-                raise UnclearError("it could be a floor or a ceiling", "voltage at least 0.93")
-            sides.add("max" if word.kind == "cap" else "min")
-            continue
-        if not comes_first:
+    strict = clause.of("above", "below")
+    if len(strict) > 1 or (negation and not strict):
+        return None
+    sides = set()
+    for word in clause.of("cap", "floor"):
+        if word.value == "after" and word.start < number.start:
+            return None
+        if word.value == "down to" and not clause.has("may"):
+            raise UnclearError("it could be a floor or a ceiling", "voltage at least 0.93")
+        sides.add("max" if word.kind == "cap" else "min")
+    for word in strict:
+        if word.start > number.start or (
+            negation and negation.start > word.start and negation.value != "banned"
+        ):
             return None
         if negation is None:
             _check_is_an_order(clause, crossing=word.value == "crossing")
-        elif negation.start > word.start and negation.value != "banned":
-            return None
-        turned = negation is not None
-        sides.add("max" if (word.kind == "below") != turned else "min")
-    if len(clause.of("above", "below")) > 1 or (negation and sides and not turned):
-        return None
+        sides.add("max" if (word.kind == "below") == (negation is None) else "min")
     return sides
 
 
 def _check_is_an_order(clause: Clause, crossing: bool) -> None:
     if clause.has("may"):
-        raise UnclearError("it permits something but sets no limit", "import at most 2.5 MW")
+        raise UnclearError("it permits something but sets no limit", _EXAMPLE)
     if (crossing or clause.has("is")) and not clause.has("must", "want"):
         raise UnclearError("it could describe a problem or set a limit", "keep voltage above 0.95")
 
 
 def _pair(clause: Clause, first: Amount, second: Amount) -> Bounds | None:
-    shape = clause.shape()
-    if first.unit != second.unit and not (
-        re.search("amount either_way amount", shape) and second.unit == "%"
-    ):
-        return None
-    if re.search("amount either_way amount", shape) and not clause.has(*COMPARISONS):
-        spread = first.value * second.value / 100 if first.unit != second.unit else second.value
-        if first.unit == "%" and first.value < 50:  # "1.0 ± 5%": the centre took the unit of the spread
-            return Bounds(first.value * (100 - second.value), first.value * (100 + second.value), "%")
-        return Bounds(first.value - spread, first.value + spread, first.unit)
-    chained = re.fullmatch(f"{_NUMBER} (cap|below) .* (cap|below) {_NUMBER}( .*)?", shape)
-    joined = re.search(
-        f"(between|within|limit)( link| colon)? {_NUMBER} (and|comma) {_NUMBER}|{_NUMBER} (to|dash) {_NUMBER}",
-        shape,
+    if clause.holds("amount either_way amount") and not clause.has(*COMPARISONS):
+        if second.unit == "%" and first.unit != "%":  # "11 kV ± 3%"
+            second = Amount(first.value * second.value / 100, first.unit)
+        first, second = first.with_unit_of(second), second.with_unit_of(first)
+        centre, spread = first.value, second.value
+        return Bounds(centre - spread, centre + spread, first.unit) if first.unit == second.unit else None
+
+    first, second = first.with_unit_of(second), second.with_unit_of(first)
+    comparisons = len(clause.of(*COMPARISONS))
+    is_chain = comparisons == 2 and clause.holds(f"^{_NUMBER} (cap|below) .* (cap|below) {_NUMBER}")
+    is_range = comparisons == 0 and clause.holds(
+        f"(between|within|limit)( link| colon)? {_NUMBER} (and|comma) {_NUMBER}|{_NUMBER} (to|dash) {_NUMBER}"
     )
-    if len(clause.of(*COMPARISONS)) != (2 if chained else 0) or not (chained or joined):
-        return None
-    if clause.has("either_way", "exactly", "by"):
+    if first.unit != second.unit or clause.has("either_way") or not (is_chain or is_range):
         return None
     if first.value > second.value:
         raise UnclearError("the lower limit is above the upper one", "voltage between 0.95 and 1.05")

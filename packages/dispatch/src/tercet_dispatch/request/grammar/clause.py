@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.request.language import Span, Token
@@ -13,6 +13,16 @@ from tercet_dispatch.spec.schema import Profile
 
 MOODS = ("must", "want", "may", "is")
 THINGS = ("device", "type", "which", "bus", "line")
+TIMING = ("span", "all_day", "part_of_day", "period")
+
+_THING = rf"\b({'|'.join(THINGS)}|profile)\b"
+_INNER_JOINTS = (
+    rf"{_THING}( (comma and|and|comma|or) {_THING})+",
+    r"^(part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma(?! and| span)",
+    r"span( (comma and|and|comma|or) span)+",
+    r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)",
+    r"( comma part_of_day)? comma (span|all_day)$",
+)
 
 
 class UnclearError(Exception):
@@ -21,6 +31,11 @@ class UnclearError(Exception):
     def __init__(self, why: str, suggestion: str = "") -> None:
         super().__init__(why)
         self.why, self.suggestion = why, suggestion
+        self.tokens: tuple[Token, ...] = ()
+
+    def about(self, tokens: tuple[Token, ...]) -> Self:
+        self.tokens = tokens
+        return self
 
 
 @dataclass(frozen=True)
@@ -58,25 +73,16 @@ class Clause:
         named = ("quantity", "profile")
         return " ".join(t.value if t.kind in named else t.kind for t in self.tokens if t.kind not in without)
 
-    def fits(self, pattern: str, *without: str) -> bool:
-        return re.fullmatch(pattern, self.shape(*without)) is not None
+    def holds(self, pattern: str) -> bool:
+        """Whether the pattern matches some run of whole words in the shape."""
+        return re.search(rf"\b(?:{pattern})\b", self.shape()) is not None
 
     @cached_property
     def joins_only_lists(self) -> bool:
         """Whether each "and", "or" and comma stands inside a list or a range, or sets off a time."""
-        kinds = [t.kind for t in self.tokens if t.kind not in ("at", "link", "each", "all", "colon")]
-        shape = f" {' '.join(kinds)} "
-        thing = f"({'|'.join(THINGS)}|profile)"
-        shape = re.sub(rf"(?<= ){thing}( (comma and|and|comma|or) {thing})+(?= )", "things", shape)
-        shape = re.sub(r"span( (comma and|and|comma|or) span)+", "span", shape)
-        shape = re.sub(r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)", "range", shape)
-        shape = re.sub(
-            r"^ (part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma |( comma part_of_day)? comma (span|all_day) $",
-            " ",
-            shape,
-        )
-        has_with = "with" in self.values("and")
-        return not has_with and not re.search(r" (and|comma|or) ", shape)
+        kinds = " ".join(t.kind for t in self.tokens if t.kind not in ("at", "link", "each", "all", "colon"))
+        rest = re.sub("|".join(_INNER_JOINTS), "", kinds)
+        return not re.search(r"\b(and|comma|or)\b", rest) and not {"with", "then"} & {*self.values("and")}
 
     def windows(self) -> list[tuple[str, str] | None]:
         """The windows of a rule or an outage; one None if it holds throughout."""
@@ -85,14 +91,16 @@ class Clause:
             raise UnclearError("a limit needs a start and an end, not one moment", "from 17:00 to 21:00")
         if len(spans) > 1 and any(span.shape == "open" for span in spans):
             raise UnclearError("the times could be joined in two ways", "from 17:00 to 21:00")
-        if len(spans) > 1 and not re.search(r"span ((comma|and|or|link) )+span", self.shape()):
+        if len(spans) > 1 and not self.holds("span ((comma|and|or|link) )+span"):
             raise UnclearError("it gives two times", "from 07:00 to 09:00 and from 17:00 to 21:00")
         return [span.window for span in spans] or [None]
 
     def spans(self) -> list[Span]:
         spans: list[Span] = self.values("span")
-        if spans and self.has("all_day") and not self.fits(r".*all_day (link )?span.*"):
+        if spans and self.has("all_day") and not self.holds("all_day (link )?span"):
             raise UnclearError("it says both all day and part of it", "from 17:00 to 21:00")
+        if self.has("period") and not spans and not self.has("all_day"):
+            raise UnclearError("that period needs clock times", "from 17:00 to 21:00")
         for half in self.values("part_of_day"):
             if len(spans) != 1 or (half and (spans[0].start >= 720) != (half == "pm")):
                 raise UnclearError("that part of the day needs clock times", "from 17:00 to 21:00")
@@ -109,3 +117,18 @@ class Clause:
         if self.has("or") and not self.has("not"):
             raise UnclearError('"or" leaves a choice open. Name the unit')
         return tuple(t.value.name if t.kind == "device" else t.value for t in self.of("device", "type"))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    clause: Clause
+    statement: Statement
+    joint: tuple[Token, ...]  # what stands between it and the clause before
+
+    @property
+    def is_timed(self) -> bool:
+        return self.clause.has("span", "all_day")
+
+    @property
+    def follows_comma(self) -> bool:
+        return any(token.kind == "comma" for token in self.joint)

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]  # fmt: skip
+SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+         "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]  # fmt: skip
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _VALUES = {word: n for n, word in enumerate(SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _FRACTIONS = {"three quarters": 75, "a quarter": 25, "one quarter": 25, "a fifth": 20, "a tenth": 10,
@@ -36,7 +37,8 @@ _IN_WORDS = (
 )
 _ANY_UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
 _AMOUNT = re.compile(
-    rf"(?P<number>[1-9]\d{{0,2}}(?:[, ]\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+|{_IN_WORDS}|half a(?= ?[mk]))"
+    rf"(?P<number>[1-9]\d{{0,2}}(?:[, ]\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+"
+    rf"|{_IN_WORDS}|half a(?= ?[mk]))"
     rf"(?: ?(?P<unit>{_ANY_UNIT}))?(?![a-z0-9]|[.,:]\d)",
     re.ASCII,
 )
@@ -61,22 +63,19 @@ def match_amount(text: str, start: int) -> tuple[int, Amount | None] | None:
         unit, scale = next(
             ((u, s) for spelling, u, s in _UNITS if re.fullmatch(spelling, written)), (None, 1)
         )
-        # 1,500 MW is a decimal comma to some and absurd to others; 2.500 kW is the reverse.
-        doubtful = (
-            r"[1-9],\d{3}"
-            if scale > 1 or unit in ("pu", "x")
-            else r"[1-9]\d?\.\d00"
-            if unit in ("kW", "kvar", "kWh")
-            else "-"
-        )
-        if re.fullmatch(doubtful, match["number"]) or (
-            unit == "kV" and scale == 1 and "," in match["number"][-4:-3]
-        ):
+        if _is_doubtful(match["number"], unit, scale):
             return match.end(), None
         return match.end(), Amount(round(_value(match["number"]) * scale, 9), unit, scale)
     if match := _FRACTION.match(text, start):
         return match.end(), Amount(_FRACTIONS[match[0].replace("-", " ")], "%")
     return None
+
+
+def _is_doubtful(number: str, unit: str | None, scale: float) -> bool:
+    """1,500 MW has a decimal comma to some and is absurd to others; 2.500 kW is the reverse."""
+    if scale > 1 or unit in ("pu", "x") or (unit, scale) == ("kV", 1):
+        return re.fullmatch(r"[1-9]\d?,\d{3}", number) is not None
+    return unit in ("kW", "kvar", "kWh") and re.fullmatch(r"[1-9]\d?\.\d\d0", number) is not None
 
 
 def _value(number: str) -> float:

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from tercet_core import InputError, RunFolder
+from tercet_core.cli import main
+from tercet_core.files import read_json, read_text, write_whole
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [(InputError("bad"), "refused"), (OSError("disk"), "failed"), (KeyboardInterrupt(), "interrupted")],
+)
+def test_the_record_tells_how_a_run_ended(tmp_path, error, status):
+    folder = RunFolder.create(tmp_path / "run", "trial", {"a": 1}, seeds=(7,))
+    with pytest.raises(type(error)), folder.running():
+        raise error
+    assert (folder.record.status, folder.record.config, folder.record.seeds) == (status, {"a": 1}, [7])
+
+
+def test_runs_started_together_get_their_own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len({RunFolder.create(None, "trial", {}).path for _ in range(3)}) == 3
+
+
+def test_a_run_from_a_later_release_is_refused_by_its_format(tmp_path, capsys):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 99}))
+    assert main(["resume", str(tmp_path)]) == 2
+    assert "has format 99" in capsys.readouterr().err
+
+
+def test_a_traceback_needs_debug(tmp_path, capsys):
+    assert main(["resume", str(tmp_path)]) == 2
+    assert "Traceback" not in capsys.readouterr().err
+    with pytest.raises(InputError):
+        main(["resume", str(tmp_path), "--debug"])
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_whole(tmp_path / "a.txt", "old")
+    with pytest.raises(TypeError):
+        write_whole(tmp_path / "a.txt", None)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'{"a": 1,\n}', "line 2, column 1"),
+        (b'{"a": 1, "a": 2}', "'a' is given twice"),
+        (b"PK\0\0", "not a text file"),
+    ],
+)
+def test_bad_json_is_named_by_place_and_cause(tmp_path, data, message):
+    (tmp_path / "x.json").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_json(tmp_path / "x.json")
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "big").write_text("x" * 11)
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_text(tmp_path / "big", max_bytes=10)

@@ -1,0 +1,117 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from tercet_core import InputError
+from tercet_dispatch.bench.scores import Scores, Trial
+from tercet_dispatch.bench.tasks import load_tasks
+from tercet_dispatch.solve import solve
+
+LEAST_COST = 2400.57  # of harbour, by the cvxpy relaxation
+TASKS = [
+    {"id": "plain", "request": "Least cost", "spec": {"objective": "cost"}},
+    {"id": "mislabelled", "request": "Least losses", "spec": {"objective": "cost"}},
+    {
+        "id": "beyond",
+        "request": "Least cost, CHP-1 under 1 MWh",
+        "spec": {"objective": "cost"},
+        "limits": [{"terms": {"p_kw:dg": 1}, "take": "energy", "max": 1000}],
+    },
+]
+
+
+@pytest.fixture
+def requests(tmp_path, harbour):
+    path = tmp_path / "mine.jsonl"
+    path.write_text(
+        "\n".join(json.dumps(task | {"case": str(harbour.folder), "optimum": LEAST_COST}) for task in TASKS)
+    )
+    return path
+
+
+def test_the_test_set_is_large_enough_and_apart_from_the_development_set():
+    test, dev = load_tasks("test"), load_tasks("dev")
+    assert len(test) >= 90
+    assert sum(task.is_beyond_spec for task in test) >= len(test) / 3
+    assert {task.case for task in test} == {"valley", "railway", "business"}
+    assert not {task.request for task in test} & {task.request for task in dev}
+    assert all(task.written_by.startswith("model") for task in test + dev)
+
+
+def test_the_reference_judges_limits_beyond_the_spec_and_the_optimum(requests):
+    plain, _, beyond = load_tasks(str(requests))
+    schedule = solve(plain.problem()).schedule
+    assert plain.fault(schedule) is None
+    assert "breaks the limit" in beyond.fault(schedule)
+    assert "the optimum is" in plain.model_copy(update={"optimum": LEAST_COST * 0.985}).fault(schedule)
+    assert "wrong steps" in plain.fault(replace(schedule, times=schedule.times[1:]))
+
+
+def test_outcomes_are_told_apart_and_a_run_resumes_where_it_stopped(tercet, requests, tmp_path):
+    status, out, _ = tercet("dispatch", "bench", "--requests", requests, "--out", "run")
+    result = json.loads((tmp_path / "run/result.json").read_text())
+    assert status == 0
+    assert "offline rule-based reader" in out
+    assert [trial["outcome"] for trial in result["trials"]] == ["correct", "wrong but accepted", "refused"]
+    assert result["groups"]["all"]["runs pass@1"]["value"] == pytest.approx(2 / 3)
+    assert result["groups"]["all"]["correct pass@1"]["value"] == pytest.approx(1 / 3)
+
+    record = tmp_path / "run/run.json"
+    record.write_text(record.read_text().replace('"done"', '"running"'))
+    (tmp_path / "run/trials/plain.0.json").unlink()
+    status, _, err = tercet("resume", "run")
+    resumed = json.loads((tmp_path / "run/result.json").read_text())
+    assert (status, err.count("Solving harbour")) == (0, 1)
+    assert resumed["groups"] == result["groups"]
+
+
+def test_pass_at_3_is_unbiased(requests, tmp_path):
+    task = load_tasks(str(requests))[0]
+    usage = {
+        "calls": 1,
+        "prompt_tokens": 5,
+        "completion_tokens": None,
+        "cost": 0.5,
+        "seconds": 1,
+        "attempts": 1,
+    }
+    trials = [
+        Trial(id="plain", sample=n, outcome="failed" if n else "correct", detail="", runs=True, **usage)
+        for n in range(5)
+    ]
+    scores = Scores((task,), tuple(trials), "agents", "a test", (), {}, tmp_path)
+    shares = scores.shares([task])
+    assert (shares["correct pass@1"].value, shares["correct pass@3"].value) == pytest.approx((0.2, 0.6))
+    assert (scores.totals["prompt_tokens"], scores.totals["completion_tokens"]) == (25, None)
+
+
+def test_a_bad_request_file_names_the_line(requests):
+    requests.write_text(requests.read_text().replace("p_kw:dg", "p_kw:wind"))
+    with pytest.raises(InputError, match=r"mine\.jsonl, line 3: harbour has no series 'p_kw:wind'"):
+        load_tasks(str(requests))
+
+
+@pytest.mark.parametrize(
+    ("switch", "calls", "present", "absent"),
+    [
+        ("--repair", 11, ["Extractor's spec", "What you know", "# PyOptInterface", "## Example 4"], []),
+        ("--no-repair", 8, [], ["was rejected"]),
+        ("--no-extractor", 11, ["> Least cost"], ["Extractor's spec"]),
+        ("--no-formulator", 5, ["Extractor's spec"], ["Round 1"]),
+        ("--no-knowledge", 11, ["## Example 1"], ["What you know", "# PyOptInterface"]),
+        ("--no-few-shot", 11, ["# PyOptInterface"], ["## Example 1", "def build("]),
+        ("--no-retrieval", 11, ["Import and export limits"], ["Ramp limit between"]),
+    ],
+)
+def test_each_ablation_removes_its_part(tercet, endpoint, requests, switch, calls, present, absent):
+    extraction = json.dumps({"reasoning": "", "objective": {"quote": "Least cost", "minimise": "cost"}})
+    endpoint.answer = lambda messages: (
+        extraction if len(endpoint.requests) <= 1 else "Ramp limit $p_t - p_{t-1}$"
+    )
+    model = ["--model", "openai/scripted", "--api-base", endpoint.url, "--allow-unisolated"]
+    status, out, _ = tercet("dispatch", "bench", "--requests", requests, "--only", "plain", switch, *model)
+    prompts = "".join(message["content"] for request in endpoint.requests for message in request["messages"])
+    assert (status, len(endpoint.requests)) == (0, calls)
+    assert [words for words in present + absent if words in prompts] == present
+    assert (switch[2:].replace("no-", "no ") in out) == (switch != "--repair")

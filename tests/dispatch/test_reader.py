@@ -1,0 +1,170 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reader_accuracy import outcomes
+
+from tercet_core import InputError
+from tercet_dispatch.clock import clock
+from tercet_dispatch.request import RefusalError, read_by_rules
+from tercet_dispatch.request.sense import same_meaning
+from tercet_dispatch.request.suggestions import WORDINGS
+from tercet_dispatch.spec import parse_spec, pose
+
+EVENING = ["17:00", "21:00"]
+
+
+def rule(quantity, of=None, low=None, high=None, window=None):
+    return {"quantity": quantity, "of": of, "min": low, "max": high, "window": window}
+
+
+@pytest.mark.parametrize(("name", "least_right"), [("dev", 65), ("test", 50)])
+def test_requests_written_blind_are_never_misread(datasets, name, least_right):
+    found = outcomes(datasets / "requests" / f"{name}.jsonl")
+    counts = Counter(outcome for _, outcome in found)
+    assert [request for request, outcome in found if outcome == "misread"] == []
+    assert counts["rightly refused"] >= len(found) / 5 >= 20
+    assert counts["read right"] >= least_right
+
+
+def test_the_readme_request(valley):
+    request = (
+        "Cheapest plan for tomorrow. The SVC is out, keep voltages within 5%, "
+        "and import at most 2.8 MW from 5 to 9 pm"
+    )
+    assert read_by_rules(request, valley).spec.to_json() == {
+        "objective": "cost",
+        "unavailable": ["svc"],
+        "rules": [
+            {"quantity": "voltage", "min": 0.95, "max": 1.05},
+            {"quantity": "import_kw", "max": 2800, "window": EVENING},
+        ],
+    }
+
+
+@pytest.mark.parametrize(
+    ("words", "meaning"),
+    [
+        ("Voltage must not exceed 1.04 pu or drop below 96%", [rule("voltage", None, 0.96, 1.04)]),
+        ("Buses 17 and 18 at least 12.027 kV", [rule("voltage", "17", 0.95), rule("voltage", "18", 0.95)]),
+        ("V = 1.0 ± 0.03", [rule("voltage", None, 0.97, 1.03)]),
+        ("Never draw more than 2,800 kW from the grid", [rule("import_kw", high=2800)]),
+        ("Import between 1 and 2.5 MW", [rule("import_kw", None, 1000, 2500)]),
+        ("Export no more than half a megawatt", [rule("import_kw", low=-500)]),
+        ("No reverse power flow", [rule("import_kw", low=0)]),
+        (
+            "Import under 2 MW except from 5 to 9 pm",
+            [rule("import_kw", high=2000, window=["21:00", "17:00"])],
+        ),
+        ("Import below 2 MW from 10 to 6 am", [rule("import_kw", high=2000, window=["22:00", "06:00"])]),
+        ("Keep SoC above 20% and below 80% from 5pm to 9", [rule("soc", "bess", 0.2, 0.8, EVENING)]),
+        ("Don't discharge the battery at bus 32 below a quarter", [rule("soc", "bess2", 0.25)]),
+        ("Keep at least 600 kWh in battery 1", [rule("soc", "bess1", 0.5)]),
+        ("bess1: discharge up to 250 kW, charge up to 100 kW", [rule("p_kw", "bess1", -100, 250)]),
+        ("No charging after 5 pm", [rule("p_kw", "bess", 0, window=["17:00", "24:00"])]),
+        ("Each generator at most 50% of its rating", [rule("p_kw", "dg", high=200)]),
+        ("The SVC may absorb at most 0.2 Mvar", [rule("q_kvar", "svc", -200)]),
+        ("Current on line 7-6 must stay below 100 A", [rule("current_a", "6-7", high=100)]),
+        (
+            "dg2 is off 1700-2100 hrs",
+            [rule("p_kw", "dg2", 0, 0, EVENING), rule("q_kvar", "dg2", 0, 0, EVENING)],
+        ),
+        ("Do not use dg1 or the batteries", {"unavailable": ["dg1", "bess"]}),
+        ("All PV units except pv2 are offline", {"unavailable": ["pv1", "pv3"]}),
+        ("Don't turn off dg1", {}),
+        ("Load is 10% above forecast, and halve the solar", {"scale": {"load": 1.1, "pv": 0.5}}),
+        ("Prices -20%", {"scale": {"price": 0.8}}),
+        ("Plan half past four in the afternoon to 22:00 only", {"window": ["16:30", "22:00"]}),
+    ],
+)
+def test_operators_wording(valley, words, meaning):
+    meant = {"objective": "cost"} | (meaning if isinstance(meaning, dict) else {"rules": meaning})
+    read = read_by_rules(f"Minimise cost. {words}", valley).spec
+    assert same_meaning(pose(valley, read), pose(valley, parse_spec(meant)))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Import may exceed 2 MW",
+        "We don't need to keep import below 2 MW",
+        "Don't keep import below 2 MW",
+        "Voltage is below 0.95 at bus 18",
+        "Don't let voltage go below 0.95 and import above 2 MW",
+        "Import at most 2 MWh",
+        "Import at most 2,500 MW",
+        "Import at most 2500",
+        "Diesel output under 500 kW",
+        "The battery is out",
+        "Is dg1 out?",
+        "dg1 or dg2 is out",
+        "dg1 may be out",
+        "dg3 is out",
+        "Not all generators are available",
+        "Don't use both generators",
+        "Use only the batteries",
+        "Reduce import by 500 kW",
+        "Load is 10% higher from 5 to 9 pm",
+        "Charge the batteries to 80% by 5pm",
+        "Import under 2 MW from 9:00 to 5:00",
+        "Import under 2 MW in the evening",
+        "Import under 2 MW at peak",
+        "From 5 to 9 pm keep import under 2 MW and voltage above 0.96",
+        "dg1 is out from 5 to 9 pm. Keep import below 3 MW then",
+        "dg1 is out from 5 to 9 pm. During this period keep import below 3 MW",
+        "Bus 18: min voltage 0.96, max voltage 1.04",
+        "Import at most 1 MW and at least 2 MW",
+        "No limit on export",
+        "Minimise losses",
+        "dg1 is out today. Plan tomorrow",
+        "A heatwave is coming",
+    ],
+)
+def test_what_could_be_misread_is_refused(valley, words):
+    with pytest.raises(RefusalError) as refusal:
+        read_by_rules(f"Minimise cost. {words}", valley)
+    assert "offline rule-based reader" in str(refusal.value)
+    assert all(objection.words and objection.suggestion for objection in refusal.value.objections)
+
+
+@pytest.mark.parametrize("wording", sorted({*WORDINGS.values()}))
+def test_every_suggested_wording_is_understood(valley, wording):
+    assert len(read_by_rules(f"Minimise cost; {wording}", valley).spec.to_json()) == 2
+
+
+def test_a_request_past_the_limit_is_refused_unread(valley):
+    with pytest.raises(InputError, match="the limit is 4,000"):
+        read_by_rules("Minimise cost. " * 300, valley)
+
+
+def spoken(minute):
+    return f"{minute // 60 % 12 or 12}:{minute % 60:02} {'pm' if minute >= 720 else 'am'}"
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    kw=st.integers(1, 99_999),
+    unit=st.sampled_from([lambda kw: f"{kw} kW", lambda kw: f"{kw:,}kW", lambda kw: f"{kw / 1000} MW"]),
+    steps=st.lists(st.integers(1, 95), min_size=2, max_size=2, unique=True),
+    say=st.sampled_from([clock, spoken]),
+)
+def test_amounts_and_windows_survive_any_way_of_writing_them(valley, kw, unit, steps, say):
+    start, end = (15 * step for step in steps)
+    request = f"Least cost, import at most {unit(kw)} between {say(start)} and {say(end)}"
+    (read,) = read_by_rules(request, valley).spec.rules
+    assert (read.max, read.window) == (kw, (clock(start), clock(end)))
+
+
+WORDS = "cost least not above below and or , . dg1 battery out bus 18 line 1 - 2 5% 300 kW from to 5pm"
+WORDS += " import ± it voltage each ² İ \n"
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(WORDS.split(" ")) | st.text(max_size=4), max_size=10))
+def test_word_salad_is_read_or_refused_but_never_crashes(valley, words):
+    try:
+        objective = read_by_rules("Minimise losses. " + " ".join(words), valley).spec.objective
+    except RefusalError:
+        objective = None
+    assert objective in ("loss", None)

@@ -1,0 +1,142 @@
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tercet_dispatch.case import Line, load_case
+from tercet_dispatch.check import check, replay
+from tercet_dispatch.solve import Explanation, Solution, solve
+from tercet_dispatch.spec import parse_spec, pose
+
+OPTIMA = json.loads((Path(__file__).parents[2] / "datasets/cases/optima.json").read_text())
+PV_ALONE = {"window": ["10:00", "15:00"], "unavailable": ["bess", "dg", "svc"]}
+
+
+def solved(case, spec):
+    problem = pose(case, parse_spec(spec))
+    solution = solve(problem)
+    assert isinstance(solution, Solution)
+    operation = replay(problem, solution.schedule)
+    assert check(operation).failures == []
+    return solution, operation
+
+
+@pytest.mark.parametrize("entry", OPTIMA, ids=lambda entry: f"{entry['case']}-{entry['spec']['objective']}")
+def test_reference_optima(entry):
+    case = load_case(entry["case"])
+    if not entry["feasible"]:
+        explanation = solve(pose(case, parse_spec(entry["spec"])))
+        assert explanation.proven
+        assert "voltage" in str(explanation.remedies[0])
+        return
+    solution, operation = solved(case, entry["spec"])
+    assert solution.bound == pytest.approx(entry["bound"], rel=1e-3, abs=1e-6)
+    assert solution.bound <= operation.objective + 1e-9
+    if entry["optimum"] is not None:
+        assert operation.objective == pytest.approx(entry["optimum"], rel=1e-3)
+
+
+def test_where_the_relaxation_claims_no_curtailment_the_exact_model_curtails(valley):
+    rules = [{"quantity": "voltage", "min": 0.9, "max": 1.01}]
+    solution, operation = solved(valley, {"objective": "curtailment", "rules": rules, **PV_ALONE})
+    assert solution.exact
+    assert operation.objective == pytest.approx(528.5, abs=0.1)
+
+
+def test_a_ban_on_export_is_met_without_charging_and_discharging_at_once(valley):
+    rules = [{"quantity": "import_kw", "min": 0}]
+    solution, operation = solved(
+        valley, {"objective": "curtailment", "window": ["09:00", "16:00"], "rules": rules}
+    )
+    assert solution.exact
+    assert operation.flow.import_kw.min() == pytest.approx(0, abs=0.02)
+
+
+def test_the_least_peak_burns_no_diesel_at_night(harbour):
+    _, operation = solved(harbour, {"objective": "peak_import"})
+    assert operation.schedule.p_kw["CHP-1"][:5].max() < 1
+
+
+def test_a_switch_with_no_impedance_changes_nothing(harbour):
+    case = replace(
+        harbour,
+        buses=("Source", *harbour.buses),
+        load_kw=np.append(0, harbour.load_kw),
+        load_kvar=np.append(0, harbour.load_kvar),
+        slack_bus="Source",
+        lines=(Line("Source", "Primary", 0, 0), *harbour.lines),
+    )
+    plain = solved(harbour, {"objective": "loss"})[1].objective
+    assert solved(case, {"objective": "loss"})[1].objective == pytest.approx(plain, rel=1e-5)
+
+
+def test_negative_prices_do_not_buy_phantom_losses(harbour):
+    case = replace(harbour, profiles=harbour.profiles | {"price": harbour.profiles["price"] - 0.1})
+    solution, operation = solved(case, {"objective": "cost"})
+    assert solution.exact
+    assert solution.bound is None or solution.bound <= operation.objective
+
+
+def test_a_generator_keeps_its_minimum(harbour):
+    devices = tuple(replace(d, p_min_kw=120) if d.type == "dg" else d for d in harbour.devices)
+    _, operation = solved(replace(harbour, devices=devices), {"objective": "cost"})
+    assert operation.schedule.p_kw["CHP-1"].min() == pytest.approx(120, abs=0.02)
+
+
+def loosened(problem, remedies):
+    nearest = {
+        r.limit: replace(r.limit, rule=r.limit.rule.model_copy(update={r.limit.side: r.nearest}))
+        for r in remedies
+    }
+    return replace(problem, limits=tuple(nearest.get(limit, limit) for limit in problem.limits))
+
+
+def test_an_import_cap_is_explained_by_the_least_possible_peak(valley):
+    rule = {"quantity": "import_kw", "max": 1500, "window": ["17:00", "21:00"]}
+    (remedy,) = solve(pose(valley, parse_spec({"objective": "cost", "rules": [rule]}))).remedies
+    assert (remedy.where, remedy.when, remedy.nearest) == (
+        "the substation",
+        "19:15",
+        2347,
+    )  # optima.json: 2346.97
+
+
+def test_two_rules_that_clash_are_offered_as_alternatives(harbour):
+    rules = [{"quantity": "import_kw", "max": 1300}, {"quantity": "p_kw", "of": "dg", "max": 100}]
+    explanation = solve(pose(harbour, parse_spec({"objective": "cost", "rules": rules})))
+    assert not explanation.all_needed
+    assert {remedy.limit.rule.quantity for remedy in explanation.remedies} == {"import_kw", "p_kw"}
+
+
+def random_spec(seed):
+    draw = random.Random(seed)
+    rules = [
+        {"quantity": "voltage", "min": draw.uniform(0.96, 0.995)},
+        {"quantity": "voltage", "of": "N4", "max": draw.uniform(0.99, 1.02)},
+        {"quantity": "import_kw", "max": draw.uniform(800, 1800)},
+        {"quantity": "import_kw", "min": draw.uniform(-300, 500)},
+        {"quantity": "current_a", "of": "Quay-N5", "max": draw.uniform(20, 60)},
+        {"quantity": "soc", "min": draw.uniform(0.3, 0.9), "window": ["16:00", "20:00"]},
+        {"quantity": "p_kw", "of": "dg", "max": draw.uniform(0, 400), "window": ["18:00", "06:00"]},
+        {"quantity": "q_kvar", "of": "pv", "min": -50, "max": 50},
+        {"quantity": "curtailed_kw", "max": draw.uniform(0, 200)},
+    ]
+    return {
+        "objective": draw.choice(["cost", "loss", "peak_import", "curtailment", "voltage_deviation"]),
+        "unavailable": draw.sample(["dg", "svc", "bess", "Roof PV"], draw.randint(0, 2)),
+        "scale": {"load": draw.uniform(0.5, 1.2)},
+        "rules": draw.sample(rules, 3),
+    }
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_spec_gives_a_checked_schedule_or_remedies_that_work(harbour, seed):
+    problem = pose(harbour, parse_spec(random_spec(seed)))
+    outcome = solve(problem)
+    if isinstance(outcome, Explanation):
+        problem = loosened(problem, outcome.remedies if outcome.all_needed else outcome.remedies[-1:])
+        outcome = solve(problem)
+    assert check(replay(problem, outcome.schedule)).passed
