@@ -11,6 +11,7 @@ from tercet_dispatch.check import check, replay, uncontrolled
 from tercet_dispatch.config import DispatchConfig, Engine, stored
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.report.files import write_outputs, write_stopped
+from tercet_dispatch.report.summary import as_text
 from tercet_dispatch.request import Reading, RefusalError, extract, read_by_rules
 from tercet_dispatch.request.reading import Objection, check_length
 from tercet_dispatch.result import Result
@@ -54,7 +55,7 @@ def dispatch(
         executor.run(write_outputs, folder, result)
         if result.agents and result.status == "failed":
             raise PlanningError(f"{result.agents.failure_words} See {folder.path / 'report.html'}")
-    return result
+    return replace(result, summary=as_text(result))
 
 
 def read_spec(spec: Path | dict[str, object], case: Case) -> Reading:

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from tercet_dispatch.agents import AgentWork
 from tercet_dispatch.check import Check, Operation, Schedule
 from tercet_dispatch.request import Reading
 from tercet_dispatch.solve import Explanation, relative_gap
-
-if TYPE_CHECKING:
-    from tercet_dispatch.agents import AgentWork
 
 OPTIMAL_GAP = 1e-3
 Status = Literal["optimal", "feasible", "infeasible", "failed"]
@@ -29,7 +27,8 @@ class Result:
     exact: bool = False  # whether the compiler needed the exact model
     source: str | None = None  # of model.py
     explanation: Explanation | None = None
-    agents: "AgentWork | None" = None
+    agents: AgentWork | None = None
+    summary: str = ""  # what the command prints
 
     @property
     def status(self) -> Status:
@@ -49,9 +48,7 @@ class Result:
         return max(0.0, relative_gap(self.objective, self.bound, self.reading.spec.objective))
 
     def __str__(self) -> str:
-        from tercet_dispatch.report.summary import as_text
-
-        return as_text(self)
+        return self.summary
 
     def __repr__(self) -> str:
         return f"<Result {self.status}: objective {self.objective}, in {self.folder}>"

@@ -107,7 +107,7 @@ def _by_name(rows: list[Row], column: str) -> dict[str, Row]:
 def _bus(row: Row, column: str, buses: Mapping[str, Row]) -> str:
     bus = _plain_name(row.text(column))
     if bus not in buses:
-        raise row.error(f"unknown bus {bus!r} in {column}: it is not in buses.csv.")
+        raise row.error(f"unknown bus {bus!r} in {column}: it is not in buses.csv. {suggest(bus, buses)}")
     return bus
 
 
@@ -150,6 +150,8 @@ def _device(name: str, row: Row, buses: Mapping[str, Row]) -> Device:
         raise row.error("an svc has no active power. Set p_max_kw to 0.")
     if kind != "dg" and row.optional("p_min_kw"):
         raise row.error(f"p_min_kw is for generators (dg), and {name} is a {kind}. Leave it empty.")
+    if kind == "dg" and row.optional("cost_per_kwh") is None:
+        log.warning("%s, row %d: %s has no cost_per_kwh, so it runs for free.", row.path, row.number, name)
     p_max_kw = 0.0 if kind == "svc" else row.value("p_max_kw", at_least=0)
     s_max_kva = _rating(row, "s_max_kva")
     return Device(

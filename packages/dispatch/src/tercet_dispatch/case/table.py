@@ -40,6 +40,8 @@ class Row:
     def text(self, column: str) -> str:
         if not (value := self.cells.get(column, "")):
             raise self.error(f"{column} is empty. Fill it in.")
+        if any(unicodedata.category(character) == "Cc" for character in value):
+            raise self.error(f"{column} is {value!r:.40}, which holds a control character. Remove it.")
         return value
 
     def value(self, column: str, at_least: float = -math.inf, at_most: float = math.inf) -> float:

@@ -71,7 +71,7 @@ def _draw_names(axes: "Axes", problem: Problem, place: Places) -> None:
 
 
 def layout(case: Case) -> Places:
-    """Each bus's depth and lane. The longest branch goes straight on; others take the first lane that is clear."""
+    """Each bus's depth and lane. The longest branch goes straight on; others take a lane that is clear."""
     children, reach = defaultdict(list), dict.fromkeys(case.buses, 0)
     for line in reversed(case.lines):
         children[line.from_bus].append(line.to_bus)

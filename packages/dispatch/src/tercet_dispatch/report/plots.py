@@ -77,7 +77,8 @@ def _draw_devices(operation: Operation, quantity: Quantity, devices: list[Device
 
 
 def _edges(problem: Problem) -> Series:
-    return np.array([*problem.starts, problem.starts[-1] + problem.case.step_minutes], dtype=float) / 60
+    minutes = [*problem.starts, problem.starts[-1] + problem.case.step_minutes]
+    return np.array([minute / 60 for minute in minutes])
 
 
 def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
