@@ -97,6 +97,8 @@ def test_code_that_runs_but_is_wrong_is_rejected(judge, code, failure):
 def test_a_requirement_beyond_the_spec_is_measured_on_the_power_flow(harbour):
     judge = judge_for(harbour, {"objective": "cost"}, beyond=("the CHP makes at most 1 MWh",))
     assert judge(program()).failure == "requirement broken"
+    wasteful = BUDGET + "; [m.add(p, poi.Leq, 0.3) for p in m.p['Roof PV']]"
+    assert judge(program(wasteful)).failure == "not optimal"
     accepted = judge(program(BUDGET))
     assert accepted.operation.schedule.p_kw["CHP-1"].sum() == pytest.approx(1000, abs=0.1)
 

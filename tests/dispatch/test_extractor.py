@@ -39,7 +39,7 @@ def test_free_wording_becomes_a_spec_and_names_its_model(read, endpoint):
         "unavailable": ["svc1"],
         "rules": [{"quantity": "import_kw", "max": 2800, "window": ["17:00", "21:00"]}],
     }
-    assert reading.reader == "the model openai/scripted"
+    assert reading.reader == "openai/scripted"
     assert "| bess1 | bess | 17 | 300 |" in endpoint.requests[0]["messages"][0]["content"]
 
 

@@ -80,6 +80,25 @@ def test_negative_prices_do_not_buy_phantom_losses(harbour):
     assert solution.bound is None or solution.bound <= operation.objective
 
 
+@pytest.mark.parametrize("objective", ["cost", "loss", "peak_import"])
+def test_a_low_voltage_feeder_with_a_home_battery(harbour, objective):
+    def shrunk(device):
+        sizes = ("p_max_kw", "q_max_kvar", "s_max_kva", "ramp_kw_per_h", "capacity_kwh")
+        return replace(
+            device, **{name: getattr(device, name) / 100 for name in sizes if getattr(device, name)}
+        )
+
+    case = replace(
+        harbour,
+        base_kv=harbour.base_kv / 10,
+        load_kw=harbour.load_kw / 100,
+        load_kvar=harbour.load_kvar / 100,
+        devices=tuple(map(shrunk, harbour.devices)),
+    )
+    full_size = solved(harbour, {"objective": objective})[1].objective
+    assert solved(case, {"objective": objective})[1].objective == pytest.approx(full_size / 100, rel=1e-4)
+
+
 def test_a_generator_keeps_its_minimum(harbour):
     devices = tuple(replace(d, p_min_kw=120) if d.type == "dg" else d for d in harbour.devices)
     _, operation = solved(replace(harbour, devices=devices), {"objective": "cost"})

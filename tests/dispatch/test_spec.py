@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.spec.wording import assumed
 
 
 @pytest.mark.parametrize(
@@ -54,3 +55,13 @@ def test_a_rule_on_a_type_passes_over_units_that_are_out(valley):
         "rules": [{"quantity": "p_kw", "of": "dg", "min": 50}],
     }
     assert list(dict(pose(valley, parse_spec(spec)).limits[0].points)) == ["dg1"]
+
+
+def test_a_window_between_steps_is_pointed_out(harbour):
+    spec = {
+        "objective": "loss",
+        "rules": [{"quantity": "import_kw", "max": 1500, "window": ["18:15", "20:00"]}],
+    }
+    assert any(
+        "18:15 to 20:00 falls between steps" in line for line in assumed(pose(harbour, parse_spec(spec)))
+    )

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
+from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
 from tercet_dispatch.case import Case
 from tercet_dispatch.check import Operation, check
@@ -75,15 +76,25 @@ class Judge:
                 f"It reports the objective {answer.objective:.5g}, "
                 f"but the AC power flow gives {verdict.objective:.5g}.",
             )
-        # Where the compiler's schedule meets the whole request, nothing much worse can be the optimum.
-        rival = self._measure(self.compiled)
-        if rival.passed and self._gap(verdict.objective, rival.objective) > WITHIN / (1 + WITHIN):
-            raise _RejectedError(
-                "not optimal",
-                f"Its objective is {verdict.objective:.5g}, but another schedule meets the request with "
-                f"{rival.objective:.5g}. Look for a wrong objective, or a limit that was not asked for.",
-            )
+        self._check_is_best(operation, verdict.objective)
         return Attempt(code, None, "", True, operation, checked, verdict.objective, verdict.measurements)
+
+    def _check_is_best(self, operation: Operation, objective: float) -> None:
+        def beats_it(other: float) -> bool:
+            return self._gap(objective, other) > WITHIN / (1 + WITHIN)
+
+        has_own_objective = self.reading.objective_beyond is not None
+        if not has_own_objective and not beats_it(self.compiled.objective):
+            return
+        for rival in rivals(operation, self.compiled):
+            if has_own_objective or beats_it(rival.objective):
+                verdict = self._measure(rival)
+                if verdict.passed and beats_it(verdict.objective):
+                    raise _RejectedError(
+                        "not optimal",
+                        f"Its objective is {objective:.5g}, but another schedule meets the request with "
+                        f"{verdict.objective:.5g}. Look for a wrong objective, or a limit not asked for.",
+                    )
 
     def _run(self, code: str) -> _Answer:
         files = {"model.py": code, "case.json": case_json(self.compiled.problem.case)}

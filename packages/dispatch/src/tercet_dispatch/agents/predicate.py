@@ -138,9 +138,10 @@ def _compare(measured: _Measured) -> Measurement:
     )
     excess = np.maximum(low - values, values - high)
     size = max(abs(bound) for bound in (measured.min, measured.max) if bound is not None)
-    tolerance = RELATIVE_TOLERANCE * size + (
-        POWER_TOLERANCE if measured.unit.startswith(("kW", "kvar")) else 1e-5
+    least = {"kW": POWER_TOLERANCE, "kv": POWER_TOLERANCE, "MW": 1e-4, "Mv": 1e-4}.get(
+        measured.unit[:2], 1e-5
     )
+    tolerance = RELATIVE_TOLERANCE * size + least
     bounds = [
         f"{words} {bound:,.6g}"
         for words, bound in (("at least", measured.min), ("at most", measured.max))

@@ -28,7 +28,7 @@ def feeder_map(operation: Operation) -> Markup:
         axes.set_ylim(lanes - 0.4, -0.8)
         axes.set_axis_off()
 
-    return chart(draw, "One-line diagram of the feeder", size=(11.5, min(1.4 + 0.45 * lanes, 30)))
+    return chart(draw, "One-line diagram of the feeder", size=(11.5, min(1.4 + 0.38 * lanes, 30)))
 
 
 def _draw_network(axes: "Axes", operation: Operation, place: Places) -> None:

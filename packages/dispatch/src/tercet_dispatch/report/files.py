@@ -5,6 +5,8 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_dispatch.check import Finding, Operation
 from tercet_dispatch.report.page import report_page, stopped_page
@@ -93,8 +95,8 @@ def _schedule(operation: Operation) -> str:
         (
             time,
             _as_text(name),
-            f"{p_kw[t]:.3f}",
-            f"{schedule.q_kvar[name][t]:.3f}",
+            _in_full(p_kw[t]),
+            _in_full(schedule.q_kvar[name][t]),
             f"{levels[name][t]:.6f}" if name in levels else "",
         )
         for t, time in enumerate(schedule.times)
@@ -110,6 +112,10 @@ def _voltages(operation: Operation, uncontrolled: Operation) -> str:
         for b, bus in enumerate(operation.problem.case.buses)
     )
     return _csv(("time", "bus", "voltage", "uncontrolled"), rows)
+
+
+def _in_full(set_point: float) -> str:
+    return np.format_float_positional(set_point, min_digits=3)
 
 
 def _as_text(name: str) -> str:

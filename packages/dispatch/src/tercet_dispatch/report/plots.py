@@ -107,12 +107,13 @@ def _finish(axes: "Axes", problem: Problem, unit: str) -> None:
     axes.set_xticks([minute / 60 for minute in ticks], [clock(minute) for minute in ticks])
     axes.set_xlim(first / 60, last / 60)
     axes.use_sticky_edges = False
+    axes.autoscale_view(scalex=False)
     axes.set_ylabel(unit)
     if len(axes.get_legend_handles_labels()[1]) <= MOST_IN_LEGEND:
         axes.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=5,
+            ncols=6,
             borderaxespad=0.2,
             handlelength=1.4,
             columnspacing=1,

@@ -96,7 +96,11 @@ def comparison(result: Result) -> list[tuple[str, str, str]]:
     """Each figure without control (PV at forecast, all else off), and under the schedule."""
     before = _figures(result.uncontrolled)
     after = _figures(result.operation) if result.operation else dict.fromkeys(before, "")
-    minimised = None if result.reading.objective_beyond else _label(result.reading.spec.objective)
+    minimised = (
+        _label(result.reading.spec.objective)
+        if result.operation and not result.reading.objective_beyond
+        else None
+    )
     return [(label + ", minimised" * (label == minimised), before[label], after[label]) for label in before]
 
 

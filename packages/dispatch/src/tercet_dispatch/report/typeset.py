@@ -1,6 +1,7 @@
 """Markdown with LaTeX, as HTML with MathML. A model may have written it, so only layout gets through."""
 
 import html
+import re
 from typing import Any
 from xml.etree import ElementTree
 
@@ -29,6 +30,7 @@ def typeset(markdown: str) -> Markup:
 
 def _mathml(latex: str, options: dict[str, Any]) -> str:
     try:
+        latex = re.sub(r"\\bar(?![A-Za-z])", r"\\overline", latex)  # browsers draw \bar inside the letter
         root = convert_to_element(latex, display="block" if options["display_mode"] else "inline")
     except Exception:  # the converter has no common base for its errors
         return f"<code>{html.escape(latex)}</code>"

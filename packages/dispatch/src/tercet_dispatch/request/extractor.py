@@ -24,7 +24,7 @@ def extract(
 ) -> Reading:
     """Raises `RefusalError` unless the model's reading accounts for every clause and number."""
     check_length(request)
-    reader, evidence = f"the model {client.name}", Evidence(request, case)
+    reader, evidence = client.name, Evidence(request, case)
     objections: list[Objection] = []
 
     def validate(extraction: Extraction) -> None:

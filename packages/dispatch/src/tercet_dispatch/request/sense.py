@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from itertools import permutations
 
-from tercet_dispatch.spec import Problem, Quantity
+from tercet_dispatch.spec import Limit, Problem, Quantity
 from tercet_dispatch.spec.wording import limit_words
 
 Point = tuple[Quantity, str, int]
@@ -12,16 +13,25 @@ Point = tuple[Quantity, str, int]
 def contradictions(problem: Problem) -> Iterator[str]:
     requested = [limit for limit in problem.limits if limit.source == "request"]
     for low in (limit for limit in requested if limit.side == "min"):
-        points = {(name, t) for name, steps in low.points for t in steps}
         for high in (limit for limit in requested if limit.side == "max"):
             crossed = high.rule.quantity == low.rule.quantity and high.value < low.value
-            if crossed and any((name, t) in points for name, steps in high.points for t in steps):
+            if crossed and _points(low) & _points(high):
                 first, second = limit_words(low, problem.case), limit_words(high, problem.case)
                 yield f"it asks both that {first}, and that {second}"
+    for narrow, wide in permutations(requested, 2):
+        is_looser = narrow.value < wide.value if narrow.side == "min" else narrow.value > wide.value
+        is_alike = (narrow.rule.quantity, narrow.side) == (wide.rule.quantity, wide.side)
+        if is_alike and is_looser and _points(narrow) < _points(wide):
+            first, second = limit_words(narrow, problem.case), limit_words(wide, problem.case)
+            yield f"that {first} reads as an exception, yet {second}. Give each its own time or place"
     for limit in requested:
         needs_power = limit.value > 0 if limit.side == "min" else limit.value < 0
         if limit.rule.quantity in ("p_kw", "q_kvar") and needs_power and limit.rule.of in problem.unavailable:
             yield f"{limit.rule.of} is out of service, yet it asks that {limit_words(limit, problem.case)}"
+
+
+def _points(limit: Limit) -> set[tuple[str, int]]:
+    return {(name, t) for name, steps in limit.points for t in steps}
 
 
 def same_meaning(one: Problem, other: Problem) -> bool:

@@ -1,5 +1,6 @@
 """A solver's numbers as the schedule that is checked and then written, digit for digit."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,22 @@ import numpy as np
 from tercet_dispatch.check import NoPowerFlowError, Operation, Schedule, replay
 from tercet_dispatch.spec import Problem
 
-DECIMALS = 3
-
 
 def carry_out(problem: Problem, set_points: dict[str, Any]) -> Operation | None:
     """Replay `p_kw` and `q_kvar`; devices that they leave out are off. None if the voltage collapses."""
+    decimals = _decimals(problem)
     off = np.zeros(len(problem.times))
     p_kw, q_kvar = (
-        {d.name: np.round(set_points[key].get(d.name, off), DECIMALS) + 0.0 for d in problem.case.devices}
+        {d.name: np.round(set_points[key].get(d.name, off), decimals) + 0.0 for d in problem.case.devices}
         for key in ("p_kw", "q_kvar")
     )
     try:
         return replay(problem, Schedule(problem.times, p_kw, q_kvar))
     except NoPowerFlowError:
         return None
+
+
+def _decimals(problem: Problem) -> int:
+    """Watts, or finer where rounding would show in the level of a small battery."""
+    smallest_kwh = min((d.capacity_kwh for d in problem.available if d.type == "bess"), default=1000)
+    return max(3, 6 - math.floor(math.log10(smallest_kwh)))

@@ -1,9 +1,9 @@
 """A spec in plain words: what was understood, and what was assumed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.clock import clock
+from tercet_dispatch.clock import clock, parse_clock
 from tercet_dispatch.spec.problem import OWNER_TYPE, Limit, Problem
 from tercet_dispatch.spec.schema import Objective, Quantity, Rule
 
@@ -49,6 +49,7 @@ def assumed(problem: Problem) -> list[str]:
     lines = []
     if not problem.spec.window:
         lines.append(f"Plan all of the case's forecasts: {_horizon(problem)}.")
+    lines += dict.fromkeys(_surprises(problem))
     if problem.available:
         which = "Every other device" if problem.unavailable else "Every device"
         lines.append(f"{which} is available, within its ratings.")
@@ -60,6 +61,22 @@ def assumed(problem: Problem) -> list[str]:
     if any(device.type == "bess" for device in problem.available):
         lines.append("Each battery ends no emptier than it starts.")
     return lines
+
+
+def _surprises(problem: Problem) -> Iterator[str]:
+    """Where a rule covers less than its words may suggest."""
+    case = problem.case
+    for rule in problem.spec.rules:
+        if rule.window and any(
+            (parse_clock(edge) - case.starts[0]) % case.step_minutes for edge in rule.window
+        ):
+            yield (
+                f"{rule.window[0]} to {rule.window[1]} falls between steps of {case.step_minutes} minutes: "
+                "it covers only the steps that start inside it."
+            )
+        units = {device.name for device in case.devices if device.type == rule.of}
+        if units and units <= problem.unavailable and rule.quantity not in ("voltage", "current_a"):
+            yield f"No {TYPE_NOUNS[str(rule.of)]} is available, so a rule on each has no effect."
 
 
 def rule_words(rule: Rule, case: Case) -> str:

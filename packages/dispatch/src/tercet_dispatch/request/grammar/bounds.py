@@ -42,7 +42,7 @@ def read_bounds(clause: Clause) -> Bounds | None:
     amounts: list[Amount] = clause.values("amount", "signed")
     if len(clause.of("not")) > 1:
         raise UnclearError("it holds two negations", _EXAMPLE)
-    if clause.values("not") == [""] and clause.holds("not( .*)? must"):  # "don't keep import below 2 MW"
+    if clause.says_not and clause.holds("not( .*)? must"):  # "don't keep import below 2 MW"
         raise UnclearError("it could lift a limit or set one", _EXAMPLE)
     if len(amounts) == 1 and not clause.has("between"):
         return _single(clause, amounts[0])
@@ -102,6 +102,10 @@ def _sides(clause: Clause) -> set[str] | None:
             return None
         if negation is None:
             _check_is_an_order(clause, crossing=word.value == "crossing")
+        elif (
+            clause.says_not and clause.wrote("is|are", "not") and not clause.has("must", "want", "to", "may")
+        ):
+            raise UnclearError("it could describe a problem or set a limit", "keep voltage above 0.95")
         sides.add("max" if (word.kind == "below") == (negation is None) else "min")
     return sides
 

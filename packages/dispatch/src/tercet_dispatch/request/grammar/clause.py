@@ -16,12 +16,13 @@ THINGS = ("device", "type", "which", "bus", "line")
 TIMING = ("span", "all_day", "part_of_day", "period")
 
 _THING = rf"\b({'|'.join(THINGS)}|profile)\b"
+_LIST = rf"{_THING}( (comma and|and|comma|or) {_THING})*"  # dg1, dg2 and the SVC
 _INNER_JOINTS = (
-    rf"{_THING}( (comma and|and|comma|or) {_THING})+",
-    r"^(part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma(?! and| span)",
-    r"span( (comma and|and|comma|or) span)+",
-    r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)",
-    r"( comma part_of_day)? comma (span|all_day)$",
+    _LIST,
+    r"^(part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma(?! and| span)",  # From 5 to 9,
+    r"span( (comma and|and|comma|or) span)+",  # from 7 to 9 am and from 5 to 9 pm
+    r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)",  # between 1 and 2 MW
+    r"( comma part_of_day)? comma (span|all_day)$",  # …, overnight, 9 pm to 7 am
 )
 
 
@@ -77,12 +78,26 @@ class Clause:
         """Whether the pattern matches some run of whole words in the shape."""
         return re.search(rf"\b(?:{pattern})\b", self.shape()) is not None
 
+    @property
+    def says_not(self) -> bool:
+        """A negated verb, as in "don't use" and "must never", and not "no" or "without"."""
+        return self.values("not") == [""]
+
+    @property
+    def says_no(self) -> bool:
+        return self.values("not") == ["no"]
+
+    def wrote(self, pattern: str, *kinds: str) -> bool:
+        """Whether a token of these kinds was written in words that start with the pattern."""
+        return any(re.match(pattern, token.words, re.IGNORECASE) for token in self.of(*kinds))
+
     @cached_property
     def joins_only_lists(self) -> bool:
-        """Whether each "and", "or" and comma stands inside a list or a range, or sets off a time."""
+        """Whether it names one list of things, and each "and", "or" and comma is in a list or by a time."""
         kinds = " ".join(t.kind for t in self.tokens if t.kind not in ("at", "link", "each", "all", "colon"))
         rest = re.sub("|".join(_INNER_JOINTS), "", kinds)
-        return not re.search(r"\b(and|comma|or)\b", rest) and not {"with", "then"} & {*self.values("and")}
+        is_one_list = len(re.findall(_LIST, kinds)) <= 1  # unlike "from bus 10 to bus 18"
+        return is_one_list and not re.search(r"\b(and|comma|or)\b", rest) and not any(self.values("and"))
 
     def windows(self) -> list[tuple[str, str] | None]:
         """The windows of a rule or an outage; one None if it holds throughout."""
@@ -101,6 +116,8 @@ class Clause:
             raise UnclearError("it says both all day and part of it", "from 17:00 to 21:00")
         if self.has("period") and not spans and not self.has("all_day"):
             raise UnclearError("that period needs clock times", "from 17:00 to 21:00")
+        if self.says_not and (self.wrote("always|at all", "all_day") or self.holds("not run all_day")):
+            raise UnclearError("it could mean never, or not all the time", "from 17:00 to 21:00")
         for half in self.values("part_of_day"):
             if len(spans) != 1 or (half and (spans[0].start >= 720) != (half == "pm")):
                 raise UnclearError("that part of the day needs clock times", "from 17:00 to 21:00")
@@ -114,7 +131,9 @@ class Clause:
         for kind in self.values("type"):
             if not self.case.devices_called(kind):
                 raise UnclearError(f"{self.case.name} has no device of type {kind}")
-        if self.has("or") and not self.has("not"):
+        if self.says_not and self.holds("not( .*)? all"):  # "don't use both generators"
+            raise UnclearError("it could mean none of them, or not all at once. Name the units")
+        if self.has("or") and not self.holds("not .*or"):
             raise UnclearError('"or" leaves a choice open. Name the unit')
         return tuple(t.value.name if t.kind == "device" else t.value for t in self.of("device", "type"))
 

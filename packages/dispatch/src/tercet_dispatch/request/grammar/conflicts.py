@@ -1,7 +1,7 @@
 """Statements that are each clear, but do not fit together."""
 
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 
 from tercet_dispatch.request.grammar.clause import Parsed
 from tercet_dispatch.request.language import quote
@@ -26,6 +26,15 @@ def conflicts(parse: list[Parsed], request: str) -> Iterator[Objection]:
     for one, other in permutations(parse, 2):
         if both := _units(one, one.statement.unavailable) & _units(other, other.statement.available):
             yield objection([one, other], f"{min(both)} is both out and in service", f"{min(both)} is out")
+    for left, right in pairwise(parse):
+        for period, other in ((left, right), (right, left)):
+            is_bare = period.statement.plan and period.clause.has("period") and not period.clause.has("plan")
+            is_near = other is left or right.joint
+            could_be_timed = (other.statement.rules or other.statement.unavailable) and not other.is_timed
+            if is_bare and is_near and could_be_timed and not period.statement.objective:
+                yield objection(
+                    [left, right], "the time could be what to plan, or when this holds", "plan 10:00 to 15:00"
+                )
     for earlier, later in combinations(parse, 2):
         if twice := dict(earlier.statement.scale).keys() & dict(later.statement.scale).keys():
             yield objection([earlier, later], f"{min(twice)} is scaled twice")

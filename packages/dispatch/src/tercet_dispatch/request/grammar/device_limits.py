@@ -28,6 +28,9 @@ def on_devices(clause: Clause, words: set[str], bounds: Bounds) -> Iterator[Foun
     types = {device.type for device in units}
     if not units or (implied and types != {implied}):
         return
+    _check_direction(clause, words, bounds, has_battery="bess" in types)
+    if types == {"svc"}:  # whose only output is reactive
+        words = words | {"reactive"}
     if clause.has("rating"):
         if bounds.unit == "%" and words <= {"output", "power"} and types <= {"dg", "pv"}:
             yield from (("p_kw", unit.name, bounds.times(unit.p_max_kw / 100)) for unit in units)
@@ -39,8 +42,22 @@ def on_devices(clause: Clause, words: set[str], bounds: Bounds) -> Iterator[Foun
         yield from ((meaning[0], name, meaning[1]) for name in names)
 
 
+def _check_direction(clause: Clause, words: set[str], bounds: Bounds, has_battery: bool) -> None:
+    """The same verb can name an amount or a target: "curtail by 200 kW" against "curtail to 200 kW"."""
+    is_to_zero = bounds.form == "none" and clause.holds("to amount")
+    is_verb = "curtail" in words and not clause.wrote("curtailment|spillage", "quantity")
+    if is_verb and (bounds.low is not None or clause.has("below") or clause.holds("(to|at) (cap |amount)")):
+        raise UnclearError("it could limit the output, or what is curtailed", "curtail pv1 by at most 100 kW")
+    if is_to_zero and words & {"charge", "discharge", "curtail"} and not clause.has("limit", "run"):
+        raise UnclearError("it could stop the flow, or set a level", "no discharging from 17:00 to 21:00")
+    if has_battery and clause.holds("(output|inject|to) (device|type)|is not charge"):
+        raise UnclearError(
+            "it could mean power into the battery, or out of it", "bess1 charges at most 200 kW"
+        )
+
+
 def _is_one_by_one(clause: Clause) -> bool:
-    is_none_of_them = clause.values("not") == ["no"] and clause.holds("^not (type|device)")
+    is_none_of_them = clause.says_no and clause.holds("^not (type|device)")
     return clause.has("each") or is_none_of_them or ("both" in clause.values("all") and clause.has("device"))
 
 
@@ -60,6 +77,8 @@ def _reactive(words: set[str], bounds: Bounds) -> tuple[Quantity, Range] | None:
 
 
 def _active(words: set[str], bounds: Bounds, has_battery: bool) -> tuple[Quantity, Range] | None:
+    if "reactive" in words:
+        return None
     if bounds.unit != "kW" and not (bounds.unit is None and bounds.form == "none"):
         return None
     way = words - {"power"}
@@ -82,6 +101,13 @@ def _level(
     # "Never discharge below 20%" is about the level; "discharge at most 20%" is about something else.
     drains_to = words == {"discharge"} and bounds.high is None and clause.has("not")
     fills_to = words == {"charge"} and (bounds.low is not None or clause.has("above", "below"))
+    is_a_target = bounds.low is not None and (
+        clause.wrote("before", "span") or clause.holds("^(not )?charge")
+    )
+    if is_a_target or clause.has("run"):  # "charge to 80% before 5 pm"; "run bess1 at 50%"
+        raise UnclearError(
+            "a rule can hold a level only throughout a window", "keep bess1 above 80% from 17:00 to 18:00"
+        )
     if bounds.form != "plain" or not (words <= _LEVEL or (bounds.unit == "%" and (drains_to or fills_to))):
         return
     if bounds.unit in ("%", None):

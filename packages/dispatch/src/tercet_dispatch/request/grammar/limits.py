@@ -46,6 +46,7 @@ def _changes_the_meaning(clause: Clause, bounds: Bounds) -> bool:
         (clause.has("total") and not clause.holds("import|export"))
         or (clause.has("only") and (clause.has("span", "above", "below") or bounds.form == "none"))
         or (clause.has("peak") and not is_highest_value and not clause.holds("span peak|peak span"))
+        or clause.holds(f"only ({'|'.join(THINGS)})")
         or (clause.has("or") and not clause.has("not"))
     )
 

@@ -9,7 +9,7 @@ from tercet_dispatch.spec import Objective
 
 _AROUND_A_PLAN = (*MOODS, *TIMING, "plan", "run", "only", "link", "at", "to", "colon", "comma", "dash")
 _AROUND_A_GOAL = (*_AROUND_A_PLAN, "total", "utmost", "everywhere", "and", "all", "buses", "use")
-_LESSEN = "(minimise|floor|down)"
+_LESSEN = "(minimise|floor|down|low)"
 _GOALS: dict[Objective, str] = {
     "cost": "cost",
     "loss": "loss( lines)?|lines loss",
@@ -29,7 +29,7 @@ def objective(clause: Clause) -> Statement | None:
     core = clause.shape(*_AROUND_A_GOAL)
     if re.fullmatch("(aim )?goal( aim)?", core):
         return Statement(objective=clause.values("goal")[0], plan=_planned(clause))
-    is_news = clause.holds("is (down|floor)") and not clause.has("aim")  # "losses are down"
+    is_news = clause.holds("is (down|floor|low)") and not clause.has("aim")  # "losses are down"
     for name, goal in _GOALS.items():
         lessened = f"(aim )?({_LESSEN} ({goal})( minimise)?|({goal}) {_LESSEN})( aim)?"
         if re.fullmatch(f"{lessened}|aim ({goal})|({goal}) aim", core):
@@ -37,11 +37,7 @@ def objective(clause: Clause) -> Statement | None:
                 "minimise"
             )  # unlike "minimise the maximum import"
             return None if is_news or is_a_cap else Statement(objective=name, plan=_planned(clause))
-        is_contrast = (
-            clause.values("not") == [""]
-            and name != "curtailment"
-            and clause.has_only(("not", "cost", "loss"))
-        )
+        is_contrast = clause.says_not and name != "curtailment" and clause.has_only(("not", "cost", "loss"))
         if re.fullmatch(f"indifferent ({goal})|({goal}) indifferent", core) or (
             is_contrast and core == f"not {name}"
         ):

@@ -7,8 +7,9 @@ from tercet_dispatch.spec import Quantity, Rule
 
 _AROUND = (*MOODS, *TIMING, "all", "each", "and", "or", "comma", "link", "to", "at", "colon", "switch")
 _IS_OUT = (
-    "things (out|down)|out things|things not (available|use|run)|not things (available|use|run)"
-    "|(plan |run )?not (use|run|plan) things|(plan|run) not things"
+    "things (out|down)|out things"  # dg1 is offline; disable dg1
+    "|things not (available|use|run)|not things (available|use|run)"  # dg1 can't run; no PV is available
+    "|(plan |run )?not (use|run|plan) things|(plan|run) not things"  # don't use dg1; plan without dg1
 )
 _IS_IN = "things (available|not out)|not (out things|things out)"
 _POWERS: tuple[Quantity, ...] = ("p_kw", "q_kvar")
@@ -40,10 +41,10 @@ def outage(clause: Clause) -> Statement | None:
 
 
 def _check_is_definite(clause: Clause, core: str) -> None:
-    is_plain_not = clause.values("not") == [""]
-    if (clause.has("may") and not clause.has("not")) or (is_plain_not and clause.holds("not( .*)? must")):
+    is_a_guess = (
+        clause.has("may") if not clause.has("not") else clause.wrote("may", "not") and clause.has("available")
+    )
+    if is_a_guess or (clause.says_not and clause.holds("not( .*)? must")):
         raise UnclearError("it does not say whether the unit is out", _EXAMPLE)
-    if is_plain_not and clause.holds("not( .*)? all"):  # "don't use both generators"
-        raise UnclearError("it does not say which units", _EXAMPLE)
     if core == "things down" and "pv" in clause.values("type"):
         raise UnclearError("it could mean out of service, or less sun", "PV is 80% of forecast")

@@ -7,13 +7,14 @@ from typing import Any
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY
-from tercet_dispatch.request.grammar.references import settle_pronouns, settle_singulars
+from tercet_dispatch.request.grammar.references import settle_echoes, settle_pronouns, settle_singulars
 from tercet_dispatch.request.language import Amount, Span, Token, tokenise
 
 Merged = list[tuple[str, Any]] | None  # kinds and values that replace the tokens, or None to keep them
 Merge = Callable[[list[Token], Case], Merged]
 
 _END = "(bus|amount)"  # of a line
+_EXCEPT = (("except", ""), ("and", "but"))
 
 
 def phrases(request: str, case: Case) -> list[Token]:
@@ -32,14 +33,16 @@ def phrases(request: str, case: Case) -> list[Token]:
         (f"(device|type|which) (at|link) {_END}", _device_at_bus),
         ("(?<!amount )(?<!signed )dash amount|plus amount", _signed),
         ("except (link )?span", _rest_of_the_day),
-        ("(all|each) type except device", _all_but_one),
+        ("(all|each) type (except|and) device", _all_but_one),
+        ("type and device", _exception),
+        ("(all|each) span", lambda found, case: [("unsupported", "could time one limit or several")]),
         ("(device|type) is quantity", _possessive),
         ("vmax", lambda found, case: [("quantity", "voltage"), ("cap", "")]),
         ("vmin", lambda found, case: [("quantity", "voltage"), ("floor", "")]),
     ]
     for pattern, merge in rewrites:
         tokens = _rewrite(tokens, pattern, merge, case, request)
-    return settle_pronouns(tokens)
+    return settle_pronouns(settle_echoes(tokens))
 
 
 def _rewrite(tokens: list[Token], pattern: str, merge: Merge, case: Case, request: str) -> list[Token]:
@@ -109,7 +112,11 @@ def _device_at_bus(found: list[Token], case: Case) -> Merged:
 def _signed(found: list[Token], case: Case) -> Merged:
     sign, amount = found
     value = -amount.value.value if sign.kind == "dash" else amount.value.value
-    return [("signed", replace(amount.value, value=value))] if sign.end == amount.start else None
+    return (
+        [("signed", replace(amount.value, value=value))]
+        if sign.end == amount.start and sign.value != "hyphen"
+        else None
+    )
 
 
 def _rest_of_the_day(found: list[Token], case: Case) -> Merged:
@@ -122,7 +129,12 @@ def _rest_of_the_day(found: list[Token], case: Case) -> Merged:
 def _all_but_one(found: list[Token], case: Case) -> Merged:
     devices, spared = case.devices_called(found[1].value), found[3].value
     listed = [part for device in devices if device != spared for part in (("and", ""), ("device", device))]
-    return listed[1:] if spared in devices else None
+    return listed[1:] if spared in devices and (found[2].kind, found[2].value) in _EXCEPT else None
+
+
+def _exception(found: list[Token], case: Case) -> Merged:
+    is_exception = found[1].value == "but" and found[2].value.type == found[0].value
+    return [("unsupported", "makes an exception. Name the units that are meant")] if is_exception else None
 
 
 def _all_of_them(found: list[Token], case: Case) -> Merged:

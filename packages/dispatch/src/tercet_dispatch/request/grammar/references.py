@@ -26,6 +26,21 @@ def settle_singulars(tokens: list[Token], case: Case) -> list[Token]:
     return settled
 
 
+def settle_echoes(tokens: list[Token]) -> list[Token]:
+    """After a time, "then" and "too" may point back to it. Before any, they add nothing."""
+    settled: list[Token] = []
+    for token in tokens:
+        if token.kind != "likewise":
+            settled.append(token)
+        elif any(earlier.kind == "span" for earlier in settled):
+            settled.append(
+                replace(token, kind="unsupported", value="may point to an earlier time. Give the time")
+            )
+        elif token.value == "then":
+            settled.append(replace(token, kind="and"))
+    return settled
+
+
 def settle_pronouns(tokens: list[Token]) -> list[Token]:
     """A pronoun stands for the one thing that its sentence, or else the last, has named."""
     settled: list[Token] = []

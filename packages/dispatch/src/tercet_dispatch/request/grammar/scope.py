@@ -46,12 +46,14 @@ def _share_window(left: Parsed, right: Parsed) -> list[Parsed]:
 
 def _check_reach(earlier: Parsed, later: Parsed) -> None:
     first, second = earlier.statement, later.statement
-    opens_with_time = first.rules and earlier.clause.holds("^((link|part_of_day|period|comma) )*span")
+    opens_with_time = first.rules and earlier.clause.holds(
+        "^((link|part_of_day|period|comma|must|want|not) )*span"
+    )
     if opens_with_time and (second.rules or second.unavailable or second.scale) and not later.is_timed:
         raise UnclearError(f"the opening time may or may not cover what follows. {_SPLIT_IT}")
     if _are_two_sides(earlier, later) and _is_placed(earlier) != _is_placed(later):
         raise UnclearError("the place may belong to one limit or both. Repeat it")
-    is_negated = earlier.clause.values("not") == [""] and not first.available
+    is_negated = earlier.clause.says_not and not first.available
     could_be_negated = later.clause.has("above", "below", "out") and not later.clause.has("not", "must", "is")
     if (
         is_negated
@@ -59,16 +61,6 @@ def _check_reach(earlier: Parsed, later: Parsed) -> None:
         and later.clause.has("above", "below") == earlier.clause.has("above", "below")
     ):
         raise UnclearError(f"the negation may or may not cover what follows. {_SPLIT_IT}")
-    for setting, other in ((earlier, later), (later, earlier)):
-        is_bare_period = (
-            setting.statement.plan and setting.clause.has("period") and not setting.clause.has("plan")
-        )
-        if (
-            is_bare_period
-            and not setting.statement.objective
-            and (other.statement.rules or other.statement.unavailable)
-        ):
-            raise UnclearError(f"the time could be what to plan, or when a limit holds. {_SPLIT_IT}")
 
 
 def _is_placed(part: Parsed) -> bool:

@@ -72,6 +72,11 @@ def _parse_clause(clause: Clause, joint: Tokens, before: list[Parsed]) -> Parsed
 
 def _may_follow(last: Parsed, clause: Clause, statement: Statement, joint: Tokens) -> bool:
     """Two statements need a joint between them, except next to the objective."""
+    if any(token.value == "while" for token in joint):  # between two limits, it sets a time or a condition
+        is_timed_outage = bool(statement.rules and not statement.subject)
+        return bool(
+            statement.objective or clause.holds("^must") or (last.statement.objective and not is_timed_outage)
+        )
     if any(token.kind != "colon" for token in joint):
         return True
     follows_heading = bool(last.statement.objective) or last.clause.has("plan")

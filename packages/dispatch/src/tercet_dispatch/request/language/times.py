@@ -8,10 +8,12 @@ from tercet_dispatch.clock import DAY, clock
 from tercet_dispatch.request.language.amounts import SMALL
 
 HALF_DAY = DAY // 2
+ONE_PM = 13 * 60  # from here on, a time can only be on the 24-hour clock
 
 _HOUR = rf"(?:\d{{1,2}}|{'|'.join(SMALL[12:0:-1])})"
 _MARK = (
-    r"(?: ?[ap]\.m\.(?= [a-z0-9]|,)| ?[ap]\.?m\b| in the (?:morning|afternoon|evening)| at night| tonight)"
+    r"(?: ?[ap]\.m\.(?= [a-z0-9]|,)| ?[ap]\.?m\b"
+    r"| (?:in the|this) (?:morning|afternoon|evening)| at night| tonight)"
 )
 _TIME = (
     r"(?:(?:12 )?(?:noon|midday|midnight)"
@@ -22,7 +24,8 @@ _TIME = (
 _UNTIL = r"(?: ?(?:-|→|->) ?| (?:to|until|till|til|through to|through|thru|up to) )"
 _RANGE = re.compile(rf"(?:between ({_TIME}) and |(?:between |from |since )?({_TIME}){_UNTIL})({_TIME})")
 _OPEN = re.compile(
-    rf"(before|until|till|after|from|starting at|starting from) ({_TIME})(?: onwards?| on\b(?! [a-z]))?"
+    rf"(before|until|till|after|from|starting at|starting from) ({_TIME})"
+    r"(?: onwards?| for the rest of the day| on\b(?! [a-z]))?"
 )
 _MOMENT = re.compile(rf"({_TIME})")
 
@@ -77,9 +80,11 @@ def _time(text: str) -> _Time | None:
     if minutes >= 60 or hour * 60 + minutes > DAY:
         return None
     morning, later = re.search(r"a\.?m|morning", match[3]), re.search(r"p\.?m|noon|evening|night", match[3])
+    if "night" in match[3] and hour in (4, 5):
+        return _Time(hour * 60 + minutes + offset, False, True)  # the late afternoon, or the small hours
     if (morning or later) and 1 <= hour <= 12:
-        if "night" in match[3] and not 6 <= hour <= 11:
-            morning, later = later, None
+        if "night" in match[3] and not 5 <= hour <= 11:
+            morning, later = later, None  # "2 at night"
         return _Time(((hour % 12 + 12 * bool(later)) * 60 + minutes + offset) % DAY, True, True, True)
     if (morning and hour > 12) or (later and hour == 0):
         return None
@@ -89,19 +94,21 @@ def _time(text: str) -> _Time | None:
 
 def _range(first: _Time, last: _Time) -> Span | None:
     start, end = first.minute, last.minute
-    loose_start = not first.sure or (last.twelve_hour and not first.twelve_hour and 600 <= start < 780)
-    loose_end = not last.sure or (first.twelve_hour and not last.twelve_hour and 600 <= end < 780)
-    if loose_start and last.twelve_hour:  # "5 to 9 pm": the latest 5 o'clock before the end
-        if end == 0:
-            return None
+    if (
+        last.twelve_hour and not first.twelve_hour and start < ONE_PM
+    ):  # "5 to 9 pm": the last 5 before the end
         start = (end - ((end - start) % HALF_DAY or HALF_DAY)) % DAY
-    elif loose_end and first.twelve_hour:  # "5 pm to 9": the first 9 o'clock after the start
+        is_clear = (start == first.minute or end == 0) if first.sure else end != 0
+        start = first.minute if first.sure else start
+    elif (
+        first.twelve_hour and not last.twelve_hour and end < ONE_PM
+    ):  # "5 pm to 9": the first 9 after the start
         end = (start + ((end - start) % HALF_DAY or HALF_DAY)) % DAY
-    elif not (first.sure and last.sure):
-        both_clocks = first.looks_like_time and last.looks_like_time
-        if start < end and not (last.sure or first.sure):
-            return None  # "5:00 to 9:00" could be morning or evening
-        if start > end and not (both_clocks and start >= 780):
-            return None  # "9:00 to 5:00" probably ends in the afternoon
+        is_clear = end == last.minute or not last.sure
+    elif start < end:
+        is_clear = first.sure or last.sure  # "5:00 to 9:00" could be morning or evening
+    else:
+        is_clear = first.sure and (last.sure or end + HALF_DAY <= start)  # "14:00 to 4:30" may end at 16:30
     start, end = start % DAY, end or DAY
-    return Span(start, end) if start != end and not (first.minute == last.minute and first.sure) else None
+    is_empty = start == end or (first.minute == last.minute and first.sure)
+    return Span(start, end) if is_clear and not is_empty else None

@@ -71,6 +71,8 @@ def _candidates(text: str, start: int, case: Case) -> Iterator[tuple[int, str, A
         doubt = "could hold a decimal mark or a thousands separator"
         yield (end, "amount", amount) if amount else (end, "unsupported", doubt)
     yield from match_words(text, start)
+    if text[start] == "-" and text[start - 1 : start].isalpha():
+        yield start + 1, "dash", "hyphen"  # so never a minus sign
     yield from ((start + 1, kind, text[start]) for kind, marks in _MARKS.items() if text[start] in marks)
     word = _WORD.match(text, start)
     if word and (meant := corrected(word[0])):
