@@ -14,6 +14,7 @@ from tercet_core import InputError, RunFolder
 from tercet_core.errors import describe
 from tercet_core.sandbox import WarmSandbox
 from tercet_evolve.config import SearchConfig, SearchOptions, StudyConfig, TrainConfig
+from tercet_evolve.designer.mutator import MUTATOR
 from tercet_evolve.environment.making import inspect_task
 from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.trial.records import Rules
@@ -40,13 +41,16 @@ def admit(config: Config, home: Path) -> Rules:
 
         if not torch.cuda.is_available():
             raise InputError("--device cuda: torch finds no GPU. Leave the flag out to train on the CPU.")
-    if not isinstance(config, TrainConfig) and config.uses_model:
-        Prompts(Path(), config.prompts)  # each of these raises if its folder or file is missing
-        logger.info("Designer: %s.", Client(config).name)
+    foreign_code = bool(config.program) if isinstance(config, TrainConfig) else config.uses_model
+    if isinstance(config, SearchOptions):
+        Prompts(Path(), config.prompts)  # this and the client raise if their folder or file is missing
+        logger.info("Designer: %s.", Client(config).name if foreign_code else MUTATOR)
     ppo = PPOSettings(**{name: getattr(config, name) for name in PPOSettings.model_fields})
-    rules = Rules(task, home, ppo, config.max_parameters, config.time_limit, config.allow_unisolated)
+    unisolated = config.allow_unisolated or not foreign_code  # Tercet's own programs need no consent
+    rules = Rules(task, home, ppo, config.max_parameters, config.time_limit, unisolated)
     if isolation(rules) == "none":
-        logger.warning("Programs run without isolation, with access to your files, keys and network.")
+        risk = "with access to your files, keys and network" if foreign_code else "but all are Tercet's own"
+        logger.warning("Programs run without isolation here, %s.", risk)
     return rules
 
 

@@ -71,6 +71,7 @@ class ModelDesigner:
 
 def _rationale(reply: str) -> str:
     prose = " ".join(re.sub(r"```.*?(```|\Z)", " ", reply, flags=re.DOTALL).split())
+    prose = "".join(filter(str.isprintable, prose))  # it is printed, and must not steer a terminal
     return prose[:RATIONALE_CHARACTERS] + "…" * (len(prose) > RATIONALE_CHARACTERS)
 
 

@@ -9,6 +9,7 @@ from tercet_evolve.designer.blueprint import Blueprint, Layer, Spread, Tower, Wi
 from tercet_evolve.designer.brief import Brief, Draft
 from tercet_evolve.program.source import MANUAL
 
+MUTATOR = "the structural mutator (no model)"
 WIDTHS = (16, 32, 48, 64, 96, 128)
 ACTIVATIONS = ("Tanh", "ReLU", "SiLU", "ELU", "GELU", "Softsign")
 LOG_STDS = (-1.5, -1.0, -0.5, 0.0, 0.5)
@@ -32,8 +33,11 @@ class Mutator:
         parents = [self._blueprints[parent.source] for parent in brief.parents] or [Blueprint()]
         plan, notes = parents[0], []
         if brief.operator == "crossover":
-            plan, note = _cross(parents[0], parents[1], random)
-            notes.append(f"From {brief.parents[1].id}: {note}; the rest from {brief.parents[0].id}.")
+            plan, parts = _cross(parents[0], parents[1], random)
+            first, second = (parent.id for parent in brief.parents)
+            notes.append(
+                f"It is {first} with the {parts} of {second}." if parts else f"It starts as {first}."
+            )
         edits = {"initialise": 4, "mutate": random.randint(1, 2)}.get(brief.operator, 0)
         while edits > 0 or plan in parents:
             edited, note = random.choice(self._edits)(plan, random)
@@ -48,7 +52,7 @@ class Mutator:
 def _cross(first: Blueprint, second: Blueprint, random: Random) -> Edited:
     differing = [f.name for f in fields(Blueprint) if getattr(first, f.name) != getattr(second, f.name)]
     taken = sorted(random.sample(differing, len(differing) // 2))
-    return replace(first, **{name: getattr(second, name) for name in taken}), ", ".join(taken) or "nothing"
+    return replace(first, **{name: getattr(second, name) for name in taken}), " and ".join(taken)
 
 
 def _other(options: Sequence[Choice], current: Choice, random: Random) -> Choice:

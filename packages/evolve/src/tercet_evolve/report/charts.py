@@ -141,8 +141,14 @@ def _label_curves(axes: "Axes") -> None:
 
 
 def _legend(axes: "Axes") -> None:
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=8, borderaxespad=0.2)
+    if count := len(axes.get_legend_handles_labels()[0]):
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=4 if count == 4 else 3,
+            fontsize=8,
+            borderaxespad=0.2,
+        )
 
 
 def _title(candidate: Candidate) -> str:

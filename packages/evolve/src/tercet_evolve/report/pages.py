@@ -65,6 +65,7 @@ def study_page(
     designer: str,
     isolation: str,
     outcomes: Mapping[Method, Outcome],
+    failures: Sequence[str],
     spent: Mapping[str, float],
 ) -> str:
     titled = {TITLES[method]: outcome for method, outcome in outcomes.items()}
@@ -81,6 +82,7 @@ def study_page(
         outcomes=outcomes,
         titles=TITLES,
         proof=proof,
+        failures=failures,
         spent=spent,
     )
 

@@ -51,6 +51,7 @@ def _study(result: dict[str, Any]) -> list[str]:
     return [
         f"Designer: {result['designer']}.",
         *_table(result, {TITLES[method]: own["winner"] for method, own in result["methods"].items()}),
+        *result["without_winner"],
         f"In all: {spent['steps']:,} steps, {spent['core_hours']:.2f} core-hours.",
     ]
 

@@ -14,7 +14,7 @@ from tercet_evolve import runs
 from tercet_evolve.config import SearchConfig, SearchOptions
 from tercet_evolve.designer.brief import Candidate, Designer
 from tercet_evolve.designer.model import ModelDesigner
-from tercet_evolve.designer.mutator import Mutator
+from tercet_evolve.designer.mutator import MUTATOR, Mutator
 from tercet_evolve.environment.making import summarise
 from tercet_evolve.program.export import export
 from tercet_evolve.report.pages import search_page
@@ -28,7 +28,6 @@ from tercet_llm import Client
 logger = logging.getLogger("tercet.evolve")
 
 KIND = "evolve-search"
-MUTATOR = "the structural mutator (no model)"
 
 
 def search(config: SearchConfig, executor: Executor | None = None) -> RunFolder:

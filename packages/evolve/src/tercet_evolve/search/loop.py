@@ -24,6 +24,10 @@ FINALISTS = 2  # at least; one alone would have nothing to be compared with
 MANUAL_RATIONALE = "The manual design: two separate 64×64 tanh networks and a learned constant spread."
 
 
+class NoWinnerError(TercetError):
+    """Every candidate failed."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     candidates: list[Candidate]
@@ -98,12 +102,15 @@ class Search:
             self._candidates[candidate.number] = replace(
                 candidate, rungs=(*candidate.rungs, own), status=verdict.status, detail=verdict.detail
             )
+        if candidates and (order := selection.ranked(self._candidates)):
+            tried = f"{len(self._candidates)} of {self._budget.candidates} tried"
+            logger.info("%s: %s; %s leads with %.1f", self._name, tried, order[0].id, order[0].fitness)
         self._on_change(self._candidates)
 
     def _winner(self) -> Candidate:
         if not (finished := selection.ranked(self._candidates)):
             first = self._candidates[0]
-            raise TercetError(
+            raise NoWinnerError(
                 f"{self._name}: no candidate finished. {first.id}, {first.status}: {first.detail}"
             )
         return finished[0]

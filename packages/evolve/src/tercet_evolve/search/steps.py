@@ -1,7 +1,6 @@
 """Running steps together while keeping the search independent of which finishes first."""
 
 import contextvars
-import functools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -14,11 +13,10 @@ Out = TypeVar("Out")
 
 
 def in_order(executor: Executor, step: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
-    @functools.wraps(step, assigned=("__name__",))
     def numbered(pair: tuple[int, Item]) -> tuple[int, Out]:
         return pair[0], step(pair[1])
 
-    del numbered.__wrapped__
+    numbered.__name__ = step.__name__  # a flow names its tasks by this
     finished = dict(executor.map(numbered, list(enumerate(items))))
     return [finished[index] for index in range(len(finished))]
 

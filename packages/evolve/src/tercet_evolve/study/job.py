@@ -5,11 +5,12 @@ from pathlib import Path
 
 from tercet_core import Executor, RunFolder
 from tercet_evolve import runs
-from tercet_evolve.config import Method, StudyConfig
+from tercet_evolve.config import Method, SearchConfig, StudyConfig
+from tercet_evolve.designer.mutator import MUTATOR
 from tercet_evolve.report.pages import study_page
 from tercet_evolve.search import job as searching
 from tercet_evolve.search.evidence import weigh
-from tercet_evolve.search.loop import Outcome
+from tercet_evolve.search.loop import NoWinnerError, Outcome
 from tercet_evolve.search.schedule import Schedule
 from tercet_evolve.search.steps import in_order
 from tercet_evolve.study.methods import search_config
@@ -32,32 +33,44 @@ def _study(config: StudyConfig, rules: Rules, folder: RunFolder, executor: Execu
     schedule = _schedule(config, rules)
     with runs.holding(folder), searching.open_lab(config, rules, folder, executor) as lab:
 
-        def run_method(method: Method) -> Outcome:
-            own = RunFolder(folder.path / method)
-            settings = search_config(config, method, own.path)
-            record = own.path / "run.json"
-            if not (record.exists() and record.stat().st_size):
-                shutil.rmtree(own.path, ignore_errors=True)  # a kill may have left it half claimed
-                runs.claim(settings, searching.KIND, schedule.seeds, rules.folder)
-            with runs.holding(own):
-                return searching.run_search(method, settings, own, lab)
+        def run_method(method: Method) -> tuple[Method, Outcome | str]:
+            settings = search_config(config, method, folder.path / method)
+            own = _own_folder(folder.path / method, settings, schedule, rules)
+            try:
+                with runs.holding(own):
+                    return method, searching.run_search(method, settings, own, lab)
+            except NoWinnerError as error:  # a finding about that method; the others go on
+                return method, str(error)
 
-        methods = config.chosen_methods
-        outcomes = dict(zip(methods, in_order(lab.executor, run_method, methods), strict=True))
-        designer = lab.client.name if config.uses_model else searching.MUTATOR
+        endings = in_order(lab.executor, run_method, config.chosen_methods)
+        outcomes = {method: ending for method, ending in endings if isinstance(ending, Outcome)}
+        failures = [ending for _, ending in endings if isinstance(ending, str)]
+        if not outcomes:
+            raise NoWinnerError(failures[0])
+        designer = lab.client.name if config.uses_model else MUTATOR
+        spent = lab.pool.spent()
         result = {
             "env": config.env,
             "designer": designer,
             "fresh_seeds": list(schedule.fresh_seeds),
             "final_steps": schedule.final_steps,
-            "manual": weigh(outcomes[methods[0]].manual).model_dump(),
+            "manual": weigh(next(iter(outcomes.values())).manual).model_dump(),
             "methods": {method: searching.summary(outcome) for method, outcome in outcomes.items()},
-            "spent": lab.pool.spent(),
+            "without_winner": failures,
+            "spent": spent,
         }
         folder.write(
-            "report.html", study_page(schedule, designer, runs.isolation(rules), outcomes, lab.pool.spent())
+            "report.html", study_page(schedule, designer, runs.isolation(rules), outcomes, failures, spent)
         )
         folder.write_json("result.json", result)
+
+
+def _own_folder(path: Path, settings: SearchConfig, schedule: Schedule, rules: Rules) -> RunFolder:
+    record = path / "run.json"
+    if record.exists() and record.stat().st_size:
+        return RunFolder(path)
+    shutil.rmtree(path, ignore_errors=True)  # a kill may have left it half claimed
+    return runs.claim(settings, searching.KIND, schedule.seeds, rules.folder)
 
 
 def _schedule(config: StudyConfig, rules: Rules) -> Schedule:
