@@ -19,7 +19,7 @@ def rule(quantity, of=None, low=None, high=None, window=None):
     return {"quantity": quantity, "of": of, "min": low, "max": high, "window": window}
 
 
-@pytest.mark.parametrize(("name", "least_right"), [("dev", 65), ("test", 50)])
+@pytest.mark.parametrize(("name", "least_right"), [("dev", 65), ("dev-plain", 135), ("test", 50)])
 def test_requests_written_blind_are_never_misread(datasets, name, least_right):
     found = outcomes(datasets / "requests" / f"{name}.jsonl")
     counts = Counter(outcome for _, outcome in found)
@@ -122,6 +122,7 @@ def test_operators_wording(valley, words, meaning):
         "Minimise losses",
         "dg1 is out today. Plan tomorrow",
         "A heatwave is coming",
+        "No export where voltage above 1.04",
         "No generators but dg1",
         "No PV but pv1 may be curtailed",
         "Keep import under 3 MW until 17:00, then under 2 MW",

@@ -25,6 +25,11 @@ class Bounds:
     def is_two_sided(self) -> bool:
         return self.form == "either_way" or (self.low is not None and self.high is not None)
 
+    @property
+    def is_plain_zero(self) -> bool:
+        """Zero needs no unit."""
+        return self.unit is None and not self.low and not self.high
+
     def directed(self, sign: int) -> Range:
         """Export, charging and absorbing count against the sign of the spec's quantity."""
         if self.form == "either_way" and self.high is not None:
@@ -129,7 +134,7 @@ def _pair(clause: Clause, first: Amount, second: Amount) -> Bounds | None:
     comparisons = len(clause.of(*COMPARISONS))
     is_chain = comparisons == 2 and clause.holds(f"^{_NUMBER} (cap|below) .* (cap|below) {_NUMBER}")
     is_range = comparisons == 0 and clause.holds(
-        f"(between|within|limit)( link| colon)? {_NUMBER} (and|comma) {_NUMBER}|{_NUMBER} (to|dash) {_NUMBER}"
+        f"(between|within|limit)( link| colon| is)? {_NUMBER} (and|comma) {_NUMBER}|{_NUMBER} (to|dash) {_NUMBER}"
     )
     if first.unit != second.unit or clause.has("either_way") or not (is_chain or is_range):
         return None

@@ -21,7 +21,7 @@ _INNER_JOINTS = (
     _LIST,
     r"^(part_of_day comma )?(span|all_day) (part_of_day |peak |period )*comma(?! and| span)",  # From 5 to 9,
     r"span( (comma and|and|comma|or) span)+",  # from 7 to 9 am and from 5 to 9 pm
-    r"(between|within|limit) (amount|signed) (and|comma) (amount|signed)",  # between 1 and 2 MW
+    r"(between|within|limit( is)?) (amount|signed) (and|comma) (amount|signed)",  # between 1 and 2 MW
     r"( comma part_of_day)? comma (span|all_day)$",  # …, overnight, 9 pm to 7 am
 )
 

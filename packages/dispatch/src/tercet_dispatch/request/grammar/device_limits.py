@@ -62,7 +62,7 @@ def _is_one_by_one(clause: Clause) -> bool:
 
 
 def _reactive(words: set[str], bounds: Bounds) -> tuple[Quantity, Range] | None:
-    if bounds.unit != "kvar" and not ("reactive" in words and bounds.unit is None and bounds.form == "none"):
+    if bounds.unit != "kvar" and not ("reactive" in words and bounds.is_plain_zero):
         return None
     way = words - {"reactive", "power"}
     if way in ({"absorb"}, {"inject"}):
@@ -79,7 +79,7 @@ def _reactive(words: set[str], bounds: Bounds) -> tuple[Quantity, Range] | None:
 def _active(words: set[str], bounds: Bounds, has_battery: bool) -> tuple[Quantity, Range] | None:
     if "reactive" in words:
         return None
-    if bounds.unit != "kW" and not (bounds.unit is None and bounds.form == "none"):
+    if bounds.unit != "kW" and not bounds.is_plain_zero:
         return None
     way = words - {"power"}
     if way == {"curtail"}:
@@ -104,7 +104,7 @@ def _level(
     is_a_target = bounds.low is not None and (
         clause.wrote("before", "span") or clause.holds("^(not )?charge")
     )
-    if is_a_target or clause.has("run"):  # "charge to 80% before 5 pm"; "run bess1 at 50%"
+    if is_a_target or (clause.has("run") and not words):  # "charge to 80% before 5 pm"; "run bess1 at 50%"
         raise UnclearError(
             "a rule can hold a level only throughout a window", "keep bess1 above 80% from 17:00 to 18:00"
         )

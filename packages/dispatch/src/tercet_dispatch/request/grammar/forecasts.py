@@ -43,7 +43,7 @@ def _factor(clause: Clause) -> float | None:
 
 
 def _from_percentage(clause: Clause, core: str, share: float) -> float | None:
-    if core == "signed":
+    if core == "signed" or (core == "up amount to" and clause.wrote("add", "up")):
         return 1 + share
     if clause.values("floor") == ["down to"]:
         core = core.replace("floor", "down to")

@@ -13,7 +13,7 @@ _LESSEN = "(minimise|floor|down|low)"
 _GOALS: dict[Objective, str] = {
     "cost": "cost",
     "loss": "loss( lines)?|lines loss",
-    "peak_import": "(peak|cap) (substation )?(import|draw|load|power)( from)?( substation)?"
+    "peak_import": "(peak|cap) (substation )?(import|draw|load|power)( from)?( substation| import)?"
     "|(substation )?(import|load) peak|(substation )?peak( substation)?|substation peak load",
     "curtailment": "(type )?curtail( type)?",
     "voltage_deviation": "voltage deviation|deviation( voltage)?",

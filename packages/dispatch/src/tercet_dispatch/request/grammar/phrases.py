@@ -27,7 +27,7 @@ def phrases(request: str, case: Case) -> list[Token]:
         (f"(?<=quantity )between (buses amount|bus) and {_END}", _line),
         (f"bus dash {_END}|amount dash bus", _hyphenated_line),
         (f"line (and|comma) {_END} dash {_END}", _another_line),
-        ("quantity amount dash amount(?= cap| below)", _current_in),
+        ("quantity (link )?amount dash amount(?= cap| below| is| must| limit)", _current_in),
         ("buses amount", _numbered_bus),
         ("bus (and|comma) amount(?! dash| to | amount)", _another_bus),
         (f"(device|type|which) (at|link) {_END}", _device_at_bus),
@@ -86,7 +86,8 @@ def _another_line(found: list[Token], case: Case) -> Merged:
 
 
 def _current_in(found: list[Token], case: Case) -> Merged:
-    return _line(found[1:], case) if found[0].value == "current" else None
+    line = _line(found[1:], case) if found[0].value == "current" else None
+    return [("quantity", "current"), *line] if line else None
 
 
 def _numbered_bus(found: list[Token], case: Case) -> Merged:

@@ -16,7 +16,7 @@ _MARK = (
     r"| (?:in the|this) (?:morning|afternoon|evening)| at night| tonight)"
 )
 _TIME = (
-    r"(?:(?:12 )?(?:noon|midday|midnight)"
+    r"(?:(?:12 )?(?:noon|midday|midnight)|(?:the )?end of (?:the )?day"
     rf"|(?:half past |(?:a )?quarter (?:past|to) )?{_HOUR}(?::\d\d|h\d\d|\.\d\d(?={_MARK})|h\b)?"
     rf"(?: ?o'clock| ?hrs\b| h\b)?{_MARK}?"
     r"|[012]\d[0-5]\d(?: ?(?:hrs|hours|h)\b)?)(?![a-z0-9%]|[.,:]\d| ?(?:[km]w|[km]var|%|p\.?u|amp|a\b|kv))"
@@ -66,6 +66,8 @@ def match_span(text: str, start: int, step_minutes: int) -> tuple[int, Span | No
 
 
 def _time(text: str) -> _Time | None:
+    if "end of" in text:
+        return _Time(DAY, True, True)
     if named := re.search("noon$|midday|midnight", text.replace("afternoon", "")):
         return _Time(
             0 if named[0] == "midnight" else HALF_DAY, True, True, twelve_hour=named[0] != "midnight"
