@@ -134,7 +134,8 @@ def _pair(clause: Clause, first: Amount, second: Amount) -> Bounds | None:
     comparisons = len(clause.of(*COMPARISONS))
     is_chain = comparisons == 2 and clause.holds(f"^{_NUMBER} (cap|below) .* (cap|below) {_NUMBER}")
     is_range = comparisons == 0 and clause.holds(
-        f"(between|within|limit)( link| colon| is)? {_NUMBER} (and|comma) {_NUMBER}|{_NUMBER} (to|dash) {_NUMBER}"
+        f"(between|within|limit)( link| colon| is)? {_NUMBER} (and|comma) {_NUMBER}"
+        f"|{_NUMBER} (to|dash) {_NUMBER}"
     )
     if first.unit != second.unit or clause.has("either_way") or not (is_chain or is_range):
         return None
