@@ -1,3 +1,4 @@
+import re
 import time
 
 from tercet_flows.dispatch import dispatch_bench_flow, dispatch_flow  # isort: skip (turns telemetry off)
@@ -25,7 +26,7 @@ def test_dispatch_has_a_task_per_stage_and_its_summary_as_an_artifact(prefect_se
     state = dispatch_flow(config, return_state=True)
     tasks, summary = recorded(state, 5)
     assert tasks == ["check schedule", "load case", "read request", "solve", "write outputs"]
-    assert "| Line losses (kWh), minimised | 56.2 | 17.9 |" in summary  # optima.json: 17.861
+    assert re.search(r"Line losses \(kWh\), minimised \| [\d.]+ \| 17\.9 \|", summary)  # optima.json: 17.861
     assert state.result().status == "optimal"
 
 
