@@ -8,7 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from tercet_core.cli import main
+from tercet_evolve import SearchConfig
 from tercet_evolve.program.source import MANUAL
+from tercet_evolve.runs import admit
 
 TORCH_ALONE = """
 import sys
@@ -111,6 +113,16 @@ def test_a_program_that_fails_its_checks_is_bad_input(tercet, network, read):
     assert status == 2
     assert "mine.py: invalid. For 7 observations, value has the shape [7, 1]" in err
     assert read("run/result.json")["return"] is None
+
+
+def test_without_a_sandbox_only_tercets_own_programs_run_unasked(tercet, network, monkeypatch, caplog):
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    Path("mine.py").write_text(network())
+    for line in ("train CartPole-v1 --program mine.py", "search CartPole-v1 --model openai/gpt-4o"):
+        status, _, err = tercet(f"evolve {line}")
+        assert (status, "--allow-unisolated" in err) == (2, True)
+    assert admit(SearchConfig(env="CartPole-v1"), Path()).allow_unisolated
+    assert "without isolation" in caplog.text
 
 
 def test_help_imports_nothing_heavy():

@@ -160,3 +160,11 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
     assert len(with_plots) == 2
     assert "Observation means" in with_plots[0][0]["text"]
     assert with_plots[0][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+
+
+def test_a_method_whose_every_candidate_fails_is_reported_and_the_study_goes_on(tercet, endpoint, read):
+    endpoint.answer = lambda messages: ""
+    line = f"evolve study {SMALL} --methods mles mutate --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1"
+    status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
+    assert (status, list(read("run/result.json")["methods"])) == (0, ["mutate"])
+    assert "mles: no candidate finished. c000, invalid: The reply holds no complete" in out

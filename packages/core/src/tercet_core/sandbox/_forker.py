@@ -34,7 +34,7 @@ class Channel:
         return self._reader.read(*LENGTH.unpack(self._reader.read(LENGTH.size)))
 
 
-def serve(descriptor: int, entry: str) -> None:
+def serve(descriptor: int, entry: str) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the host decides what Ctrl-C ends
     module, _, function = entry.partition(":")
     main = getattr(importlib.import_module(module), function)
@@ -52,6 +52,7 @@ def serve(descriptor: int, entry: str) -> None:
                 os.kill(pid, signal.SIGKILL)
             _, status, usage = os.wait4(pid, 0)
             host.sendall(ENDING.pack(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime))
+    os._exit(0)  # an orderly exit would spend a second unloading the imports
 
 
 def _become_guest(descriptor: int, main: object) -> NoReturn:
