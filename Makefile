@@ -34,8 +34,9 @@ format: install ## Fix what ruff can
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-benchmark: install ## Time dispatch beside cvxpy with Clarabel
+benchmark: install ## Time dispatch beside cvxpy, and PPO beside Stable-Baselines3
 	$(BIN)/python benchmarks/dispatch_speed.py
+	$(BIN)/python benchmarks/ppo_speed.py
 
 constraints: install ## Pin the versions that .venv holds
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > constraints.txt
