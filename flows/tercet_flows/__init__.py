@@ -1,5 +1,6 @@
 """Tercet's jobs as Prefect flows, one module for each system."""
 
+import logging
 import os
 
 # Prefect reads its settings on import, so these come first.
@@ -7,3 +8,5 @@ os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "tercet")
+
+logging.getLogger("tercet").setLevel(logging.INFO)  # so that progress reaches a flow run's log

@@ -13,12 +13,16 @@ from tercet_llm import Client
 RECORDED = Path(__file__).parents[2] / "datasets" / "evolve"
 
 
-@pytest.mark.parametrize(("name", "method"), [("halfcheetah", "evom"), ("halfcheetah", "mles"), ("ant", "evom")])
+@pytest.mark.parametrize(
+    ("name", "method"), [("halfcheetah", "evom"), ("halfcheetah", "mles"), ("ant", "evom")]
+)
 def test_the_published_studies_still_replay_their_first_programs(name, method, tmp_path, read):
     """A change to a prompt or to a PPO default would leave the recorded replies unreachable."""
     settings = tomllib.loads((RECORDED / f"{name}.toml").read_text())
     study = StudyConfig(**settings, model=f"replay/{RECORDED / name / 'calls.jsonl.gz'}")
     config = search_config(study, method, tmp_path)
-    designer = ModelDesigner(config, inspect_task(config.env, Path(), None), config.about, Client(config), tmp_path)
+    designer = ModelDesigner(
+        config, inspect_task(config.env, Path(), None), config.about, Client(config), tmp_path
+    )
     draft = designer.draft(Brief(1, "initialise", (), ()), ())
     assert draft.source == read(RECORDED / name / f"{method}.jsonl")[1]["source"]

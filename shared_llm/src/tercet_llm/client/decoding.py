@@ -14,8 +14,8 @@ import transformers
 from tercet_core import InputError, TercetError
 from tercet_llm.client.calls import Reply, Request
 from tercet_llm.client.options import ModelOptions
-from tercet_llm.errors import PromptTooLongError
 from tercet_llm.client.redaction import redact_error
+from tercet_llm.errors import PromptTooLongError
 
 SAMPLING_TEMPERATURE = 0.7
 TOP_K = 50
