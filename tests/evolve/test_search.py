@@ -64,7 +64,9 @@ def wait_until(condition, process=None):
 
 
 def test_after_ctrl_c_and_kill_9_no_worker_is_left_and_resume_ends_as_an_unbroken_run(unbroken, tercet, read):
-    command = [sys.executable, "-c", "import sys, tercet_core.cli as cli; sys.exit(cli.main())"]
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{heed}; import sys, tercet_core.cli as cli; sys.exit(cli.main())"]
     options = {"env": os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, "start_new_session": True}
     stages = [
         (f"{MUTATE} --workers 2 --out run", 7, lambda pid: os.killpg(pid, signal.SIGINT), 130),
