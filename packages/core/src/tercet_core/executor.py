@@ -1,7 +1,9 @@
 """Where a job's steps run. A command runs them here; a flow hands them to Prefect."""
 
+import contextvars
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import ParamSpec, Protocol, TypeVar
 
@@ -37,3 +39,17 @@ class LocalExecutor:
                 yield future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def meanwhile(work: Callable[[], Out]) -> Future[Out]:
+    """Start `work` on a thread that an interrupted run does not wait for."""
+    outcome: Future[Out] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return outcome

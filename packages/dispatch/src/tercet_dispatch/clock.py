@@ -24,7 +24,13 @@ def clock(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
 
 
-def within(minute: int, start: int, end: int) -> bool:
+def steps_in(starts: Sequence[int], window: tuple[str, str] | None) -> tuple[int, ...]:
+    """The steps that start in the window, or all of them."""
+    begin, end = map(parse_clock, window or ("00:00", "24:00"))
+    return tuple(step for step, start in enumerate(starts) if _within(start, begin, end))
+
+
+def _within(minute: int, start: int, end: int) -> bool:
     """Whether `minute` is in [start, end), which wraps past midnight if it ends before it starts."""
     return start <= minute < end if start <= end else minute >= start or minute < end
 

@@ -83,7 +83,7 @@ def choose_engine(asked_for: Engine | None, reading: Reading) -> Engine:
 
 def require_whole(reading: Reading) -> None:
     if quotes := [*filter(None, [reading.objective_beyond]), *reading.beyond]:
-        objections = [Objection(quote, "a spec cannot hold this", "") for quote in quotes]
+        objections = [Objection(quote, "a spec cannot hold this") for quote in quotes]
         raise RefusalError(reading.reader, objections, "The agents can: tercet dispatch run --engine agents")
 
 

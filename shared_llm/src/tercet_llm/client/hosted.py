@@ -6,11 +6,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tercet_core import InputError
+from tercet_core.executor import meanwhile
 from tercet_llm.client.calls import Message, Reply, Request, digest
 from tercet_llm.client.faults import RejectedRequestError, diagnose, with_retries
 from tercet_llm.client.options import ModelOptions
@@ -185,15 +185,7 @@ def _look_up(name: str, api_base: str | None) -> Provider:
 
 def _within(seconds: float, call: Callable[[], T]) -> T:
     """An HTTP time-out restarts with every byte, so it never ends a reply that only trickles."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    outcome = meanwhile(call)
     return outcome.result(seconds)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tercet_core import InputError
 from tercet_dispatch.case import Series
 from tercet_dispatch.check import Operation
-from tercet_dispatch.clock import parse_clock, within
+from tercet_dispatch.clock import steps_in
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.schema import Window
 
@@ -43,8 +43,7 @@ class Measure(BaseModel):
             raise InputError(f"the window of {', '.join(self.terms)} holds too few steps.")
 
     def steps(self, problem: Problem) -> list[int]:
-        start, end = map(parse_clock, self.window or ("00:00", "24:00"))
-        return [t for t, minute in enumerate(problem.starts) if within(minute, start, end)]
+        return list(steps_in(problem.starts, self.window))
 
     def values(self, operation: Operation) -> Series:
         steps = self.steps(operation.problem)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -14,14 +14,14 @@ from tercet_dispatch.bench.tasks import Task
 from tercet_dispatch.report.summary import escape_markdown
 
 FORMAT = 1
-OUTCOMES = ("correct", "wrong but accepted", "refused", "failed")
+Outcome = Literal["correct", "wrong but accepted", "refused", "failed"]
 
 
 class Trial(BaseModel):
     format: Literal[1] = 1
     id: str
     sample: int
-    outcome: Literal["correct", "wrong but accepted", "refused", "failed"]
+    outcome: Outcome
     detail: str
     runs: bool  # some program ended normally with a schedule, right or not
     attempts: int
@@ -97,7 +97,7 @@ class Scores:
 
     def counts(self, tasks: Sequence[Task]) -> dict[str, int]:
         outcomes: list[str] = [trial.outcome for task in tasks for trial in self.trials_of(task)]
-        return {outcome: outcomes.count(outcome) for outcome in OUTCOMES}
+        return {outcome: outcomes.count(outcome) for outcome in get_args(Outcome)}
 
     @property
     def totals(self) -> dict[str, float | None]:

@@ -73,9 +73,9 @@ def load_tasks(name_or_path: str, only: Collection[str] = ()) -> list[Task]:
                 raise InputError(f"the id {task.id!r} is given twice.")
             if task.case not in BUNDLED:
                 task = task.model_copy(update={"case": str(path.parent / task.case)})
+            problem = task.problem()
             for measure in (*task.limits, *task.minimise):
-                measure.check_against(task.problem())
-            task.problem()
+                measure.check_against(problem)
         except ValidationError as error:
             raise InputError(f"{path}, line {number}: {describe(error)}.") from None
         except InputError as error:

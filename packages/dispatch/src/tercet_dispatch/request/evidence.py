@@ -13,6 +13,7 @@ from tercet_dispatch.clock import DAY, parse_clock
 from tercet_dispatch.request.extraction import Quoted, QuotedRule
 from tercet_dispatch.request.grammar.phrases import phrases
 from tercet_dispatch.request.language import Amount, Span, Token
+from tercet_dispatch.spec.problem import OWNER_TYPE
 
 NUMBERS = ("amount", "signed", "span", "factor")
 _IMPLIES_ZERO = re.compile(r"n't|\b(n?either|only|ban|idle|stop|down|nil|none|silent|unity)", re.IGNORECASE)
@@ -35,11 +36,7 @@ class Evidence:
 
     def devices(self, part: Quoted) -> tuple[Device, ...]:
         is_on_network = isinstance(part, QuotedRule) and part.quantity in ("voltage", "current_a")
-        implied = (
-            {"soc": "bess", "curtailed_kw": "pv"}.get(part.quantity, "")
-            if isinstance(part, QuotedRule)
-            else ""
-        )
+        implied = OWNER_TYPE.get(part.quantity, "") if isinstance(part, QuotedRule) else ""
         return () if is_on_network else self.case.devices_called(part.subject or implied)
 
     def devices_named(self, tokens: Iterable[Token]) -> set[Device]:

@@ -11,7 +11,7 @@ import numpy as np
 from tercet_core import InputError
 from tercet_core.errors import suggest
 from tercet_dispatch.case import DEVICE_TYPES, Case, Device, Series
-from tercet_dispatch.clock import clock, parse_clock, within
+from tercet_dispatch.clock import clock, steps_in
 from tercet_dispatch.spec.schema import Profile, Quantity, Rule, Spec
 
 Side = Literal["min", "max"]
@@ -71,7 +71,7 @@ class Problem:
 def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:
     """Raises `InputError` where the spec names what the case does not have."""
     try:
-        starts = tuple(case.starts[step] for step in _steps(case.starts, spec.window))
+        starts = tuple(case.starts[step] for step in steps_in(case.starts, spec.window))
         if not starts:
             raise ValueError(f"window: {_no_step(case.starts, case.step_minutes)}")
         unavailable = frozenset(
@@ -86,11 +86,6 @@ def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:
         raise InputError(f"{origin}: {error}") from None
     limits = (*requested, *_band(case, len(starts), requested), *_line_ratings(case, len(starts)))
     return Problem(case, spec, starts, unavailable, tuple(limit for limit in limits if limit.points))
-
-
-def _steps(starts: tuple[int, ...], window: tuple[str, str] | None) -> tuple[int, ...]:
-    begin, end = map(parse_clock, window or ("00:00", "24:00"))
-    return tuple(step for step, start in enumerate(starts) if within(start, begin, end))
 
 
 def _no_step(starts: tuple[int, ...], step_minutes: int) -> str:
@@ -109,7 +104,7 @@ def _devices(case: Case, word: str, place: str) -> tuple[Device, ...]:
 def _limits_of(
     rule: Rule, place: str, case: Case, starts: tuple[int, ...], unavailable: frozenset[str]
 ) -> Iterator[Limit]:
-    steps = _steps(starts, rule.window)
+    steps = steps_in(starts, rule.window)
     if not steps:
         raise ValueError(f"{place}.window: {_no_step(starts, case.step_minutes)}")
     points = tuple((name, steps) for name in _subjects(rule, f"{place}.of", case, unavailable))

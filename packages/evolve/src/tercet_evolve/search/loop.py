@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tercet_core import Executor, TercetError
+from tercet_core.executor import meanwhile
 from tercet_evolve.designer.brief import Candidate, Designer, Draft
 from tercet_evolve.program.source import MANUAL
 from tercet_evolve.search import selection
 from tercet_evolve.search.drafting import Drafting
 from tercet_evolve.search.schedule import Schedule
-from tercet_evolve.search.steps import in_order, meanwhile
+from tercet_evolve.search.steps import in_order
 from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Score, Trial
 
