@@ -12,6 +12,7 @@ from urllib.parse import quote
 from prefect.artifacts import create_image_artifact, create_markdown_artifact
 
 from tercet_core import RunFolder
+from tercet_core.markdown import escape_markdown
 from tercet_core.runs import DEFAULT_PARENT
 
 REPORTS_URL = "TERCET_REPORTS_URL"  # where runs/ is served; `tercet ui` sets it
@@ -30,11 +31,11 @@ def publish(folder: RunFolder) -> None:
     page = _FOLDED.sub("", report.read_text(encoding="utf-8")) if report.exists() else ""
     for plot in islice(_PLOT.finditer(page), MOST_PLOTS):
         image = f"data:image/svg+xml;base64,{base64.b64encode(plot[0].encode()).decode()}"
-        create_image_artifact(image, description=_plain(html.unescape(plot[1])))
-    parts = [f"**{_plain(record.error or record.headline or record.status)}**"]
+        create_image_artifact(image, description=escape_markdown(html.unescape(plot[1])))
+    parts = [f"**{escape_markdown(record.error or record.headline or record.status)}**"]
     if page and (link := _link(report)):
         parts.append(f"[Open the report]({link})")
-    parts += [f"Folder: {_plain(str(folder.path.resolve()))}", *islice(_tables(page), MOST_TABLES)]
+    parts += [f"Folder: {escape_markdown(str(folder.path.resolve()))}", *islice(_tables(page), MOST_TABLES)]
     create_markdown_artifact("\n\n".join(parts), key=record.kind, description="Results")
 
 
@@ -58,9 +59,4 @@ def _tables(page: str) -> Iterator[str]:
 
 
 def _text(markup: str) -> str:
-    return _plain(html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<br>", " "))))
-
-
-def _plain(text: str) -> str:
-    """A user's or a model's words, which Markdown must not read as markup or as a link."""
-    return re.sub(r"([\\`*_\[\]<>|&!#~:@$])", r"\\\1", " ".join(text.split()))
+    return escape_markdown(html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<br>", " "))))

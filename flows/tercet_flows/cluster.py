@@ -15,7 +15,6 @@ from typing import Any, ParamSpec, TypeVar
 
 from tercet_core import InputError, TercetError
 from tercet_core.cluster import Step
-from tercet_core.installs import missing, version_of
 
 logger = logging.getLogger("tercet.cluster")
 
@@ -27,8 +26,6 @@ CONNECT_SECONDS = 15
 
 @contextmanager
 def connect(address: str) -> Iterator["DaskCluster"]:
-    if not version_of("prefect-dask"):
-        raise missing("--cluster needs Dask, which", ".[cluster]")
     from prefect_dask import PrefectDaskClient
 
     try:

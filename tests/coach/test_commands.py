@@ -105,7 +105,7 @@ def test_the_model_alone_acts_unchecked_and_its_words_stay_text(endpoint, tmp_pa
             "of the grid l2rpn_neurips_2020_track1",
         ),
         ("study --arms llm4teach", "needs a model"),
-        ("train", "Name a grid"),
+        ("train", "Name an environment"),
     ],
 )
 def test_bad_input_is_refused_before_a_folder_is_made(words, message, tmp_path, capsys):

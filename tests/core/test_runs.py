@@ -5,6 +5,7 @@ import pytest
 from tercet_core import InputError, RunFolder
 from tercet_core.cli import main
 from tercet_core.files import read_json, read_text, write_whole
+from tercet_core.runs import reclaim
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,12 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     (tmp_path / "big").write_text("x" * 11)
     with pytest.raises(InputError, match="larger than the limit"):
         read_text(tmp_path / "big", max_bytes=10)
+
+
+def test_a_sub_folder_is_cleared_only_if_its_claim_was_cut_short(tmp_path):
+    whole = RunFolder.create(tmp_path / "whole", "dispatch", {})
+    (tmp_path / "half").mkdir()
+    (tmp_path / "half" / "run.json").touch()
+    assert reclaim(whole.path) == whole
+    assert reclaim(tmp_path / "half") is None
+    assert RunFolder.create(tmp_path / "half", "dispatch", {}).record.status == "running"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tercet_core import InputError, TercetError
+from tercet_core.commands.parsers import Commands, add_command
 
 logger = logging.getLogger("tercet.ui")
 
@@ -19,15 +20,15 @@ SERVER_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 START_SECONDS = 300
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     summary = "start every job from a form in the Prefect UI"
-    parser = commands.add_parser("ui", help=summary, description=f"{summary}. Runs go under runs/.")
+    parser = add_command(commands, "ui", summary, _ui)
+    parser.epilog = "Runs go under runs/."
     parser.add_argument(
         "--host", help=f"address to listen on (default: 127.0.0.1). Any other needs {SERVER_PASSWORD}"
     )
     parser.add_argument("--port", type=int, help="port of the UI (default: 4200)")
     parser.add_argument("--limit", type=int, default=2, help="most runs at once; others wait (default: 2)")
-    parser.set_defaults(handler=_ui)
 
 
 def _ui(arguments: argparse.Namespace) -> int:

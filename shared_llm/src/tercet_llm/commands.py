@@ -4,9 +4,9 @@ import argparse
 import logging
 import sys
 from pathlib import Path
-from typing import Any
 
 from tercet_core import InputError, RunFolder
+from tercet_core.commands.parsers import Commands, add_command, add_group
 from tercet_core.config import add_flags, config_from
 from tercet_core.files import write_whole
 from tercet_llm.client.adapter import read_card
@@ -18,23 +18,19 @@ from tercet_llm.finetune.report import text
 logger = logging.getLogger("tercet.llm")
 
 
-def register(commands: Any) -> None:
-    summary = "train a local model on what the simulators and solvers confirmed"
-    llm = commands.add_parser("llm", help=summary, description=summary)
-    verbs = llm.add_subparsers(title="commands", metavar="COMMAND", required=True)
+def register(commands: Commands) -> None:
+    group = add_group(commands, "llm", "train a local model on what the simulators and solvers confirmed")
 
     summary = "write the confirmed examples of runs as chat JSONL"
-    parser = verbs.add_parser("export", help=summary, description=summary)
+    parser = add_command(group, "export", summary, _export)
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or a folder of runs"
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new file (default: stdout)")
-    parser.set_defaults(handler=_export)
 
     summary = "train a LoRA adapter on chat JSONL, and report before and after"
-    parser = verbs.add_parser("finetune", help=summary, description=summary, usage="%(prog)s DATA [options]")
+    parser = add_command(group, "finetune", summary, _finetune, "DATA [options]")
     add_flags(parser, FinetuneConfig, positional=["data"])
-    parser.set_defaults(handler=_finetune)
 
 
 def resume(folder: RunFolder) -> int:

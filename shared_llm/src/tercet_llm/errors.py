@@ -2,6 +2,8 @@
 
 from tercet_core import TercetError
 
+NEEDS_MODEL = "needs a model. Give --model, or set TERCET_MODEL"
+
 
 class BadReplyError(TercetError):
     """The model answered, but not with anything usable. `problem` is the last complaint."""

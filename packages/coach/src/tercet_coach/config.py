@@ -8,13 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tercet_coach.study.arms import ARMS, ArmName
 from tercet_core.cluster import ClusterOptions, worker_count
+from tercet_core.config import Out
 from tercet_llm import ModelOptions
+from tercet_llm.errors import NEEDS_MODEL
 
 ProposerName = Literal["llm", "screen", "rule", "random", "none"]
 Form = Literal["text", "choice"]
 Entrant = Literal["random", "rule", "screen", "menu", "llm", "llm-plain", "llm-choice", "llm-scrambled"]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
-NEEDS_MODEL = "needs a model. Give --model, or set TERCET_MODEL"
 NEEDS_LOCAL_MODEL = "needs a model that it can train. Give --model local/<name or folder>"
 
 
@@ -37,7 +38,7 @@ class GridOptions(BaseModel):
         default=16, ge=1, le=256, description="screened moves that there are to choose from"
     )
     seed: Seed = Field(default=0, description="the same seed gives the same run")
-    out: Path | None = Field(default=None, description="a new folder for the run (default: under runs/)")
+    out: Out = None
 
 
 class PlayOptions(BaseModel):

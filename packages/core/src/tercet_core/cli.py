@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
-from typing import Any
 
 from tercet_core.commands import doctor, resume, runs
+from tercet_core.commands.parsers import Commands
 from tercet_core.errors import TercetError
 from tercet_core.installs import COMMANDS, missing
 
@@ -60,7 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _stand_in(commands: Any, name: str) -> None:
+def _stand_in(commands: Commands, name: str) -> None:
     """A command that is not installed says how to install it, whatever follows it."""
 
     def refuse(arguments: argparse.Namespace) -> int:

@@ -50,11 +50,11 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
     if not address:
         yield None
         return
-    for entry in metadata.entry_points(group="tercet.cluster"):
-        with entry.load()(address) as cluster:
-            yield cluster
-        return
-    raise missing("--cluster needs Dask, which", ".[cluster]")
+    lender = next(iter(metadata.entry_points(group="tercet.cluster")), None)
+    if lender is None or not version_of("prefect-dask"):
+        raise missing("--cluster needs Dask, which", ".[cluster]")
+    with lender.load()(address) as cluster:
+        yield cluster
 
 
 class Step:

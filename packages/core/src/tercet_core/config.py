@@ -4,15 +4,21 @@ import argparse
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
-from tercet_core.errors import InputError, describe, suggest
+from tercet_core.errors import InputError, suggest, validated
 from tercet_core.files import read_toml
 
 Config = TypeVar("Config", bound=BaseModel)
+
+# Settings that several systems have.
+Out = Annotated[Path | None, Field(description="a new folder for the run (default: one under runs/)")]
+AllowUnisolated = Annotated[
+    bool, Field(description="run model-written code even where the kernel cannot isolate it")
+]
 
 
 def add_flags(
@@ -24,7 +30,7 @@ def add_flags(
         for name in names:
             options = _flag_options(config_class.model_fields[name])
             if name in positional:
-                group.add_argument(name, nargs="?", **options)
+                group.add_argument(name, nargs="?", metavar=name.upper(), **options)
             else:
                 group.add_argument(flag(name), **options)
     parser.add_argument("--config", type=Path, metavar="FILE", help="TOML file of these settings; flags win")
@@ -51,10 +57,7 @@ def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Co
     def origin(place: str) -> str:
         return f"{arguments.config}, {place}" if place in stored and place not in flags else flag(place)
 
-    try:
-        return config_class.model_validate(stored | flags)
-    except ValidationError as error:
-        raise InputError(f"{describe(error, origin)}.") from None
+    return validated(config_class, stored | flags, name=origin)
 
 
 def flag(name: str) -> str:

@@ -2,8 +2,11 @@
 
 import difflib
 from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class TercetError(Exception):
@@ -27,6 +30,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return (
         f"Known: {', '.join(shown[:16])}{', …' if len(shown) > 16 else ''}." if shown else "There are none."
     )
+
+
+def validated(kind: type[Model], value: Any, place: object = "", name: Callable[[str], str] = str) -> Model:
+    """`value` as a `kind`, or an InputError that begins with the `place` it came from."""
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        raise InputError(f"{place}{': ' if place else ''}{describe(error, name)}.") from None
 
 
 def describe(error: ValidationError, name: Callable[[str], str] = str) -> str:

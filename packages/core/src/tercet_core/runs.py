@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import platform
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,10 +14,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from tercet_core.config import flag
-from tercet_core.errors import InputError, describe
+from tercet_core.errors import InputError, validated
 from tercet_core.files import read_json, write_whole
 
 FORMAT = 1
@@ -92,10 +93,7 @@ class RunFolder:
             raise InputError(
                 f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
             )
-        try:
-            return RunRecord.model_validate(stored)
-        except ValidationError as error:
-            raise InputError(f"{path}: {describe(error)}.") from None
+        return validated(RunRecord, stored, path)
 
     def settings(self, config_class: type[Config]) -> Config:
         """The config that the run was started with. Any `changes` are checked, and then kept."""
@@ -104,10 +102,7 @@ class RunFolder:
             return flag(place) if place in self.changes else f"{self.path / 'run.json'}, {place}"
 
         record = self.record
-        try:
-            config = config_class.model_validate(record.config | dict(self.changes))
-        except ValidationError as error:
-            raise InputError(f"{describe(error, origin)}.") from None
+        config = validated(config_class, record.config | dict(self.changes), name=origin)
         if self.changes:
             with _locked(self.path):
                 self._save(record.model_copy(update={"config": record.config | dict(self.changes)}))
@@ -158,6 +153,19 @@ class RunFolder:
 
     def _save(self, record: RunRecord) -> None:
         self.write_json("run.json", record.model_dump(mode="json"))
+
+
+def run_at(path: Path) -> RunFolder | None:
+    """The run there, unless there is none or a kill cut its claim short."""
+    record = path / "run.json"
+    return RunFolder(path) if record.is_file() and record.stat().st_size else None
+
+
+def reclaim(path: Path) -> RunFolder | None:
+    """The run in a study's own sub-folder. If there is none, the folder is cleared for a new claim."""
+    if not (folder := run_at(path)):
+        shutil.rmtree(path, ignore_errors=True)
+    return folder
 
 
 @contextmanager

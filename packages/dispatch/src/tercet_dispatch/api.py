@@ -1,12 +1,9 @@
 """Dispatch from Python."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from tercet_core import InputError
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_core.executor import LocalExecutor
 from tercet_dispatch.case import Case, Origin, load_case
 from tercet_dispatch.config import DispatchConfig, ReadConfig
@@ -15,8 +12,6 @@ from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
 from tercet_llm import Client
-
-Config = TypeVar("Config", bound=BaseModel)
 
 
 def run(
@@ -35,20 +30,13 @@ def run(
     loaded = case if isinstance(case, Case) else load_case(case)
     given = spec.to_json() if isinstance(spec, Spec) else spec
     name = str(case if isinstance(case, str | Path) else loaded.folder)
-    config = _config(DispatchConfig, request=request, case=name, spec=given, **options)
+    config = validated(DispatchConfig, {"request": request, "case": name, "spec": given, **options})
     return dispatch(config, LocalExecutor(), case=loaded)
 
 
 def read(request: str, *, case: Origin | Case, **options: Any) -> Reading:
     """Read a request and solve nothing. `options` choose a model. Raises `RefusalError` if in doubt."""
     loaded = case if isinstance(case, Case) else load_case(case)
-    config = _config(ReadConfig, request=request, case=loaded.name, **options)
+    config = validated(ReadConfig, {"request": request, "case": loaded.name, **options})
     client = Client(config) if config.model else None
     return read_request(request, loaded, client, config.prompts, reader=config.reader)
-
-
-def _config(kind: type[Config], /, **fields: Any) -> Config:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(f"{describe(error)}.") from None

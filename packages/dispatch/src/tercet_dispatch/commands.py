@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from tercet_core import InputError, RunFolder
+from tercet_core.commands.parsers import Commands, add_command, add_group
 from tercet_core.config import add_flags, config_from
 from tercet_core.executor import LocalExecutor
 from tercet_dispatch.config import BenchConfig, DispatchConfig, ReadConfig
@@ -24,48 +25,33 @@ At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off:
   largest current {max_current_a:,.1f} A"""
 
 
-def register(commands: Any) -> None:
-    summary = "turn a plain-language request into a checked schedule"
-    parser = commands.add_parser("dispatch", help=summary, description=summary)
-    actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+def register(commands: Commands) -> None:
+    group = add_group(commands, "dispatch", "turn a plain-language request into a checked schedule")
 
-    def add(name: str, handler: Any, text: str, usage: str) -> argparse.ArgumentParser:
-        action: argparse.ArgumentParser = actions.add_parser(
-            name, help=text, description=text, usage=f"%(prog)s {usage}"
-        )
-        action.set_defaults(handler=handler)
-        return action
+    summary = "plan a request, check the schedule and write a report"
+    parser = add_command(group, "run", summary, _run, '("REQUEST" | --spec FILE) --case CASE [options]')
+    add_flags(parser, DispatchConfig, positional=["request"])
 
-    run = add(
-        "run",
-        _run,
-        "plan a request, check the schedule and write a report",
-        '("REQUEST" | --spec FILE) --case CASE [options]',
-    )
-    add_flags(run, DispatchConfig, positional=["request"])
-    read = add(
-        "read", _read, "print a request's spec as JSON, and solve nothing", '"REQUEST" --case CASE [options]'
-    )
-    add_flags(read, ReadConfig, positional=["request"])
-    check = add(
-        "check",
-        _check,
-        "check a case, and run its power flow at nominal load with devices off",
-        "CASE [--json]",
-    )
-    check.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
-    check.add_argument("--json", action="store_true", help="print the figures as JSON")
-    convert = add(
-        "import", _import, "turn a MATPOWER, pandapower or Excel file into a case", "FILE --out DIR"
-    )
-    convert.add_argument("file", metavar="FILE", help="a .m, .json or .xlsx file, or any other case")
-    convert.add_argument("--out", required=True, metavar="DIR", help=_NEW_CASE)
-    init = add("init", _init, "write a small case to type your own over", "[FILE]")
-    init.add_argument("file", nargs="?", metavar="FILE", help=f"{_NEW_CASE} (default: {TEMPLATE})")
-    init.add_argument("--out", metavar="FILE", help="the same as FILE")
-    add_flags(
-        add("bench", _bench, "score an engine on requests whose optima are known", "[options]"), BenchConfig
-    )
+    summary = "print a request's spec as JSON, and solve nothing"
+    parser = add_command(group, "read", summary, _read, '"REQUEST" --case CASE [options]')
+    add_flags(parser, ReadConfig, positional=["request"])
+
+    summary = "check a case, and run its power flow at nominal load with devices off"
+    parser = add_command(group, "check", summary, _check, "CASE [--json]")
+    parser.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    summary = "turn a MATPOWER, pandapower or Excel file into a case"
+    parser = add_command(group, "import", summary, _import, "FILE --out DIR")
+    parser.add_argument("file", metavar="FILE", help="a .m, .json or .xlsx file, or any other case")
+    parser.add_argument("--out", required=True, metavar="DIR", help=_NEW_CASE)
+
+    parser = add_command(group, "init", "write a small case to type your own over", _init, "[FILE]")
+    parser.add_argument("file", nargs="?", metavar="FILE", help=f"{_NEW_CASE} (default: {TEMPLATE})")
+    parser.add_argument("--out", metavar="FILE", help="the same as FILE")
+
+    summary = "score an engine on requests whose optima are known"
+    add_flags(add_command(group, "bench", summary, _bench, "[options]"), BenchConfig)
 
 
 def resume_run(folder: RunFolder) -> int:

@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from tercet_core.cluster import STEPS_IN_FLIGHT, ClusterOptions
+from tercet_core.config import AllowUnisolated, Out
 from tercet_llm import DEFAULT_EMBEDDER, ModelOptions
+from tercet_llm.errors import NEEDS_MODEL
 
 Engine = Literal["compile", "agents"]
 Reader = Literal["auto", "rules", "tuned"]
@@ -21,9 +23,7 @@ class AgentOptions(ModelOptions):
     embedder: str = Field(default=DEFAULT_EMBEDDER, description="embedding model that retrieves examples")
     sandbox_seconds: float = Field(default=300, gt=0, description="time limit of one model-written program")
     sandbox_memory_mb: int = Field(default=4096, ge=1024, description="its memory limit")
-    allow_unisolated: bool = Field(
-        default=False, description="run model-written code even where the kernel cannot isolate it"
-    )
+    allow_unisolated: AllowUnisolated = False
 
 
 class ReadConfig(ModelOptions):
@@ -44,7 +44,7 @@ class DispatchConfig(AgentOptions):
     engine: Engine | None = Field(
         default=None, description="who writes the model (default: the compiler, if a spec can say it all)"
     )
-    out: Path | None = Field(default=None, description="new folder for the run (default: one under runs/)")
+    out: Out = None
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
@@ -71,7 +71,7 @@ class BenchConfig(AgentOptions, ClusterOptions):
     few_shot: bool = Field(default=True, description="show the programmer examples")
     retrieval: bool = Field(default=True, description="choose examples by similarity, not from a fixed list")
     repair: bool = Field(default=True, description="send a crash or failed check back to the programmer")
-    out: Path | None = Field(default=None, description="new folder for the run (default: one under runs/)")
+    out: Out = None
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
@@ -101,4 +101,4 @@ class BenchConfig(AgentOptions, ClusterOptions):
 
 def _check_engine(engine: Engine | None, model: str | None) -> None:
     if engine == "agents" and model is None:
-        raise ValueError("--engine agents needs a model: pass --model, or set TERCET_MODEL")
+        raise ValueError(f"--engine agents {NEEDS_MODEL}")

@@ -7,14 +7,15 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from tercet_core.cluster import ClusterOptions, worker_count
+from tercet_core.config import AllowUnisolated, Out
 from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.source import Kind
 from tercet_llm import ModelOptions
+from tercet_llm.errors import NEEDS_MODEL
 
 Method = Literal["evom", "random", "mutate", "rich", "mles"]
 Seed = Annotated[int, Field(ge=0, lt=2**48)]
 ENV_HELP = "a Gymnasium id, such as HalfCheetah-v5, or module:factory"
-OUT_HELP = "a new folder for the run (default: under runs/)"
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,7 @@ class TrialOptions(PPOSettings):
         gt=0,
         description="CPU seconds that a program may use (default: 60, and 1 for each 500 steps)",
     )
-    allow_unisolated: bool = Field(
-        default=False, description="run programs even where the sandbox cannot hold them"
-    )
+    allow_unisolated: AllowUnisolated = False
 
 
 class TrainConfig(TrialOptions):
@@ -65,7 +64,7 @@ class TrainConfig(TrialOptions):
     steps: int = Field(default=1_000_000, ge=1, description="environment steps to train for")
     seed: Seed = Field(default=0, description="the same seed gives the same policy")
     max_parameters: int | None = Field(default=2_000_000, ge=1, description="largest network allowed")
-    out: Path | None = Field(default=None, description=OUT_HELP)
+    out: Out = None
 
 
 class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
@@ -101,7 +100,7 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
     workers: int | None = Field(
         default=None, ge=1, le=256, description="trainings at once (default: one for each core)"
     )
-    out: Path | None = Field(default=None, description=OUT_HELP)
+    out: Out = None
 
     @property
     def budget(self) -> Budget:
@@ -133,7 +132,7 @@ class SearchConfig(SearchOptions):
     @model_validator(mode="after")
     def _designer_can_do_it(self) -> Self:
         if self.designer == "llm" and not self.model:
-            raise ValueError("--designer llm needs a model. Give --model, or set TERCET_MODEL")
+            raise ValueError(f"--designer llm {NEEDS_MODEL}")
         if not self.uses_model and (self.evolves == "policy" or self.feedback == "rich"):
             raise ValueError(
                 "--evolves policy and --feedback rich need a model as the designer. Give --model"
@@ -160,7 +159,7 @@ class StudyConfig(SearchOptions):
     @model_validator(mode="after")
     def _can_be_compared(self) -> Self:
         if not self.model and (needy := [method for method in self.chosen_methods if method != "mutate"]):
-            raise ValueError(f"the method {needy[0]} needs a model. Give --model, or set TERCET_MODEL")
+            raise ValueError(f"the method {needy[0]} {NEEDS_MODEL}")
         if self.budget.fresh_seeds < 2:
             raise ValueError("a study needs --fresh-seeds of 2 or more")
         return self

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from tercet_core.config import Out
+
 
 class TuningOptions(BaseModel):
     model_config = ConfigDict(title="training", frozen=True, extra="forbid", allow_inf_nan=False)
@@ -39,7 +41,7 @@ class FinetuneConfig(TuningOptions):
         default="local/HuggingFaceTB/SmolLM2-135M-Instruct",
         description="local/<Hugging Face name or folder>; an adapter's folder is trained further",
     )
-    out: Path | None = Field(default=None, description="new folder for the run (default: one under runs/)")
+    out: Out = None
 
     @field_validator("model")
     @classmethod

@@ -8,8 +8,8 @@ import argparse
 import sys
 from collections.abc import Callable
 from importlib import metadata
-from typing import Any
 
+from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.errors import TercetError
 from tercet_core.installs import COMMANDS, how_to_install, version_of
 
@@ -23,12 +23,11 @@ class Absent(TercetError):
     """Something optional is not there. The message says how to get it."""
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     summary = "check the solver, sandbox, model, MuJoCo, grid data and GPU"
-    parser = commands.add_parser("doctor", help=summary, description=summary)
+    parser = add_command(commands, "doctor", summary, _doctor)
     parser.add_argument("--model", help="the model to try, with one short call (default: $TERCET_MODEL)")
     parser.add_argument("--api-base", help="address of that model's server")
-    parser.set_defaults(handler=_doctor)
 
 
 def _doctor(arguments: argparse.Namespace) -> int:

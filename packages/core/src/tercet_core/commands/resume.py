@@ -6,8 +6,8 @@ import sys
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
+from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.config import flag
 from tercet_core.errors import InputError
 from tercet_core.installs import COMMANDS, missing, version_of
@@ -25,14 +25,13 @@ ADJUSTABLE = {
 }
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     summary = "finish a run that was interrupted"
-    parser = commands.add_parser("resume", help=summary, description=summary)
+    parser = add_command(commands, "resume", summary, _resume)
     parser.add_argument("folder", type=Path, metavar="DIR", help="the run's folder")
     group = parser.add_argument_group("settings that may change")
     for name, kind in ADJUSTABLE.items():
         group.add_argument(flag(name), type=kind)
-    parser.set_defaults(handler=_resume)
 
 
 def _resume(arguments: argparse.Namespace) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.errors import InputError
 from tercet_core.files import read_json, write_whole
 from tercet_core.runs import DEFAULT_PARENT, RunFolder
@@ -39,9 +40,9 @@ class Entry:
         return "" if self.seconds is None else str(timedelta(seconds=self.seconds))
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     summary = "list runs, or compare some"
-    parser = commands.add_parser("runs", help=summary, description=summary)
+    parser = add_command(commands, "runs", summary, _runs)
     parser.add_argument(
         "folders", nargs="*", type=Path, metavar="DIR", help="runs, or folders that hold runs (default: runs)"
     )
@@ -49,7 +50,6 @@ def register(commands: Any) -> None:
     form.add_argument("--compare", action="store_true", help="show their results, and settings that differ")
     form.add_argument("--json", action="store_true", help="print the list as JSON")
     form.add_argument("--page", type=Path, metavar="FILE", help="also write a page that links their reports")
-    parser.set_defaults(handler=_runs)
 
 
 def _runs(arguments: argparse.Namespace) -> int:

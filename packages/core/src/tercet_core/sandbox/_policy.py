@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tercet_core.errors import InputError
+from tercet_core.processes import ONE_THREAD
 from tercet_core.sandbox import _confine
 from tercet_core.sandbox._outcome import MB, Limits
 from tercet_core.sandbox._seccomp import ARCHITECTURES, build_filter
@@ -18,7 +20,7 @@ _SYSTEM_PATHS = (
 )
 # Some installations of Python do not start without these.
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT")
-_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+RISK = "with access to your files, keys and network"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class Kernel:
     landlock: int = 0  # its ABI; 0 for none
     seccomp: bool = False
     obstacle: str | None = None  # why it cannot isolate
+
+    @property
+    def isolation(self) -> str:
+        return "none" if self.obstacle else "Landlock and seccomp"
+
+    @property
+    def problem(self) -> str:
+        return f"Model-written code cannot be isolated here: {self.obstacle}."
+
+    def require_isolation(self, allow_unisolated: bool) -> None:
+        if self.obstacle and not allow_unisolated:
+            raise InputError(f"{self.problem} Pass --allow-unisolated to run it anyway, {RISK}.")
 
 
 def probe_kernel() -> Kernel:
@@ -63,7 +77,7 @@ def confinement(kernel: Kernel, limits: Limits, pid: int) -> dict[str, Any]:
 def environment(scratch: Path) -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
-        **dict.fromkeys(_THREAD_POOLS, "1"),
+        **ONE_THREAD,
         **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch)),
         "USER": "sandbox",
         "TZ": "UTC",

@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from tercet_core.errors import InputError, TercetError
+from tercet_core.errors import TercetError
 from tercet_core.sandbox import _launch
 from tercet_core.sandbox._outcome import MB, Failure, Limits, Outcome, ScriptError
-from tercet_core.sandbox._policy import confinement, package_folders, probe_kernel, standard_library
+from tercet_core.sandbox._policy import RISK, confinement, package_folders, probe_kernel, standard_library
 from tercet_core.sandbox._process import scratch_folder, start_python
 from tercet_core.sandbox._result import read_result
 from tercet_core.sandbox._usage import check_output, check_process, disk_error
@@ -34,16 +34,13 @@ class Sandbox:
     def __init__(self, limits: Limits | None = None, *, allow_unisolated: bool = False) -> None:
         self._limits = limits or Limits()
         self._kernel = probe_kernel()
-        if obstacle := self._kernel.obstacle:
-            problem = f"Model-written code cannot be isolated here: {obstacle}."
-            risk = "with access to your files, keys and network"
-            if not allow_unisolated:
-                raise InputError(f"{problem} Pass --allow-unisolated to run it anyway, {risk}.")
-            logger.warning("%s It runs anyway, and may do so %s.", problem, risk)
+        self._kernel.require_isolation(allow_unisolated)
+        if self._kernel.obstacle:
+            logger.warning("%s It runs anyway, and may do so %s.", self._kernel.problem, RISK)
 
     @property
     def isolation(self) -> str:
-        return "none" if self._kernel.obstacle else "Landlock and seccomp"
+        return self._kernel.isolation
 
     def run(
         self, files: Mapping[str, str], *, script: str = "main.py", result: str = "result.json"

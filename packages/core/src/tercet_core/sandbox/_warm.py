@@ -66,7 +66,7 @@ class WarmSandbox:
     @classmethod
     def isolation(cls, *, allow_unisolated: bool = False, gpu: bool = False) -> str:
         """What would confine a guest, without starting anything. Raises as the constructor would."""
-        return "none" if cls._allowed_kernel(allow_unisolated, gpu).obstacle else "Landlock and seccomp"
+        return cls._allowed_kernel(allow_unisolated, gpu).isolation
 
     @contextmanager
     def start(self, limits: Limits, tick: Callable[[], object] = lambda: None) -> Iterator["Guest"]:
@@ -113,11 +113,7 @@ class WarmSandbox:
         if not hasattr(os, "fork"):
             raise InputError("Warm workers need fork, which Windows does not have. Use WSL 2.")
         kernel = Kernel(obstacle="a GPU's driver needs calls that are refused") if gpu else probe_kernel()
-        if kernel.obstacle and not allow_unisolated:
-            raise InputError(
-                f"Model-written code cannot be isolated here: {kernel.obstacle}. "
-                "Pass --allow-unisolated to run it anyway, with access to your files, keys and network."
-            )
+        kernel.require_isolation(allow_unisolated)
         return kernel
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from tercet_core.markdown import escape_markdown
 from tercet_dispatch.case import Case
 from tercet_dispatch.check import Operation, check
 from tercet_dispatch.request import Reading
@@ -50,10 +51,6 @@ def as_markdown(result: Result) -> str:
     ]
     parts += ["**Assumed**", items(assumed_lines(reading, problem))]
     return "\n\n".join([*parts, f"Report: {escape_markdown(str(result.folder.resolve() / 'report.html'))}"])
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|#!~&])", r"\\\1", " ".join(text.split()))
 
 
 def reading_text(reading: Reading, problem: Problem) -> str:

@@ -1,12 +1,12 @@
 """A study as a run. Its searches go at once, so that some train while others wait for the model."""
 
-import shutil
 from pathlib import Path
 
 from tercet_core import Executor, RunFolder
 from tercet_core.cluster import connect
+from tercet_core.runs import reclaim
 from tercet_evolve import runs
-from tercet_evolve.config import Method, SearchConfig, StudyConfig
+from tercet_evolve.config import Method, StudyConfig
 from tercet_evolve.designer.mutator import MUTATOR
 from tercet_evolve.report.pages import study_page
 from tercet_evolve.report.text import standing
@@ -31,7 +31,7 @@ def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | No
 def _study(config: StudyConfig, schedule: Schedule, folder: RunFolder, lab: searching.Lab) -> None:
     def run_method(method: Method) -> tuple[Method, Outcome | str]:
         settings = search_config(config, method, folder.path / method)
-        own = _own_folder(folder.path / method, settings, schedule)
+        own = reclaim(folder.path / method) or runs.claim(settings, searching.KIND, schedule.seeds)
         try:
             with own.running():
                 return method, searching.run_search(method, settings, own, lab)
@@ -60,11 +60,3 @@ def _study(config: StudyConfig, schedule: Schedule, folder: RunFolder, lab: sear
     folder.write("report.html", study_page(schedule, designer, isolation, outcomes, failures, spent))
     folder.write_json("result.json", result)
     folder.set_headline(f"{config.env}: {'; '.join(standing(TITLES[m], own) for m, own in evidence.items())}")
-
-
-def _own_folder(path: Path, settings: SearchConfig, schedule: Schedule) -> RunFolder:
-    record = path / "run.json"
-    if record.exists() and record.stat().st_size:
-        return RunFolder(path)
-    shutil.rmtree(path, ignore_errors=True)  # a kill may have left it half claimed
-    return runs.claim(settings, searching.KIND, schedule.seeds)

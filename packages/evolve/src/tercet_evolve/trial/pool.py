@@ -1,14 +1,13 @@
 """Warm workers, shared by every thread of a run, and the folder that remembers their trials."""
 
-import threading
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
 from tercet_core.cluster import Cluster
-from tercet_core.files import read_text, write_whole
+from tercet_core.files import read_text
+from tercet_evolve.store import Store
 from tercet_evolve.trial.process import Worker
 from tercet_evolve.trial.records import ENVIRONMENT_FAULT, Progress, Rules, Score, Trial
 from tercet_evolve.trial.remote import RemoteWorker
@@ -18,8 +17,7 @@ class Pool:
     """Runs each distinct trial once. Asking again, or after a resume, reads the answer from `store`."""
 
     def __init__(self, rules: Rules, workers: int, store: Path, cluster: Cluster | None = None) -> None:
-        self.rules, self._store = rules, store
-        store.mkdir(exist_ok=True)
+        self.rules, self._store = rules, Store(store)
         self._workers: list[Worker | RemoteWorker] = (
             [RemoteWorker(rules, cluster)] * workers if cluster else [Worker(rules) for _ in range(workers)]
         )
@@ -27,23 +25,18 @@ class Pool:
         for worker in self._workers:
             self._idle.put(worker)
         self._queue = ThreadPoolExecutor(workers)  # first come, first served
-        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._locks_lock = threading.Lock()
 
     def score(self, trial: Trial, progress: Progress = lambda steps, recent: None) -> Score:
-        path = self._store / f"{trial.key}.json"
-        with self._locks_lock:
-            lock = self._locks[trial.key]
-        with lock:
-            if not path.exists():
-                score, weights = self._queue.submit(self._run, trial, progress).result()
-                if weights:
-                    self.weights(trial).write_bytes(weights)  # counts only once the score is there too
-                write_whole(path, score.model_dump_json(exclude_defaults=True))
-        return Score.model_validate_json(read_text(path))
+        def run() -> str:
+            score, weights = self._queue.submit(self._run, trial, progress).result()
+            if weights:
+                self.weights(trial).write_bytes(weights)  # counts only once the score is there too
+            return score.model_dump_json(exclude_defaults=True)
+
+        return Score.model_validate_json(self._store.once(trial.key, run))
 
     def weights(self, trial: Trial) -> Path:
-        return self._store / f"{trial.key}.safetensors"
+        return self._store.folder / f"{trial.key}.safetensors"
 
     def spent(self) -> dict[str, float]:
         """What all the stored trials took. One that several searches share is counted once."""
@@ -66,7 +59,8 @@ class Pool:
             worker.retire()
 
     def _stored(self) -> dict[Path, Score]:
-        return {path: Score.model_validate_json(read_text(path)) for path in self._store.glob("*.json")}
+        paths = self._store.folder.glob("*.json")
+        return {path: Score.model_validate_json(read_text(path)) for path in paths}
 
     def _run(self, trial: Trial, progress: Progress) -> tuple[Score, bytes]:
         worker = self._idle.get()

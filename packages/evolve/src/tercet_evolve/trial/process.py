@@ -10,6 +10,7 @@ from multiprocessing import Pipe
 from typing import Any
 
 from tercet_core.errors import TercetError
+from tercet_core.processes import ONE_THREAD
 from tercet_evolve.trial.records import ENVIRONMENT_FAULT, Progress, Rules, Score, Trial
 
 MIN_SILENCE_SECONDS = 60.0  # before an environment is taken to hang
@@ -17,7 +18,6 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from tercet_evolve.trial.worker import serve; serve(int(sys.argv[2]))"
 )
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Worker:
@@ -70,7 +70,7 @@ class Worker:
                 raise EOFError
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START, json.dumps(sys.path), str(theirs.fileno())],
-                env=_ONE_THREAD | dict(os.environ),
+                env=ONE_THREAD | dict(os.environ),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=2,  # what an environment prints is not a result
