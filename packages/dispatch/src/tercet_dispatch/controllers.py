@@ -4,11 +4,12 @@ import copy
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from tercet_core import InputError, TercetError
-from tercet_core.errors import describe
+from tercet_core import InputError
+from tercet_core.errors import validated
 from tercet_core.files import read_json
+from tercet_core.installs import missing
 from tercet_dispatch.report.timeseries import FOLDER, NEW
 from tercet_dispatch.result import Result
 
@@ -36,7 +37,7 @@ def to_pandapower(run: Result | str | Path, net: Any) -> Any:
         from pandapower.control import ConstControl
         from pandapower.timeseries import DFData
     except ImportError:
-        raise TercetError("this needs pandapower. Install the extra: tercet-dispatch[pandapower].") from None
+        raise missing("pandapower", "./packages/dispatch[pandapower]") from None
 
     folder = Path(run.folder if isinstance(run, Result) else run) / FOLDER
     index, planned = _read_index(folder / "index.json"), copy.deepcopy(net)
@@ -57,10 +58,7 @@ def to_pandapower(run: Result | str | Path, net: Any) -> Any:
 def _read_index(path: Path) -> _Index:
     if not path.is_file():
         raise InputError(f"{path}: no such file. Only a schedule for a case from pandapower has time series.")
-    try:
-        return _Index.model_validate(read_json(path))
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}.") from None
+    return validated(_Index, read_json(path), path)
 
 
 def _find(element: _Element, net: Any, folder: Path) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tercet_core import Executor, RunFolder, TercetError
+from tercet_core.executor import LocalExecutor
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.check import check, replay, uncontrolled
@@ -26,9 +27,14 @@ PACKAGES = ("tercet-dispatch", "pyoptinterface", "casadi", "qdldl")
 
 
 def dispatch(
-    config: DispatchConfig, executor: Executor, *, case: Case | None = None, folder: RunFolder | None = None
+    config: DispatchConfig,
+    executor: Executor | None = None,
+    *,
+    case: Case | None = None,
+    folder: RunFolder | None = None,
 ) -> Result:
     """Run the whole job. Input that is bad on its face is refused before any folder is made."""
+    executor = executor or LocalExecutor()
     case = case or executor.run(load_case, config.case)
     reading = None
     if config.spec is not None:
@@ -116,9 +122,7 @@ def plan(
         operation=accepted.operation,
         check=accepted.check,
         objective=accepted.objective,
-        bound=None
-        if reading.objective_beyond
-        else solution.bound,  # further limits can only raise the optimum
+        bound=None if reading.objective_beyond else solution.bound,  # more limits only raise the optimum
         source=accepted.code,
         agents=work,
     )

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet_dispatch.case import Case, Series
-from tercet_dispatch.case.feeder import Positions
+from tercet_dispatch.case import Case, Positions, Series
 from tercet_dispatch.spec import Problem
 
 _SETTINGS = ("name", "base_kv", "slack_bus", "slack_voltage", "voltage_min", "voltage_max", "step_minutes")
@@ -46,8 +45,8 @@ def case_json(problem: Problem, position: Positions) -> str:
 
 
 def _extended(data: dict[str, Any], problem: Problem, position: Positions) -> dict[str, Any]:
-    case, first = problem.case, problem.case.starts.index(problem.starts[0])
-    profiles = {name: values[first : first + len(problem.starts)] for name, values in case.profiles.items()}
+    case = problem.case
+    profiles = {name: values[problem.planned] for name, values in case.profiles.items()}
 
     def moved(kind: str, bus: str) -> Series:
         there = (

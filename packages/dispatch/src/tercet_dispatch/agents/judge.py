@@ -15,8 +15,7 @@ from tercet_dispatch.check import Operation, check
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.model.distflow import SOLVED
 from tercet_dispatch.request import Reading
-from tercet_dispatch.solve import relative_gap
-from tercet_dispatch.solve.setpoints import carry_out
+from tercet_dispatch.solve import carry_out, relative_gap
 
 WITHIN = 0.01
 MOST_FAILURES_SHOWN = 6

@@ -168,7 +168,7 @@ def _flow(operation: Operation) -> dict[str, Any]:
         "hours": problem.hours,
         "devices": [asdict(device) for device in problem.case.devices],
         "price": problem.profile("price").tolist(),
-        "load_kw": problem.load_kva.real.sum(axis=0).tolist(),
+        "load_kw": problem.total_load_kw.tolist(),
         "import_kw": flow.import_kw.tolist(),
         "import_kvar": flow.import_kvar.tolist(),
         "loss_kw": flow.loss_kw.tolist(),

@@ -7,7 +7,7 @@ devices or for one kind at a time, expose a schedule that gave up more than thos
 from collections.abc import Iterator
 
 from tercet_dispatch.check import Operation, check
-from tercet_dispatch.solve.setpoints import carry_out
+from tercet_dispatch.solve import carry_out
 
 SHARES = (1.0, 0.3, 0.1)
 

@@ -68,7 +68,7 @@ def _series(operation: Operation, term: str) -> Series:
     problem, flow, p_kw = operation.problem, operation.flow, operation.schedule.p_kw
     series, _, word = term.partition(":")
     if series == "load_kw":
-        return problem.profile("load") * float(problem.case.load_kw.sum())
+        return problem.total_load_kw
     if not word:
         whole: Series = operation.cost_per_h if series == "cost_per_h" else getattr(flow, series)
         return whole

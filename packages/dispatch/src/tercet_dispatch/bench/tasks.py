@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_core import InputError
-from tercet_core.errors import describe, suggest
+from tercet_core.errors import suggest, validated
 from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.case import BUNDLED, DATA, load_case
@@ -53,6 +53,8 @@ class Task(BaseModel):
         if schedule.times != problem.times:
             return "plans the wrong steps"
         operation = replay(problem, schedule)
+        if operation.collapsed:
+            return "the voltage collapses under it"
         if failures := check(operation).failures:
             return str(failures[0])
         if broken := [limit for limit in self.limits if not limit.holds(operation)]:
@@ -68,7 +70,7 @@ def load_tasks(name_or_path: str, only: Collection[str] = ()) -> list[Task]:
     tasks: dict[str, Task] = {}
     for number, line in read_json_lines(path):
         try:
-            task = Task.model_validate(line)
+            task = validated(Task, line)
             if task.id.casefold() in map(str.casefold, tasks):
                 raise InputError(f"the id {task.id!r} is given twice.")
             if task.case not in BUNDLED:
@@ -76,8 +78,6 @@ def load_tasks(name_or_path: str, only: Collection[str] = ()) -> list[Task]:
             problem = task.problem()
             for measure in (*task.limits, *task.minimise):
                 measure.check_against(problem)
-        except ValidationError as error:
-            raise InputError(f"{path}, line {number}: {describe(error)}.") from None
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
         tasks[task.id] = task

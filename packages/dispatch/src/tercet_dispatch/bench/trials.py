@@ -7,6 +7,7 @@ from functools import partial
 
 from tercet_core import Executor, RunFolder
 from tercet_core.cluster import Cluster, connect
+from tercet_core.errors import validated
 from tercet_core.executor import LocalExecutor
 from tercet_core.files import read_json
 from tercet_dispatch.agents import Agents
@@ -26,12 +27,14 @@ log = logging.getLogger("tercet.dispatch")
 KIND = "dispatch-bench"
 
 
-def benchmark(config: BenchConfig, executor: Executor, folder: RunFolder | None = None) -> Scores:
+def benchmark(
+    config: BenchConfig, executor: Executor | None = None, folder: RunFolder | None = None
+) -> Scores:
     tasks = load_tasks(config.requests, config.only)
     seeds = tuple(range(config.samples))
     with connect(config.cluster) as cluster:
         folder = folder or RunFolder.create(config.out, KIND, config, seeds=seeds, packages=PACKAGES)
-        return _benchmark(config, tasks, executor, cluster, folder)
+        return _benchmark(config, tasks, executor or LocalExecutor(config.workers), cluster, folder)
 
 
 def _benchmark(
@@ -49,7 +52,7 @@ def _benchmark(
             executor.run(nearest_examples, tasks, config, client) if config.chosen_engine == "agents" else {}
         )
         trials = {
-            path.name: Trial.model_validate(read_json(path)) for path in folder.path.glob("trials/*.json")
+            path.name: validated(Trial, read_json(path), path) for path in folder.path.glob("trials/*.json")
         }
         pending = [
             (task, sample) for task in tasks for sample in seeds if _name(task.id, sample) not in trials

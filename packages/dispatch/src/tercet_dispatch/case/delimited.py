@@ -37,7 +37,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
-def as_text(name: str) -> str:
+def escape_formula(name: str) -> str:
     """A spreadsheet would run a name such as =A1 as a formula. Reading takes the mark off again."""
     return f"'{name}" if _FORMULA.match(name) else name
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from tercet_core import InputError
-from tercet_core.errors import describe
 from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
 from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS
 from tercet_dispatch.case.table import Table
@@ -44,13 +43,6 @@ class Settings(BaseModel):
         return self
 
 
-def parse_settings(values: dict[str, Any], place: str) -> Settings:
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        raise InputError(f"{place}: {describe(error)}.") from None
-
-
 @dataclass(frozen=True)
 class Draft:
     path: Path
@@ -62,6 +54,11 @@ class Draft:
 
     def rows(self, table: str) -> list[Row]:
         return self.tables[table].rows if table in self.tables else []
+
+    def title(self, table: str) -> str:
+        """What a message calls the table: `buses.csv`, or `the buses`."""
+        place = self.tables[table].place
+        return Path(place).name if place.endswith(".csv") else f"the {table}"
 
     def stored_settings(self) -> dict[str, Any]:
         """Always in the newest format, so that an older Tercet refuses the tables that it would pass over."""

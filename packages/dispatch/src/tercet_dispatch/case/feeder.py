@@ -57,6 +57,13 @@ class Load:
 
 
 @dataclass(frozen=True)
+class NamedLoad(Load):
+    """A row of the loads table. Its name leads back to the element that it was imported from."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Device:
     name: str
     type: DeviceType

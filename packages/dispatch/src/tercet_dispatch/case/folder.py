@@ -6,9 +6,10 @@ import logging
 from pathlib import Path
 
 from tercet_core import InputError
+from tercet_core.errors import validated
 from tercet_core.files import read_toml
-from tercet_dispatch.case.delimited import as_text, csv_text, read_csv
-from tercet_dispatch.case.draft import Draft, parse_settings
+from tercet_dispatch.case.delimited import csv_text, escape_formula, read_csv
+from tercet_dispatch.case.draft import Draft, Settings
 from tercet_dispatch.case.layout import FORMAT_1_TABLES, NEEDS_FORMAT_2, REQUIRED_TABLES, TABLES
 
 log = logging.getLogger("tercet.dispatch")
@@ -18,7 +19,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 def read_folder(folder: Path) -> Draft:
     place = folder / "case.toml"
-    settings = parse_settings(read_toml(place), str(place))
+    settings = validated(Settings, read_toml(place), place)
     files = {path.name.lower(): path for path in sorted(folder.glob("[!.]*"))}  # lower case wins
     tables = {
         name: read_csv(files.pop(f"{name}.csv", folder / f"{name}.csv"), layout)
@@ -57,4 +58,4 @@ def _toml(value: str | float) -> str:
 
 
 def _csv(cell: str | float) -> str:
-    return as_text(cell) if isinstance(cell, str) else f"{cell + 0.0:.12g}"
+    return escape_formula(cell) if isinstance(cell, str) else f"{cell + 0.0:.12g}"

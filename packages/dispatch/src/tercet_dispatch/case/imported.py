@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tercet_dispatch.case.assembly import Network
+from tercet_core.errors import validated
 from tercet_dispatch.case.cells import Row
-from tercet_dispatch.case.draft import FORMAT, Draft, parse_settings
+from tercet_dispatch.case.draft import FORMAT, Draft, Settings
 from tercet_dispatch.case.feeder import Line
+from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.topology import in_parallel, turned
 
@@ -81,7 +82,7 @@ class Import:
         settings |= {"format": FORMAT, "name": name, "base_kv": base_kv, **self._band([*sources.values()])}
         settings |= {"slack_bus": slack, "slack_voltage": sources[slack]}
         place = str(self.path)
-        draft = Draft(self.path, parse_settings(settings, place), place, self.tables, to_open=to_open)
+        draft = Draft(self.path, validated(Settings, settings, place), place, self.tables, to_open=to_open)
         _ = Network(draft).lines  # a loop is the first thing to say about a meshed network
         return draft
 

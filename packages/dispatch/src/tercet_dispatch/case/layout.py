@@ -9,6 +9,7 @@ from tercet_dispatch.case.feeder import MAX_BUSES, MAX_STEPS
 
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
+STARTER = "STARTER"  # a note that begins so marks its row as made up
 TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed",
                 "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
 

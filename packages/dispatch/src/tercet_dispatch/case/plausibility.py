@@ -27,7 +27,7 @@ def doubts(case: Case) -> Iterator[str]:
             "nominal load would lower the voltage by more than 30%. Check that loads are in kW, "
             "that base_kv is line to line, and that impedances are in ohms at the voltage of to_bus."
         )
-    largest = max((max(device.p_max_kw, device.q_max_kvar) for device in case.devices), default=0)
+    largest = max((device.rating_kva for device in case.devices), default=0)
     if 0 < largest < min(5, case.load_kw.max() / 50):
         yield f"the largest device is rated {largest:g} kW. If that is in MW, head its column p_max_mw."
     for profile in case.load_kva_by_profile:

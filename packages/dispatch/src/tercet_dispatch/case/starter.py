@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tercet_dispatch.case.assembly import STARTER, Network
 from tercet_dispatch.case.draft import Draft
+from tercet_dispatch.case.layout import STARTER
+from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.table import Table
 
 MADE_UP = f"{STARTER}: made up"

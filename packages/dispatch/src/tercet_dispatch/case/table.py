@@ -23,9 +23,7 @@ Record = tuple[int, Sequence[Cell]]  # a row's number as a spreadsheet shows it,
 class Table:
     place: str
     rows: list[Row] = field(default_factory=list)
-    columns: dict[str, int] = field(
-        default_factory=dict
-    )  # with the power of ten that each one's numbers need
+    columns: dict[str, int] = field(default_factory=dict)  # with the power of ten that their numbers need
 
     def add(self, position: str, **cells: Cell | None) -> None:
         filled = {column: cell for column, cell in cells.items() if cell is not None}

@@ -20,9 +20,9 @@ def radial_order(
     lines: Sequence[tuple[Place, Line]],
     buses: Mapping[str, Place],
     *sources: str,
-    kv: Callable[[str], float] = lambda bus: 1.0,
-    to_open: str = "set closed=0 on one of these lines",
-    to_join: str = "Add or close a line in lines.csv",
+    kv: Callable[[str], float],
+    to_open: str,
+    to_join: str,
 ) -> tuple[Line, ...]:
     """The lines turned away from their source, each after the one that feeds it."""
     touching: dict[str, list[Line]] = defaultdict(list)

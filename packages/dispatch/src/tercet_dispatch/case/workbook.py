@@ -5,8 +5,9 @@ import logging
 from pathlib import Path
 
 from tercet_core import InputError
+from tercet_core.errors import validated
 from tercet_dispatch.case.cells import by_name
-from tercet_dispatch.case.draft import Draft, Grid, Settings, parse_settings
+from tercet_dispatch.case.draft import Draft, Grid, Settings
 from tercet_dispatch.case.excel import read_sheets, workbook_bytes
 from tercet_dispatch.case.layout import SETTINGS, TABLES, column_name
 from tercet_dispatch.case.table import Table, find_table
@@ -71,4 +72,4 @@ def _settings(table: Table) -> Settings:
         if row.has("value"):
             is_number = key in Settings.model_fields and key not in ("name", "slack_bus", "origin")
             values[key] = row.value("value") if is_number else row.name("value")
-    return parse_settings(values, table.place)
+    return validated(Settings, values, table.place)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.check.operation import Operation, Schedule, operate
+from tercet_dispatch.check.operation import Operation, Schedule, replay
 from tercet_dispatch.check.powerflow import PowerFlow, power_flow
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.spec import Problem
@@ -18,15 +18,15 @@ def uncontrolled(problem: Problem) -> Operation:
     devices = problem.case.devices
     p_kw = {device.name: problem.forecast_kw(device) for device in devices}
     q_kvar = {device.name: np.zeros(len(problem.times)) for device in devices}
-    operation = operate(problem, Schedule(problem.times, p_kw, q_kvar))
+    operation = replay(problem, Schedule(problem.times, p_kw, q_kvar))
     hopeless = operation.flow.collapsed
     for share in SHARES_OF_SUPPORT:
         if hopeless.any():
-            hopeless = hopeless & operate(problem, _support(problem, share)).flow.collapsed
+            hopeless = hopeless & replay(problem, _support(problem, share)).flow.collapsed
     if not hopeless.any():
         return operation
     step = int(hopeless.argmax())
-    when, load_kw = f"at {problem.times[step]}", float(problem.load_kva[:, step].real.sum())
+    when, load_kw = f"at {problem.times[step]}", float(problem.total_load_kw[step])
     forecast_kw = sum(forecast[step] for forecast in p_kw.values())
     if forecast_kw > 2 * load_kw:
         kind = "PV and wind" if problem.case.has_wind else "PV"

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Control, Device, Series
+from tercet_dispatch.case import Control, Device, Series
 from tercet_dispatch.check.operation import Operation
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.wording import UNITS, amount, cap_words, limit_words, place_words

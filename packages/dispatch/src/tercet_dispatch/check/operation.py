@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Control, Positions, Series
-from tercet_dispatch.check.powerflow import NoPowerFlowError, PowerFlow, power_flow
+from tercet_dispatch.case import Control, Positions, Series
+from tercet_dispatch.check.powerflow import PowerFlow, power_flow
 from tercet_dispatch.spec import Limit, Objective, Problem, Quantity
 from tercet_dispatch.spec.problem import SUBSTATION
 
@@ -58,7 +58,7 @@ class Operation:
 
     @property
     def collapsed(self) -> bool:
-        """Whether some step has no power flow. That can be so only without control."""
+        """Whether some step has no power flow."""
         return bool(self.flow.collapsed.any())
 
     @cached_property
@@ -103,15 +103,7 @@ class Operation:
 
 
 def replay(problem: Problem, schedule: Schedule) -> Operation:
-    """Raises `NoPowerFlowError` if the feeder cannot carry the schedule."""
-    operation = operate(problem, schedule)
-    if operation.collapsed:
-        raise NoPowerFlowError(int(operation.flow.collapsed.argmax()))
-    return operation
-
-
-def operate(problem: Problem, schedule: Schedule) -> Operation:
-    """Like `replay`, with NaN in the steps that collapse. A control with no positions stays where it is."""
+    """Steps that collapse hold NaN, which fails the check. A control with no positions stays where it is."""
     case, demand_kva = problem.case, problem.load_kva.copy()
     for device in case.devices:
         demand_kva[case.bus_index[device.bus]] -= (

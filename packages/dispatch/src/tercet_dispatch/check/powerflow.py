@@ -9,17 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet_dispatch.case.feeder import Case, Phasors, Positions, Series
+from tercet_dispatch.case import Case, Phasors, Positions, Series
 
 MAX_SWEEPS = 500
 TOLERANCE_PU = 1e-11
 PATIENCE = 20  # a step that this many sweeps bring no closer has no solution
-
-
-class NoPowerFlowError(Exception):
-    def __init__(self, step: int) -> None:
-        super().__init__(f"the power flow has no solution in step {step}")
-        self.step = step
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Device, Line, Positions
+from tercet_dispatch.case import Device, Line, Positions
 from tercet_dispatch.spec import Limit, Problem
 from tercet_dispatch.spec.wording import limit_words
 

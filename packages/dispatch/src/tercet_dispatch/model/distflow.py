@@ -5,6 +5,7 @@ Positive power is injected into the grid. A line is an ideal transformer at its 
 Taps and capacitors stand at the positions that the data gives.
 
 Tercet solves these same equations with a faster method of its own, and runs this code where that one fails.
+It is one file, with no import of Tercet, because every run copies it into a `model.py` that must run alone.
 """
 
 import importlib.util

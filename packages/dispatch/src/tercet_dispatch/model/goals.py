@@ -57,5 +57,5 @@ def voltage_deviation(m: Model) -> Goal:
 GOALS = {goal.__name__: goal for goal in (cost, loss, peak_import, curtailment, voltage_deviation)}
 
 
-def times(weight: float, terms: Terms) -> Terms:
+def weighted(weight: float, terms: Terms) -> Terms:
     return [(variables, weight * np.asarray(coefficient)) for variables, coefficient in terms]

@@ -40,7 +40,6 @@ def report_page(result: Result) -> str:
         rating_count=len(ratings),
         limits=[finding for limit, finding in tested if limit.source != "rating"],
         mathematics=typeset(result.agents.mathematics if result.agents else _compiled_mathematics(result)),
-        typeset=typeset,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tercet_dispatch.case import Series
-from tercet_dispatch.case.delimited import as_text, csv_text
+from tercet_dispatch.case.delimited import csv_text, escape_formula
 from tercet_dispatch.case.excel import workbook_bytes
 from tercet_dispatch.case.table import MAX_COLUMNS
 from tercet_dispatch.check import Operation
@@ -19,7 +19,7 @@ def schedule_csv(operation: Operation) -> str:
 
 
 def voltages_csv(operation: Operation, uncontrolled: Operation) -> str:
-    buses = [as_text(bus) for bus in operation.problem.case.buses]
+    buses = [escape_formula(bus) for bus in operation.problem.case.buses]
     by_step = zip(
         operation.schedule.times, operation.flow.voltage.T, uncontrolled.flow.voltage.T, strict=True
     )
@@ -36,7 +36,7 @@ def schedule_workbook(operation: Operation, remarks: list[str]) -> bytes:
     schedule, flow = operation.schedule, operation.flow
     feeder = {
         "price": operation.problem.profile("price"),
-        "load_kw": operation.problem.load_kva.real.sum(axis=0),
+        "load_kw": operation.problem.total_load_kw,
         "import_kw": flow.import_kw,
         "import_kvar": flow.import_kvar,
         "loss_kw": flow.loss_kw,
@@ -66,10 +66,10 @@ def _set_points(operation: Operation) -> Iterator[list[str]]:
     for t, time in enumerate(schedule.times):
         for name, p_kw in schedule.p_kw.items():
             soc = f"{levels[name][t]:.6f}" if name in levels else ""
-            yield [time, as_text(name), _in_full(p_kw[t]), _in_full(schedule.q_kvar[name][t]), soc, ""]
+            yield [time, escape_formula(name), _in_full(p_kw[t]), _in_full(schedule.q_kvar[name][t]), soc, ""]
         for name, positions in schedule.position.items():
             q_kvar = banks[name][t] + 0 if name in banks else 0
-            yield [time, as_text(name), "0.000", f"{q_kvar:.3f}", "", str(int(positions[t]))]
+            yield [time, escape_formula(name), "0.000", f"{q_kvar:.3f}", "", str(int(positions[t]))]
 
 
 def _in_full(set_point: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet_dispatch.case.assembly import NamedLoad
+from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
 from tercet_dispatch.check import Operation
 

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Positions, Series
-from tercet_dispatch.check import Operation, Schedule
-from tercet_dispatch.check.findings import TOLERANCE, excess
-from tercet_dispatch.check.operation import operate
+from tercet_dispatch.case import Positions, Series
+from tercet_dispatch.check import TOLERANCE, Operation, Schedule, excess, replay
 from tercet_dispatch.model.compiler import base_kva
 from tercet_dispatch.solve.paths import best_path
 from tercet_dispatch.spec import Problem
@@ -21,7 +19,7 @@ COLLAPSE_PRICE = 1e9
 def improved(problem: Problem, schedule: Schedule) -> Positions:
     """Taps go first. A capacitor would otherwise cover for a wrong tap, at a cost, and so lock it in."""
     position = dict(schedule.position)
-    usual = float(abs(_objective_by_step(operate(problem, schedule))).mean())
+    usual = float(abs(_objective_by_step(replay(problem, schedule))).mean())
     for control in sorted(problem.movable, key=lambda control: control.type != "tap"):
         visited = np.append(position[control.name], control.position_init)
         lowest = max(visited.min() - LOOK_AROUND, control.position_min)
@@ -29,7 +27,7 @@ def improved(problem: Problem, schedule: Schedule) -> Positions:
         scores = np.empty((len(problem.times), len(options)))
         for column, option in enumerate(options):
             held = position | {control.name: np.full(len(problem.times), option)}
-            operation = operate(problem, replace(schedule, position=held))
+            operation = replay(problem, replace(schedule, position=held))
             objective = _objective_by_step(operation) / (usual if usual > 0 else 1)
             scores[:, column] = objective + BREACH_PRICE * _breach(operation)
         position[control.name] = best_path(

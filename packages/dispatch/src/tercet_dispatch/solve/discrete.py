@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Positions
+from tercet_dispatch.case import Positions
 from tercet_dispatch.model.vectorised import Ranges
 from tercet_dispatch.solve.continuous import Point
 from tercet_dispatch.solve.descent import improved

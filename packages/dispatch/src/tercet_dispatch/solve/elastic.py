@@ -10,8 +10,9 @@ from tercet_dispatch.case import Series
 from tercet_dispatch.check import Operation
 from tercet_dispatch.model import goals
 from tercet_dispatch.model.goals import Goal
+from tercet_dispatch.model.limits import add_limit, bounds_of
 from tercet_dispatch.model.program import Numbers, Terms
-from tercet_dispatch.model.vectorised import Model, add_limit, bounds_of
+from tercet_dispatch.model.vectorised import Model
 from tercet_dispatch.solve.continuous import optimise
 from tercet_dispatch.solve.discrete import reach, with_whole_positions
 from tercet_dispatch.spec import Limit, Problem
@@ -42,7 +43,7 @@ def stretch(problem: Problem, elastic: Collection[int]) -> Stretched | None:
 
 def least_stretch(m: Model, elastic: Collection[int] | None = None) -> Goal:
     """With no `elastic`, every limit is. One that stops a generator never is: no value lies near it."""
-    terms = goals.times(THRIFT, [*goals.loss(m).terms, *goals.cost(m).terms])
+    terms = goals.weighted(THRIFT, [*goals.loss(m).terms, *goals.cost(m).terms])
     watched = {}
     for index, limit in enumerate(m.problem.limits):
         if (elastic is None or index in elastic) and not m.problem.stopped_by(limit):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet_dispatch.check import Finding, Operation, check
-from tercet_dispatch.check.findings import TOLERANCE, excess
+from tercet_dispatch.check import TOLERANCE, Finding, Operation, check, excess
 from tercet_dispatch.clock import spans
-from tercet_dispatch.model.vectorised import add_limit, build
+from tercet_dispatch.model.limits import add_limit
+from tercet_dispatch.model.vectorised import build
 from tercet_dispatch.solve.discrete import reach
 from tercet_dispatch.solve.elastic import Stretched, stretch
 from tercet_dispatch.solve.interior import is_infeasible

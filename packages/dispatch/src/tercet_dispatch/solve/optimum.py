@@ -4,13 +4,14 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tercet_dispatch.case.feeder import Positions
+from tercet_dispatch.case import Positions
 from tercet_dispatch.check import Operation, Schedule, check, replay
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.model import distflow, goals
 from tercet_dispatch.model.compiler import compile_problem, standalone_source
 from tercet_dispatch.model.goals import Goal
-from tercet_dispatch.model.vectorised import Model, Ranges, add_limit
+from tercet_dispatch.model.limits import add_limit
+from tercet_dispatch.model.vectorised import Model, Ranges
 from tercet_dispatch.solve.continuous import Point, optimise
 from tercet_dispatch.solve.discrete import fixed_at, reach, with_whole_positions
 from tercet_dispatch.solve.elastic import least_stretch, stretch
@@ -86,7 +87,7 @@ def _best(m: Model, *, break_ties: bool = True) -> Goal:
         add_limit(m, limit)
     goal = goals.GOALS[m.problem.spec.objective](m)
     if break_ties and m.problem.spec.objective in distflow.HAS_TIES:
-        return replace(goal, terms=[*goal.terms, *goals.times(distflow.TIE_WEIGHT, goals.cost(m).terms)])
+        return replace(goal, terms=[*goal.terms, *goals.weighted(distflow.TIE_WEIGHT, goals.cost(m).terms)])
     return goal
 
 

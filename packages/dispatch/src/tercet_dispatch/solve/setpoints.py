@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tercet_dispatch.case.feeder import Positions
-from tercet_dispatch.check import NoPowerFlowError, Operation, Schedule, replay
+from tercet_dispatch.case import Positions
+from tercet_dispatch.check import Operation, Schedule, replay
 from tercet_dispatch.spec import Problem
 
 
@@ -20,10 +20,8 @@ def carry_out(
         {d.name: np.round(set_points[key].get(d.name, off), decimals) + 0.0 for d in problem.case.devices}
         for key in ("p_kw", "q_kvar")
     )
-    try:
-        return replay(problem, Schedule(problem.times, p_kw, q_kvar, position or {}))
-    except NoPowerFlowError:
-        return None
+    operation = replay(problem, Schedule(problem.times, p_kw, q_kvar, position or {}))
+    return None if operation.collapsed else operation
 
 
 def _decimals(problem: Problem) -> int:

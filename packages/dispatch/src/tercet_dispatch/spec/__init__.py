@@ -1,6 +1,7 @@
 """What is asked for: the spec as users write it, and the problem it poses on one case."""
 
-from tercet_dispatch.spec.problem import Limit, Problem, pose
+from tercet_dispatch.spec.posing import pose
+from tercet_dispatch.spec.problem import Limit, Problem
 from tercet_dispatch.spec.schema import Objective, Quantity, Rule, Spec, load_spec, parse_spec
 
 __all__ = ["Limit", "Objective", "Problem", "Quantity", "Rule", "Spec", "load_spec", "parse_spec", "pose"]

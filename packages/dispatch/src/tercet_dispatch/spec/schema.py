@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, model_validator
 
 from tercet_core import InputError
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_core.files import read_json
 from tercet_dispatch.clock import DAY, clock, parse_clock
 
@@ -107,7 +107,4 @@ def parse_spec(data: Any, origin: str = "spec") -> Spec:
         raise InputError(f'{origin}: a spec is a JSON object, such as {{"objective": "cost"}}.')
     if data.get("format", FORMAT) != FORMAT:
         raise InputError(f"{origin}: has format {data['format']!r}; this Tercet reads {FORMAT}. Upgrade it.")
-    try:
-        return Spec.model_validate({key: value for key, value in data.items() if key != "format"})
-    except ValidationError as error:
-        raise InputError(f"{origin}: {describe(error)}.") from None
+    return validated(Spec, {key: value for key, value in data.items() if key != "format"}, origin)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tercet_dispatch.case.assembly import STARTER
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.imported import Import
+from tercet_dispatch.case.layout import STARTER
 from tercet_dispatch.case.pandapower.frames import Frames, note
 from tercet_dispatch.case.pandapower.transformers import HELD
 from tercet_dispatch.case.starter import BATTERY, BATTERY_HOURS
