@@ -18,6 +18,7 @@ theme:
   palette:
     primary: blue grey
     accent: blue
+extra_css: [site.css]
 extra:
   generator: false
 
@@ -32,22 +33,23 @@ plugins:
       handlers:
         python:
           options:
+            heading_level: 3
             show_root_heading: true
+            show_root_full_path: false
             show_source: false
+            show_labels: false
             show_if_no_docstring: true
             separate_signature: true
             show_signature_annotations: true
-            line_length: 70
-            members_order: source
-            filters: ["!^_", "!^model_config$"]
+            line_length: 80
 
 nav:
   - index.md
   - install.md
   - Tutorials:
-      - dispatch-tutorial.md
-      - evolve-tutorial.md
-      - coach-tutorial.md
+      - Dispatch: dispatch-tutorial.md
+      - Evolve: evolve-tutorial.md
+      - Coach: coach-tutorial.md
   - How to:
       - own-feeder.md
       - own-environment.md

@@ -14,6 +14,8 @@ from tercet_core.files import read_toml
 
 Config = TypeVar("Config", bound=BaseModel)
 
+PLACEHOLDERS: dict[type, str] = {int: "N", float: "X", Path: "PATH"}  # for a flag's value, in --help
+
 # Settings that several systems have.
 Out = Annotated[Path | None, Field(description="a new folder for the run (default: one under runs/)")]
 AllowUnisolated = Annotated[
@@ -30,7 +32,7 @@ def add_flags(
         for name in names:
             options = _flag_options(config_class.model_fields[name])
             if name in positional:
-                group.add_argument(name, nargs="?", metavar=name.upper(), **options)
+                group.add_argument(name, nargs="?", **options | {"metavar": name.upper()})
             else:
                 group.add_argument(flag(name), **options)
     parser.add_argument("--config", type=Path, metavar="FILE", help="TOML file of these settings; flags win")
@@ -81,4 +83,6 @@ def _flag_options(field: FieldInfo) -> dict[str, Any]:
         kinds += get_args(sequences[0])
     if choices := [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]:
         options["choices"] = list(dict.fromkeys(choices))
+    elif placeholders := [word for kind, word in PLACEHOLDERS.items() if kind in kinds]:
+        options["metavar"] = placeholders[0]
     return options

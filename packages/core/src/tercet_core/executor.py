@@ -13,6 +13,8 @@ Out = TypeVar("Out")
 
 
 class Executor(Protocol):
+    """Runs the steps of a job."""
+
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         """Run one step and wait for it."""
 

@@ -49,6 +49,8 @@ class RunRecord(BaseModel):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder at `path`, in which a job leaves its run."""
+
     path: Path
     changes: Mapping[str, Any] = field(default_factory=dict, compare=False)  # to its settings, on a resume
 
@@ -85,6 +87,7 @@ class RunFolder:
 
     @property
     def record(self) -> RunRecord:
+        """What `run.json` holds now."""
         path = self.path / "run.json"
         if not path.is_file():
             raise InputError(f"{self.path}: not a run folder, since it has no run.json.")

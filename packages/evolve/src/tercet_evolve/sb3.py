@@ -9,6 +9,8 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
+__all__ = ["EvolvedPolicy"]
+
 
 class EvolvedPolicy(ActorCriticPolicy):
     """Pass `policy_kwargs={"network": load_policy()}`, with `load_policy` from a run's `best.py`.

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from tercet_core.commands.parsers import Commands, add_command
-from tercet_core.config import flag
+from tercet_core.config import PLACEHOLDERS, flag
 from tercet_core.errors import InputError
 from tercet_core.installs import COMMANDS, missing, version_of
 from tercet_core.runs import RunFolder
@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the run's folder")
     group = parser.add_argument_group("settings that may change")
     for name, kind in ADJUSTABLE.items():
-        group.add_argument(flag(name), type=kind)
+        group.add_argument(flag(name), type=kind, metavar=PLACEHOLDERS.get(kind))
 
 
 def _resume(arguments: argparse.Namespace) -> int:

@@ -115,6 +115,8 @@ class Control:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
+    """A checked feeder with its forecasts. Rely on `name`, `folder`, `buses`, `lines` and `devices`."""
+
     name: str
     folder: Path
     base_kv: float

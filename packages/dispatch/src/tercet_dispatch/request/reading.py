@@ -11,6 +11,8 @@ MAX_REQUEST_CHARS = 4000
 
 @dataclass(frozen=True)
 class Reading:
+    """What a `request` was taken to mean: its `spec`, the `reader` that read it, and its `notes`."""
+
     request: str | None  # None where the spec was given directly
     spec: Spec
     reader: str

@@ -50,12 +50,12 @@ class _Part(BaseModel):
 class Rule(_Part):
     """`quantity` [of `of`] stays between `min` and `max` [during `window`] [on `days`]."""
 
-    quantity: Quantity
-    of: str | None = None
-    min: Number | None = None
-    max: Number | None = None
-    window: Window | None = None
-    days: Days | None = None
+    quantity: Quantity = Field(description="what is limited")
+    of: str | None = Field(default=None, description="a bus, line, device or type of device (default: all)")
+    min: Number | None = Field(default=None, description="in the quantity's unit")
+    max: Number | None = Field(default=None, description="in the quantity's unit")
+    window: Window | None = Field(default=None, description="start and end; it may wrap past midnight")
+    days: Days | None = Field(default=None, description="first and last, counted from 1")
 
     @model_validator(mode="after")
     def _is_a_sentence(self) -> Self:
@@ -77,13 +77,17 @@ class Rule(_Part):
 class Spec(_Part):
     """A dispatch request in exact terms."""
 
-    objective: Objective
-    window: Window | None = None
-    days: Days | None = None  # the window then starts on the first of these and ends on the last
-    unavailable: tuple[str, ...] = ()
-    scale: dict[Forecast, Annotated[Number, Field(ge=0)]] = Field(default={})
-    rules: tuple[Rule, ...] = Field(default=(), max_length=1000)
-    max_operations: dict[str, Annotated[StrictInt, Field(ge=0)]] = Field(default={})  # a day, by control
+    objective: Objective = Field(description="what is minimised")
+    window: Window | None = Field(default=None, description="start on the first day, and end on the last")
+    days: Days | None = Field(default=None, description="first and last, counted from 1")
+    unavailable: tuple[str, ...] = Field(default=(), description="devices, or types, that inject nothing")
+    scale: dict[Forecast, Annotated[Number, Field(ge=0)]] = Field(
+        default={}, description="a factor for each forecast that is named"
+    )
+    rules: tuple[Rule, ...] = Field(default=(), max_length=1000, description="limits that all must hold")
+    max_operations: dict[str, Annotated[StrictInt, Field(ge=0)]] = Field(
+        default={}, description="the most in a day, by control or type of control"
+    )
 
     @model_validator(mode="after")
     def _window_is_within_a_day(self) -> Self:
