@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tercet_core import TercetError
+from tercet_dispatch.doctor import check_solver
 from tercet_dispatch.case import Line, load_case
 from tercet_dispatch.check import check, replay
 from tercet_dispatch.solve import Explanation, Solution, solve
@@ -223,3 +225,10 @@ def test_any_spec_gives_a_checked_schedule_or_remedies_that_work(harbour, seed):
         problem = loosened(problem, outcome.remedies if outcome.all_needed else outcome.remedies[-1:])
         outcome = solve(problem)
     assert check(replay(problem, outcome.schedule)).passed
+
+
+def test_the_doctor_notices_that_ipopt_is_missing(monkeypatch):
+    monkeypatch.setattr("pyoptinterface.ipopt.is_library_loaded", lambda: False)
+    monkeypatch.setattr("pyoptinterface.ipopt.load_library", lambda path: False)
+    with pytest.raises(TercetError, match="Ipopt was not found"):
+        check_solver(None)

@@ -5,17 +5,20 @@ import argparse
 from tercet_core import TercetError
 from tercet_core.installs import version_of
 from tercet_dispatch.case import load_case
+from tercet_dispatch.model import distflow
+from tercet_dispatch.model.compiler import compile_problem
 from tercet_dispatch.solve import Explanation, solve
-from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.spec import Spec, pose
 
 
 def check_solver(arguments: argparse.Namespace) -> str:
-    spec = parse_spec({"objective": "peak_import", "window": ["19:00", "19:15"]})  # takes the exact model
-    advice = "Run: pip install --force-reinstall casadi 'pyoptinterface[nlp]'"
+    """Tercet's own method seldom needs Ipopt, so each is tried by itself."""
+    problem = pose(load_case("valley"), Spec(objective="cost", window=("19:00", "19:15")))
+    advice = "Run: pip install --force-reinstall casadi 'pyoptinterface[nlp]' qdldl"
     try:
-        solution = solve(pose(load_case("valley"), spec))
+        solution, by_ipopt = solve(problem), distflow.solve(compile_problem(problem, exact=True))
     except (TercetError, RuntimeError, OSError) as error:
         raise TercetError(f"{error} {advice}") from None
-    if isinstance(solution, Explanation):
+    if isinstance(solution, Explanation) or by_ipopt["status"] not in distflow.SOLVED:
         raise TercetError(f"It found no schedule for a problem that has one. {advice}")
     return f"Solved one step of the valley feeder, with PyOptInterface {version_of('pyoptinterface')}."
