@@ -186,6 +186,14 @@ def test_a_second_generator_is_dispatched_and_its_voltage_control_is_reported(lo
     assert "gen2 makes 0.5 MW in MATPOWER's power flow, but here at most its Pmax, 0.4 MW" in caplog.text
 
 
+def test_a_starter_day_that_breaks_the_band_is_named_as_a_likely_cause(tercet, tmp_path):
+    """As in MATPOWER's case18, a fixed capacitor that suits nominal load raises the voltage at night."""
+    (tmp_path / "case.m").write_text(SMALL + "mpc.bus(3, [3 4 6]) = [3 2 3];")
+    status, out, _ = tercet("dispatch", "run", "Least cost", "--case", "case.m")
+    assert status == 3
+    assert "starter figures may not suit this feeder" in out
+
+
 def test_version_1_and_any_name_for_the_result_are_read(load):
     first = SMALL.replace("mpc = ", "[baseMVA, bus, gen, branch] = ").replace("mpc.", "")
     assert load(first).lines == load(SMALL.replace("mpc", "grid")).lines == load(SMALL).lines

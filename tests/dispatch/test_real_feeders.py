@@ -11,6 +11,7 @@ import tercet_dispatch
 from tercet_core import InputError
 from tercet_dispatch.case import Control, Device, Line
 from tercet_dispatch.case.topology import in_parallel
+from tercet_dispatch.check import nominal_figures
 from tercet_dispatch.request import RefusalError, extract, read_by_rules
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_llm import Client, ModelOptions
@@ -167,6 +168,8 @@ def test_a_generator_may_carry_a_feeder_that_collapses_without_it(harbour, tmp_p
     assert "collapses" in str(result)
     with pytest.raises(InputError, match="too heavy for any power flow"):
         tercet_dispatch.run("Least cost, no generators", case=case, out=tmp_path / "without")
+    with pytest.raises(InputError, match="Devices are off in this check"):
+        nominal_figures(case)
 
 
 def test_a_feeder_outside_its_band_is_told_what_to_ask_for(harbour, tmp_path):
@@ -174,6 +177,7 @@ def test_a_feeder_outside_its_band_is_told_what_to_ask_for(harbour, tmp_path):
     refused = tercet_dispatch.run("Least cost", case=case, out=tmp_path / "run")
     assert "outside its band without control too" in str(refused)
     assert 'add "Keep voltage at most 1.06"' in str(refused)
+    assert "starter" not in str(refused)
     assert tercet_dispatch.run(
         "Least cost. Keep voltage at most 1.06", case=case, out=tmp_path / "again"
     ).schedule

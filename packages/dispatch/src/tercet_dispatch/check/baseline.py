@@ -34,7 +34,7 @@ def uncontrolled(problem: Problem) -> Operation:
             f"{_table(problem.case, 'devices.csv')}: no power flow can carry the {forecast_kw:,.0f} kW of "
             f"{kind} forecast {when}. Check that p_max_kw is in kW, and any scaling of {kind}."
         )
-    raise _too_heavy(problem.case, when, load_kw)
+    raise OverloadError(_too_heavy(problem.case, when, load_kw))
 
 
 def _support(problem: Problem, share: float) -> Schedule:
@@ -53,7 +53,12 @@ def nominal_flow(case: Case) -> PowerFlow:
     """One step at nominal load, with every device off and every control where it starts."""
     flow = power_flow(case, np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None])
     if flow.collapsed.any():
-        raise _too_heavy(case, "at its nominal value", float(case.load_kw.sum()))
+        words = _too_heavy(case, "at its nominal value", float(case.load_kw.sum()))
+        if case.devices:
+            words += (
+                " Devices are off in this check: `tercet dispatch run` plans a feeder that they can carry."
+            )
+        raise OverloadError(words)
     return flow
 
 
@@ -75,10 +80,10 @@ def _table(case: Case, name: str) -> Path:
     return case.folder / name if case.folder.is_dir() else case.folder
 
 
-def _too_heavy(case: Case, when: str, load_kw: float) -> OverloadError:
+def _too_heavy(case: Case, when: str, load_kw: float) -> str:
     multiplier = load_kw / (case.load_kw.sum() or 1)
     largest = int(np.hypot(case.load_kw, case.load_kvar).argmax())
-    return OverloadError(
+    return (
         f"{_table(case, 'buses.csv')}: the load {when} ({load_kw:,.0f} kW, "
         f"{multiplier:.4g} × nominal) is too heavy for any power flow: the voltage collapses. "
         f"The largest is in the row of bus {case.buses[largest]} ({case.load_kw[largest]:,.0f} kW nominal). "

@@ -150,6 +150,8 @@ def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
         yield "A request cannot loosen a rating. If one is wrong, change it in the case."
     if of_the_case and (held := [c.name for c in problem.case.controls if c.max_operations == 0]):
         yield f"The case holds {listed(held)} still: raising max_operations there may help."
+    if of_the_case and problem.case.caveats:
+        yield "The made-up starter figures may not suit this feeder. Try your own before you loosen a limit."
 
 
 def _provenance(result: Result) -> list[str]:
