@@ -1,12 +1,17 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tercet_core import InputError
 from tercet_dispatch.bench.scores import Scores, Trial
 from tercet_dispatch.bench.tasks import load_tasks
+from tercet_dispatch.bench.measures import Measure
+from tercet_dispatch.case.feeder import Load
+from tercet_dispatch.check import uncontrolled
 from tercet_dispatch.solve import solve
+from tercet_dispatch.spec import Spec, pose
 
 LEAST_COST = 2400.57  # of harbour, by the cvxpy relaxation
 TASKS = [
@@ -46,6 +51,20 @@ def test_the_reference_judges_limits_beyond_the_spec_and_the_optimum(requests):
     assert "breaks the limit" in beyond.fault(schedule)
     assert "the optimum is" in plain.model_copy(update={"optimum": LEAST_COST * 0.985}).fault(schedule)
     assert "wrong steps" in plain.fault(replace(schedule, times=schedule.times[1:]))
+
+
+def test_a_schedule_that_collapses_the_reference_is_a_wrong_answer(requests):
+    task = load_tasks(str(requests))[0]
+    heavier = task.model_copy(update={"spec": Spec(objective="cost", scale={"load": 1000})})
+    assert "collapses" in heavier.fault(solve(task.problem()).schedule)
+
+
+def test_the_measured_load_follows_each_loads_own_profile(harbour):
+    idle = Load(harbour.buses[1], harbour.load_kw[1], harbour.load_kvar[1], "idle")
+    case = replace(harbour, profiled_loads=(idle,), profiles=harbour.profiles | {"idle": np.zeros(24)})
+    measured = Measure(terms={"load_kw": 1}, take="each").values(uncontrolled(pose(case, Spec(objective="cost"))))
+    assert idle.p_kw > 0
+    assert measured == pytest.approx((harbour.load_kw.sum() - idle.p_kw) * harbour.profiles["load"])
 
 
 def test_outcomes_are_told_apart_and_a_run_resumes_where_it_stopped(tercet, requests, tmp_path):

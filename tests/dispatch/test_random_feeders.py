@@ -12,7 +12,8 @@ import pytest
 
 from tercet_dispatch.agents.casefile import case_json
 from tercet_dispatch.agents.examples import load_examples
-from tercet_dispatch.case import Case, Control, Device, Line, Load
+from tercet_dispatch.case import Case, Control, Device, Line
+from tercet_dispatch.case.feeder import Load
 from tercet_dispatch.case.topology import radial_order, turned
 from tercet_dispatch.check import Schedule, check, replay
 from tercet_dispatch.solve import Explanation, solve
@@ -96,7 +97,7 @@ def random_case(seed):
         buses=tuple(kv),
         load_kw=load_kw,
         load_kvar=0.4 * load_kw,
-        lines=radial_order(as_saved, kv, *sources, kv=kv.get),
+        lines=radial_order(as_saved, kv, *sources, kv=kv.get, to_open="", to_join=""),
         devices=tuple(random_devices(draw, kv)),
         starts=tuple(range(0, STEPS * 360, 360)),
         step_minutes=360,
