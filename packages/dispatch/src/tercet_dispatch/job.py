@@ -20,7 +20,7 @@ from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import load_spec, parse_spec, pose
 from tercet_llm import Client
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 KIND = "dispatch"
 PACKAGES = ("tercet-dispatch", "pyoptinterface", "casadi", "qdldl")
@@ -81,7 +81,7 @@ def read_request(
 ) -> Reading:
     if client is None or reader != "auto":
         return read_offline(request, case, reader)
-    log.info("Reading the request with %s.", client.name)
+    logger.info("Reading the request with %s.", client.name)
     return extract(request, case, client, prompts, sample)
 
 
@@ -89,7 +89,7 @@ def choose_engine(asked_for: Engine | None, reading: Reading) -> Engine:
     if asked_for == "compile":
         require_whole(reading)
     if asked_for is None and not reading.is_whole:
-        log.info("The request goes beyond what a spec can say, so the agents will write its model.")
+        logger.info("The request goes beyond what a spec can say, so the agents will write its model.")
     return asked_for or ("compile" if reading.is_whole else "agents")
 
 
@@ -105,7 +105,7 @@ def plan(
     """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
     problem = pose(case, reading.spec)
     result = Result(reading, uncontrolled(problem), folder)
-    log.info("Solving %s over %d steps.", case.name, len(problem.times))
+    logger.info("Solving %s over %d steps.", case.name, len(problem.times))
     solution = (agents.cluster or executor).run(solve, problem)
     if isinstance(solution, Explanation):
         return replace(result, explanation=solution)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tercet_llm import Conversation, Prompts
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 ROUNDS = ("objective", "equipment", "power_flow", "additional", "unified", "convexification")
 
@@ -20,7 +20,7 @@ class Formulation:
 def formulate(conversation: Conversation, prompts: Prompts) -> Formulation:
     replies = {}
     for number, name in enumerate(ROUNDS, start=1):
-        log.info("Problem Formulator: round %d of %d, %s.", number, len(ROUNDS), name.replace("_", " "))
+        logger.info("Problem Formulator: round %d of %d, %s.", number, len(ROUNDS), name.replace("_", " "))
         replies[name] = conversation.ask(
             prompts.render(f"round_{number}_{name}.md"), label=f"formulator/{name}"
         )

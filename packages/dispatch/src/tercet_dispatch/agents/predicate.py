@@ -19,7 +19,7 @@ from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.request import Reading
 from tercet_llm import Conversation, Prompts, code_block
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 REPAIRS = 2
 RELATIVE_TOLERANCE = 2e-4
@@ -115,7 +115,7 @@ def write_predicate(
     """It is tried on `trial` first, so that its own faults are never laid at the programmer's door."""
     question = prompts.render("checker_task.md", reading=reading)
     for _ in range(REPAIRS + 1):
-        log.info("Writing the check for what goes beyond the spec.")
+        logger.info("Writing the check for what goes beyond the spec.")
         code = code_block(conversation.ask(question, label="checker"))
         try:
             if code is None:

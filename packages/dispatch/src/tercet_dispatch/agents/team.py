@@ -26,7 +26,7 @@ from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.wording import understood
 from tercet_llm import Client, Prompts, code_block
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 PROMPTS = Path(__file__).parent / "prompts"
 REPAIRS = 3
@@ -120,10 +120,10 @@ class Agents:
         question = prompts.render("programmer_task.md", mathematics=formulation.mathematics)
         attempts: list[Attempt] = []
         while len(attempts) <= (0 if "repair" in self.without else REPAIRS):
-            log.info("Code Programmer: attempt %d.", len(attempts) + 1)
+            logger.info("Code Programmer: attempt %d.", len(attempts) + 1)
             attempts.append(attempt := judge(code_block(conversation.ask(question, label="programmer"))))
             if attempt.failure is None:
                 break
-            log.info("Rejected: %s.", attempt.failure)
+            logger.info("Rejected: %s.", attempt.failure)
             question = prompts.render("programmer_repair.md", failure=attempt.failure, detail=attempt.detail)
         return tuple(attempts)

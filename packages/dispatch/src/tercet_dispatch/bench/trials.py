@@ -22,7 +22,7 @@ from tercet_dispatch.request import RefusalError
 from tercet_dispatch.request.grammar import READER
 from tercet_llm import BadReplyError, Client, PromptTooLongError
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 KIND = "dispatch-bench"
 
@@ -60,7 +60,9 @@ def _benchmark(
         for trial in executor.map(partial(run_trial, config, client, cluster, folder), pending):
             trials[_name(trial.id, trial.sample)] = trial
             done, total = len(trials), len(tasks) * len(seeds)
-            log.info("[%d/%d] %s: %s", done, total, trial.id, trial.outcome, extra={"progress": done / total})
+            logger.info(
+                "[%d/%d] %s: %s", done, total, trial.id, trial.outcome, extra={"progress": done / total}
+            )
         scores = Scores(
             tasks=tuple(tasks),
             trials=tuple(trials[_name(task.id, sample)] for task in tasks for sample in seeds),

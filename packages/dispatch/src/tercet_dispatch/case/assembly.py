@@ -15,7 +15,7 @@ from tercet_dispatch.case.layout import NOTE, STARTER, TABLES, column_name
 from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.timeline import read_timeline
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 _NOT_PROFILES = ("time", "date", "price", NOTE)
 
@@ -93,7 +93,7 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
     if free := [d.name for d in devices if d.type == "dg" and not rows[d.name].has("cost_per_kwh")]:
         row, more = rows[free[0]], f" So do {len(free) - 1} more." if len(free) > 1 else ""
-        log.warning(
+        logger.warning(
             "%s, %s: %s has no cost_per_kwh, so it runs for free.%s", row.table, row.position, free[0], more
         )
     return devices, controls
@@ -105,7 +105,7 @@ def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]
     ranges |= {device.profile or device.type: (0, 1.5) for device in devices if device.follows_weather}
     ranges |= {"pv": (0, 1.5), "price": (-math.inf, math.inf)}
     for column in sorted(table.columns.keys() - {*ranges, *TABLES["profiles"].columns}):
-        log.warning("%s: the column %s is not used.", table.place, column)
+        logger.warning("%s: the column %s is not used.", table.place, column)
     return {
         column: np.array([row.value(column, *ranges[column]) for row in table.rows])
         for column in dict.fromkeys(["load", "pv", "price", *ranges])

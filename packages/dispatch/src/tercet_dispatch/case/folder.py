@@ -12,7 +12,7 @@ from tercet_dispatch.case.delimited import csv_text, escape_formula, read_csv
 from tercet_dispatch.case.draft import Draft, Settings
 from tercet_dispatch.case.layout import FORMAT_1_TABLES, NEEDS_FORMAT_2, REQUIRED_TABLES, TABLES
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
@@ -28,7 +28,7 @@ def read_folder(folder: Path) -> Draft:
     }
     for name, path in files.items():
         if settings.format == 1 and name.removesuffix(".csv") in TABLES:
-            log.warning("%s: %s", path, NEEDS_FORMAT_2)
+            logger.warning("%s: %s", path, NEEDS_FORMAT_2)
         elif settings.format > 1 and name.endswith(_TABLE_SUFFIXES):
             _pass_over(path, absent=TABLES.keys() - tables.keys())
     return Draft(folder, settings, str(place), tables, to_join="Add or close a line in lines.csv")
@@ -41,7 +41,7 @@ def _pass_over(path: Path, absent: set[str]) -> None:
             f"{path}: no table has this name. Did you mean {meant[0]}.csv? If not, move it away."
         )
     if path.suffix.lower() == ".csv":
-        log.warning("%s: is not used, since no table has this name.", path)
+        logger.warning("%s: is not used, since no table has this name.", path)
 
 
 def case_files(draft: Draft) -> dict[str, str]:

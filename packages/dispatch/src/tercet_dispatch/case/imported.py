@@ -16,7 +16,7 @@ from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.topology import in_parallel, turned
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 USUAL_BAND = (0.9, 1.1)
 
@@ -55,9 +55,9 @@ class Import:
 
     def report(self) -> None:
         for notice in self.notices:
-            log.warning("%s: %s", self.path, notice)
+            logger.warning("%s: %s", self.path, notice)
         if left_out := "".join(f"\n  {what}: {count}" for what, count in self.left_out.items() if count):
-            log.warning("%s: left out, with no effect on the power flow:%s", self.path, left_out)
+            logger.warning("%s: left out, with no effect on the power flow:%s", self.path, left_out)
 
     def kv(self, bus: str) -> float:
         return self.buses[bus].kv

@@ -22,7 +22,7 @@ from tercet_dispatch.case.starter import with_starter_tables
 from tercet_dispatch.case.template import template
 from tercet_dispatch.case.workbook import case_workbook, read_workbook
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 DATA = Path(str(resources.files("tercet_dispatch_data") / "cases")).parent
 BUNDLED = ("valley", "railway", "business")
@@ -87,7 +87,7 @@ def _read(source: Origin) -> Draft:
     if isinstance(source, str) and source in BUNDLED:
         if not (path / "case.toml").exists():
             return read_folder(DATA / "cases" / source)
-        log.warning("Using the folder ./%s, not the bundled case of that name.", source)
+        logger.warning("Using the folder ./%s, not the bundled case of that name.", source)
     if is_folder:
         return read_folder(path)
     if path.name == "case.toml" and path.is_file():
@@ -107,13 +107,13 @@ def _expanded(path: str | Path) -> Path:
 def _checked(draft: Draft) -> Case:
     case = assemble(draft)
     for doubt in doubts(case):
-        log.warning("%s: %s", draft.path, doubt)
+        logger.warning("%s: %s", draft.path, doubt)
     return case
 
 
 def _announced(case: Case) -> Case:
     for caveat in case.caveats:
-        log.warning("%s: %s Put in your own, and delete the STARTER notes.", case.folder, caveat)
+        logger.warning("%s: %s Put in your own, and delete the STARTER notes.", case.folder, caveat)
     return case
 
 

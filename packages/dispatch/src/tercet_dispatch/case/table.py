@@ -11,7 +11,7 @@ from tercet_core import InputError
 from tercet_dispatch.case.cells import Cell, Row, Unreadable, decimal_mark
 from tercet_dispatch.case.layout import NEEDS_FORMAT_2, TEXT_COLUMNS, Layout, column_name
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 HEADER_WITHIN_ROWS = 30
 MAX_COLUMNS = 16_384  # as in Excel
@@ -61,7 +61,7 @@ def find_table(place: str, records: Iterable[Record], layout: Layout, delimiter:
             overlong.append(number)
         body.append((number, {c: cell for c, cell in zip(header, cells, strict=False) if c in kept}))
     if 0 < len(overlong) < len(body):  # the values may have slid into columns that were empty
-        log.warning(
+        logger.warning(
             "%s, row %d: has more commas than the header. If one is inside a number, the row is misread.",
             place,
             overlong[0],
@@ -107,11 +107,11 @@ def _check_header(place: str, header: Sequence[str], layout: Layout) -> None:
     absent = [name for name in layout.optional if name not in given and name not in layout.withheld]
     for column, count in given.items():
         if column in layout.withheld:
-            log.warning("%s: the column %s %s", place, column, NEEDS_FORMAT_2)
+            logger.warning("%s: the column %s %s", place, column, NEEDS_FORMAT_2)
         elif column in layout.columns or layout.takes_any_column:
             if count > 1:
                 raise InputError(f"{place}: the column {column} is given twice. Keep one.")
         elif meant := difflib.get_close_matches(column, absent, n=1, cutoff=0.7):
             raise InputError(f"{place}: unknown column {column}. Did you mean {meant[0]}?")
         else:
-            log.warning("%s: the column %s is not used.", place, column)
+            logger.warning("%s: the column %s is not used.", place, column)

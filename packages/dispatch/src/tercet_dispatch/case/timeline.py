@@ -12,7 +12,7 @@ from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.clock import DAY, clock, parse_clock
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 _STAMP = re.compile(
     r"""(?:(?P<day>day\ ?\d{1,4}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}
@@ -56,7 +56,7 @@ def read_timeline(table: Table) -> Timeline:
     starts = tuple(days[stamp.day] * DAY + stamp.minutes for stamp in stamps)
     step = starts[1] - starts[0] if len(rows) > 1 else stamps[0].lasts or min(60, DAY - starts[0])
     if len(rows) == 1 and not stamps[0].lasts:
-        log.warning("%s: has one row, which is taken to last %d minutes.", table.place, step)
+        logger.warning("%s: has one row, which is taken to last %d minutes.", table.place, step)
     for row, (before, start) in zip(rows[1:], pairwise(starts), strict=True):
         now, then = clock(start % DAY), clock(before % DAY)
         if start <= before:

@@ -12,7 +12,7 @@ from tercet_dispatch.case.excel import read_sheets, workbook_bytes
 from tercet_dispatch.case.layout import SETTINGS, TABLES, column_name
 from tercet_dispatch.case.table import Table, find_table
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 _NEEDED = ("case", "buses", "lines")
 _GUIDE = {
@@ -42,12 +42,12 @@ def read_workbook(path: Path) -> Draft:
     for title in (title for title in others if column_name(title) != "guide"):
         if meant := difflib.get_close_matches(column_name(title), layouts.keys() - sheets.keys(), 1, 0.8):
             raise InputError(f"{path}: unknown sheet {title!r}. Did you mean {meant[0]}?")
-        log.warning("%s: the sheet %s is not used.", path, title)
+        logger.warning("%s: the sheet %s is not used.", path, title)
     tables = {}
     for name, sheet in sheets.items():
         if sheet.records or name in _NEEDED:
             if sheet.is_hidden:
-                log.warning("%s: the sheet %s is hidden, but is read like the others.", path, sheet.title)
+                logger.warning("%s: the sheet %s is hidden, but is read like the others.", path, sheet.title)
             tables[name] = find_table(f"{path}, sheet {sheet.title}", sheet.records, layouts[name])
     settings = tables.pop("case")
     return Draft(path, _settings(settings), settings.place, tables)

@@ -14,7 +14,7 @@ from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
 from tercet_dispatch.check import Operation
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 FORMAT = 1
 FOLDER = "pandapower"
@@ -75,7 +75,7 @@ def _controls(operation: Operation) -> Iterator[_Element]:
             yield _power(control.name, control.bus, "sgen", 1j * operation.capacitor_kvar[control.name])
             continue
         if not match:
-            log.warning(
+            logger.warning(
                 "pandapower cannot take the tap %s. Name it for its trafo, as in trafo3.", control.name
             )
         positions = operation.schedule.position[control.name]

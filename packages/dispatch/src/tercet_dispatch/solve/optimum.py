@@ -19,7 +19,7 @@ from tercet_dispatch.solve.explanation import Explanation, explain
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Objective, Problem
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 TIGHT_GAP = 1e-4
 
@@ -36,13 +36,13 @@ def solve(problem: Problem) -> Solution | Explanation:
     """Find the best schedule that an AC power flow confirms."""
     if solution := _by_interior_point(problem):
         return solution
-    log.info("No schedule so far. Looking for the limits in the way.")
+    logger.info("No schedule so far. Looking for the limits in the way.")
     nearest = stretch(problem, range(len(problem.limits)))
     if nearest and (explanation := explain(problem, nearest)):
         return explanation
     if nearest and (solution := _around(nearest.operation)):
         return solution
-    log.info("No limit is in the way. Solving model.py with Ipopt, which is slower.")
+    logger.info("No limit is in the way. Solving model.py with Ipopt, which is slower.")
     return _by_ipopt(problem, nearest.operation.schedule.position if nearest else None)
 
 
@@ -104,7 +104,7 @@ def _relaxed_bound(problem: Problem) -> float | None:
         return relaxed.bound
     if problem.movable:
         return None  # model.py holds each at given positions, which bounds nothing
-    log.info("Solving the relaxation with Ipopt, for a lower bound.")
+    logger.info("Solving the relaxation with Ipopt, for a lower bound.")
     answer = distflow.solve(compile_problem(problem, exact=False))
     return answer["objective"] if answer["status"] in distflow.SOLVED else None
 
