@@ -9,6 +9,7 @@ import pytest
 
 import tercet_dispatch
 from tercet_core import InputError
+from tercet_core.cli import main
 from tercet_dispatch.case import Control, Device, Line
 from tercet_dispatch.case.topology import in_parallel
 from tercet_dispatch.check import nominal_figures
@@ -186,3 +187,12 @@ def test_a_feeder_outside_its_band_is_told_what_to_ask_for(harbour, tmp_path):
 def test_parallel_lines_are_at_their_rating_when_the_first_of_them_is():
     line = in_parallel([Line("a", "b", 1, 2, max_a=100, b_us=3), Line("a", "b", 3, 6, max_a=100, b_us=4)])
     assert (line.r_ohm, line.x_ohm, line.max_a, line.b_us) == pytest.approx((0.75, 1.5, 400 / 3, 7))
+
+
+def test_importing_a_feeder_that_collapses_saves_it_with_a_warning(tmp_path, capsys):
+    heavy = tercet_dispatch.import_case("valley", tmp_path / "heavy").folder
+    settings = heavy / "case.toml"
+    settings.write_text(settings.read_text().replace("12.66", "5.0"))
+    assert main(["dispatch", "import", str(heavy), "--out", str(tmp_path / "copy")]) == 0
+    assert "too heavy for any power flow" in capsys.readouterr().err
+    assert main(["dispatch", "check", str(tmp_path / "copy")]) == 2

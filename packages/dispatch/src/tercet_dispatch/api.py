@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from tercet_core.errors import validated
-from tercet_core.executor import LocalExecutor
 from tercet_dispatch.case import Case, Origin, load_case
 from tercet_dispatch.config import DispatchConfig, ReadConfig
 from tercet_dispatch.job import dispatch, read_request
@@ -31,7 +30,7 @@ def run(
     given = spec.to_json() if isinstance(spec, Spec) else spec
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"request": request, "case": name, "spec": given, **options})
-    return dispatch(config, LocalExecutor(), case=loaded)
+    return dispatch(config, case=loaded)
 
 
 def read(request: str, *, case: Origin | Case, **options: Any) -> Reading:

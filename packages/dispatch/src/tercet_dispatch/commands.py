@@ -2,17 +2,20 @@
 
 import argparse
 import json
+import logging
 import sys
 from typing import TYPE_CHECKING, Any
 
 from tercet_core import InputError, RunFolder
 from tercet_core.commands.parsers import Commands, add_command, add_group
 from tercet_core.config import add_flags, config_from
-from tercet_core.executor import LocalExecutor
 from tercet_dispatch.config import BenchConfig, DispatchConfig, ReadConfig
+from tercet_dispatch.errors import OverloadError
 
 if TYPE_CHECKING:
     from tercet_dispatch.case import Case
+
+logger = logging.getLogger("tercet.dispatch")
 
 NO_SCHEDULE = 3
 TEMPLATE = "case.xlsx"
@@ -69,7 +72,7 @@ def _run(arguments: argparse.Namespace) -> int:
 def _dispatch(config: DispatchConfig, folder: RunFolder | None) -> int:
     from tercet_dispatch.job import dispatch
 
-    result = dispatch(config, LocalExecutor(), folder=folder)
+    result = dispatch(config, folder=folder)
     print(result)
     return NO_SCHEDULE if result.status == "infeasible" else 0
 
@@ -115,7 +118,10 @@ def _init(arguments: argparse.Namespace) -> int:
 
 def _report_saved(case: "Case") -> int:
     print(f"Wrote {case.folder}.", flush=True)
-    print(_FIGURES.format_map(_figures(case)))
+    try:
+        print(_FIGURES.format_map(_figures(case)))
+    except OverloadError as error:  # the case is saved, and its devices may yet carry it
+        logger.warning("%s", error)
     return 0
 
 
@@ -133,5 +139,5 @@ def _bench(arguments: argparse.Namespace) -> int:
 def _benchmark(config: BenchConfig, folder: RunFolder | None) -> int:
     from tercet_dispatch.bench import benchmark
 
-    print(benchmark(config, LocalExecutor(config.workers), folder))
+    print(benchmark(config, folder=folder))
     return 0

@@ -19,6 +19,7 @@ from tercet_core.sandbox._policy import RISK, confinement, package_folders, prob
 from tercet_core.sandbox._process import scratch_folder, start_python
 from tercet_core.sandbox._result import read_result
 from tercet_core.sandbox._usage import check_output, check_process, disk_error
+from tercet_core.terminal import without_controls
 
 logger = logging.getLogger("tercet.sandbox")
 
@@ -113,7 +114,7 @@ class Sandbox:
         for root in sorted(map(str, roots), key=len, reverse=True):
             text = text.replace(root + os.sep, "").replace(root, os.curdir)
         text = re.sub(r" at 0x[0-9a-fA-F]+", " at 0x…", text)
-        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)[-_TAIL_CHARACTERS:]  # no terminal escapes
+        return without_controls(text)[-_TAIL_CHARACTERS:]
 
 
 def _check_names(files: Mapping[str, str], script: str, result: str) -> None:

@@ -28,7 +28,7 @@ KIND = "dispatch-bench"
 
 
 def benchmark(
-    config: BenchConfig, executor: Executor | None = None, folder: RunFolder | None = None
+    config: BenchConfig, executor: Executor | None = None, *, folder: RunFolder | None = None
 ) -> Scores:
     tasks = load_tasks(config.requests, config.only)
     seeds = tuple(range(config.samples))

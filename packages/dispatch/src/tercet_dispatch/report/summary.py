@@ -1,9 +1,9 @@
 """A result in words and one table, for the terminal, the report and Prefect."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from tercet_core.markdown import escape_markdown
+from tercet_core.terminal import without_controls
 from tercet_dispatch.case import Case
 from tercet_dispatch.check import Operation, check
 from tercet_dispatch.request import Reading
@@ -13,7 +13,7 @@ from tercet_dispatch.spec import Objective, Problem
 from tercet_dispatch.spec.wording import OBJECTIVES, assumed, listed, objective_words, understood
 
 MOST_REMEDIES = 8
-_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text may hold them
+
 _DECIMALS: dict[Objective, int] = {
     "cost": 2,
     "loss": 1,
@@ -32,7 +32,7 @@ def as_text(result: Result) -> str:
             "\n".join(f"  {label:{width}}  {before:>12}  {after:>12}" for label, before, after in rows)
         )
     parts.append(f"Report: {result.folder / 'report.html'}")
-    return _TERMINAL_CONTROLS.sub("", "\n\n".join(parts))
+    return without_controls("\n\n".join(parts))
 
 
 def as_markdown(result: Result) -> str:
