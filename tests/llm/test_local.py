@@ -81,3 +81,51 @@ def test_generation_stops_at_the_time_out():
 def test_a_folder_without_a_model_is_refused(tmp_path, folder):
     with pytest.raises(InputError, match="cannot be loaded"):
         small(model=f"local/{tmp_path / folder}").text("Hello")
+
+
+@needs_extra
+@pytest.mark.parametrize(("temperature", "penalty"), [(0, 1.0), (0.05, 1.0), (0, 1.05)])
+def test_replies_equal_those_of_the_plain_loop_with_less_read(tiny_model, temperature, penalty):
+    from tercet_llm.client.calls import Request
+    from tercet_llm.client.decoding import ChatModel
+    from tercet_llm.client.loading import load_model
+
+    loaded, read = load_model(tiny_model), []
+    loaded.network.generation_config.repetition_penalty = penalty
+    loaded.network.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: read.append(ids[0].numel())
+    )
+    quick, plain = (ChatModel(tiny_model, loaded.tokenizer, loaded.network) for _ in range(2))
+    plain._writer = None
+    options = ModelOptions(max_tokens=40, temperature=temperature)
+    for ending in ("a", "bc"):
+        request = Request([{"role": "user", "content": f"{'Keep dg1 low. ' * 9}{ending}"}], sample=1)
+        expected = plain.reply(request, options)
+        read.clear()
+        reply = quick.reply(request, options)
+        assert (reply.text, reply.completion_tokens) == (expected.text, expected.completion_tokens)
+    assert read[0] == len("bc") + 1 + len("assistant: ")
+
+
+@needs_extra
+def test_a_reply_that_quotes_the_prompt_is_written_in_few_passes_up_to_where_it_differs(tiny_model):
+    import torch
+
+    from tercet_llm.client.loading import load_model
+    from tercet_llm.client.writing import Writer
+
+    def steer(tokens, scores):
+        """Forces the reply, and notes what the model itself expected at each place."""
+        seen.append(scores[0].clone())
+        return scores.index_fill(1, torch.tensor(reply[tokens.shape[1] - len(prompt)]), 1e9)
+
+    network, seen, passes = load_model(tiny_model).network, [], []
+    prompt, reply = list(range(3, 90)), [*range(10, 50), 5, *range(60, 80)]
+    expected = network(torch.tensor([prompt + reply])).logits[0, len(prompt) - 1 : -1]
+    network.register_forward_pre_hook(lambda *_: passes.append(1))
+    written = network.generate(
+        torch.tensor([prompt]), custom_generate=Writer(network), logits_processor=[steer], max_new_tokens=61
+    )
+    assert written[0].tolist() == prompt + reply
+    torch.testing.assert_close(torch.stack(seen), expected, atol=1e-4, rtol=0)
+    assert len(passes) < 61 / 2

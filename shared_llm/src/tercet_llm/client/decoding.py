@@ -16,8 +16,10 @@ from tercet_llm.client.adapter import is_adapter
 from tercet_llm.client.cache import last_saved
 from tercet_llm.client.calls import Reply, Request
 from tercet_llm.client.loading import context_of, load_model, source_of
+from tercet_llm.client.memory import has_plain_cache
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.scoring import Scorer
+from tercet_llm.client.writing import Writer
 from tercet_llm.errors import PromptTooLongError
 
 SAMPLING_TEMPERATURE = 0.7
@@ -37,6 +39,7 @@ class ChatModel:
         self._tokenizer = tokenizer
         self._network = network
         self._scorer = Scorer(network)
+        self._writer = Writer(network) if has_plain_cache(network) else None
         stops = network.generation_config.eos_token_id
         stops = stops if isinstance(stops, list) else [stops]
         self._stops = [
@@ -55,7 +58,9 @@ class ChatModel:
         started = time.perf_counter()
         tokens = self._network.generate(
             **inputs.to(self._network.device),
+            custom_generate=self._writer,
             do_sample=False,
+            num_beams=1,
             max_new_tokens=max_tokens,
             max_time=options.timeout_s,
             logits_processor=transformers.LogitsProcessorList(steps),

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import torch
 import transformers
 
-from tercet_llm.client.scoring import has_plain_cache
+from tercet_llm.client.memory import has_plain_cache, shared_length
 from tercet_llm.finetune.encoding import Encoded
 
 MOST_PADDING = 0.15  # of a part's tokens
@@ -67,6 +66,5 @@ def predict(network: Any, part: Sequence[Encoded]) -> Predictions:
 
 
 def _shared_length(part: Sequence[Encoded]) -> int:
-    columns = zip(*(example.tokens[: example.reply_start - 1] for example in part), strict=False)
-    shared = len([*takewhile(lambda column: len({*column}) == 1, columns)])
+    shared = shared_length(example.tokens[: example.reply_start - 1] for example in part)
     return shared if len(part) > 1 and shared >= LEAST_SHARED else 0
