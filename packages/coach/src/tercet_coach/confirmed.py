@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from tercet_coach.runs import read_rows
 from tercet_core import RunFolder
@@ -10,7 +11,7 @@ from tercet_llm.finetune import Example
 
 def examples(folder: RunFolder) -> Iterator[Example]:
     temperature = folder.record.config.get("reward_temperature", 1.0)
-    for correction in read_rows(folder.path / "corrections.jsonl"):
+    for correction in _corrections(folder):
         if correction["confirmed"] and correction["prompt"]:  # a control has no prompt
             yield Example.of(
                 correction["prompt"],
@@ -18,6 +19,16 @@ def examples(folder: RunFolder) -> Iterator[Example]:
                 source=f"coach move by {correction['proposer']}, confirmed by simulation",
                 weight=weight_of(correction["better"]["reward"], temperature),
             )
+
+
+def _corrections(folder: RunFolder) -> list[dict[str, Any]]:
+    """Without those of a scrambled prompt, whose figures are not the ones that confirmed the move."""
+    if folder.record.kind == "coach-compare":  # only its trials say which prompt was used
+        trials = read_rows(folder.path / "trials.jsonl", ("proposer", "correction"))
+        return [t["correction"] for t in trials if t["correction"] and t["proposer"] != "llm-scrambled"]
+    if folder.record.config.get("scramble"):
+        return []
+    return read_rows(folder.path / "corrections.jsonl", ("confirmed", "prompt", "reply", "better"))
 
 
 def weight_of(reward: float, temperature: float) -> float:

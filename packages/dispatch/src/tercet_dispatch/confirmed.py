@@ -14,13 +14,13 @@ _CONFIRMED_BY = {"extractor": "the audit and a checked schedule", "programmer": 
 
 
 def examples(folder: RunFolder) -> Iterator[Example]:
-    if not (folder.path / "schedule.csv").is_file():
+    if folder.record.status != "done" or not (folder.path / "schedule.csv").is_file():
         return
+    result = read_json(folder.path / "result.json")
     last = {reply.label: reply for reply in replies_of(folder)}
     for label, check in _CONFIRMED_BY.items():
         if reply := last.get(label):
             yield reply.example(f"dispatch {label}", check)
-    result = read_json(folder.path / "result.json")
     if result["request"] and "extractor" not in last:
         spec = {key: value for key, value in read_json(folder.path / "spec.json").items() if key != "format"}
         task = Message(role="system", content=SPEC_TASK.format(case=result["case"]))

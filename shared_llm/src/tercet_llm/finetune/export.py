@@ -16,11 +16,16 @@ GROUP = "tercet.examples"  # named for the kind of run; takes its folder and yie
 
 def export(runs: Iterable[Path]) -> list[Example]:
     """The examples of every run in or under these folders, each once."""
+    exporters = metadata.entry_points(group=GROUP)
     unique: dict[str, Example] = {}
     found = 0
     for path in runs:
-        examples = [example for folder in _runs_under(path) for example in _examples_of(folder)]
+        folders = _runs_under(path)
+        examples = [example for folder in folders for example in _examples_of(folder, exporters)]
         logger.info("%s: %d confirmed.", path, len(examples))
+        parents = {folder.path.parent for folder in folders}  # a study's examples are those of its runs
+        if left := {f.record.kind for f in folders if f.path not in parents} - exporters.names:
+            logger.info("No installed package exports its runs of the kind %s.", " or ".join(sorted(left)))
         found += len(examples)
         for example in examples:
             unique.setdefault(digest(example.messages), example)
@@ -30,7 +35,7 @@ def export(runs: Iterable[Path]) -> list[Example]:
             "schedule, and from evolve searches and coach runs that had a --model."
         )
     if found > len(unique):
-        logger.info("%d duplicates are left out.", found - len(unique))
+        logger.info("Left out as duplicates: %d.", found - len(unique))
     return list(unique.values())
 
 
@@ -40,14 +45,12 @@ def _runs_under(path: Path) -> list[RunFolder]:
     return [RunFolder(record.parent) for record in records]
 
 
-def _examples_of(folder: RunFolder) -> Iterator[Example]:
+def _examples_of(folder: RunFolder, exporters: metadata.EntryPoints) -> Iterator[Example]:
     kind = folder.record.kind
-    for entry in metadata.entry_points(group=GROUP, name=kind):
+    for entry in exporters.select(name=kind):
         try:
             yield from entry.load()(folder)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{folder.path}: its files are not as a {kind} run leaves them ({error!r:.200})."
             ) from None
-        return
-    logger.info("%s: no installed package exports runs of the kind %r.", folder.path, kind)
