@@ -186,6 +186,16 @@ def test_an_echoed_key_is_kept_out_of_everything(endpoint, connect, monkeypatch,
     assert KEY not in "".join([*traceback.format_exception(caught.value), caplog.text, reply, *stored])
 
 
+@pytest.mark.parametrize(
+    "variable", ["AWS_BEARER_TOKEN_BEDROCK", "WATSONX_ZENAPIKEY", "GIGACHAT_CREDENTIALS"]
+)
+def test_a_key_with_an_unusual_name_is_kept_out_of_the_log(endpoint, connect, monkeypatch, log, variable):
+    monkeypatch.setenv(variable, "made-up-0123456789")
+    endpoint.reply("Your key is made-up-0123456789")
+    connect().text("Hello")
+    assert "made-up" not in log.read_text()
+
+
 def test_a_key_with_a_line_break_is_named_but_not_shown(endpoint, connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
     with pytest.raises(InputError, match="OPENAI_API_KEY for stray") as caught:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tercet_core import InputError
-from tercet_llm.client.redaction import redact_error
+from tercet_llm.client.redaction import first_line
 
 
 def cached_file(repository: str, file: str) -> Path | None:
@@ -26,8 +26,7 @@ def hub_file(model: str, file: str, advice: str) -> Path:
     try:
         return cached_file(repository, file) or Path(hf_hub_download(repository, file))
     except Exception as error:  # the hub's client lets its HTTP library's errors through
-        cause = redact_error(str(error)).partition("\n")[0].rstrip(".")
         raise InputError(
-            f"{model}: its {file} is not cached and cannot be downloaded ({cause}). "
+            f"{model}: its {file} is not cached and cannot be downloaded ({first_line(error)}). "
             f"Run once with the network on, or {advice}."
         ) from None

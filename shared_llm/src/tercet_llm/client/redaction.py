@@ -4,7 +4,9 @@ import os
 import re
 
 MARK = "[redacted]"
-SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"(^|_)(KEY|TOKEN|SECRET|PASSWORD)$|APIKEY$|BEARER_TOKEN|^GIGACHAT_CREDENTIALS$", re.IGNORECASE
+)
 KEY_SHAPE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )[\w*.~+/=-]{8,}|(?<=[?&]key=)[\w-]+")
 
 
@@ -25,6 +27,11 @@ def redact_error(text: str) -> str:
         if len(secret) >= 6:
             text = text.replace(secret, MARK)
     return KEY_SHAPE.sub(MARK, text)
+
+
+def first_line(error: Exception) -> str:
+    """What a library's error says, without keys, to stand in brackets in one of ours."""
+    return redact_error(str(error)).partition("\n")[0].rstrip(".:")
 
 
 def _secrets() -> list[str]:
