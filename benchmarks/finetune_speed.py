@@ -18,7 +18,8 @@ from tercet_llm import Message
 from tercet_llm.client.loading import load_model
 from tercet_llm.finetune import Example, FinetuneConfig, TuningOptions, read_examples
 from tercet_llm.finetune.encoding import Encoded, encode
-from tercet_llm.finetune.training import optimiser_for, step, with_new_adapter
+from tercet_llm.finetune.lora import with_new_adapter
+from tercet_llm.finetune.training import optimiser_for, step
 
 REQUESTS = Path(__file__).parents[1] / "datasets" / "requests" / "dev.jsonl"
 OPTIONS = TuningOptions()

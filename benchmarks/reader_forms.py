@@ -29,7 +29,8 @@ from tercet_llm.client.decoding import ChatModel
 from tercet_llm.client.loading import load_model
 from tercet_llm.finetune import Example, TuningOptions
 from tercet_llm.finetune.encoding import encode
-from tercet_llm.finetune.training import optimiser_for, step, with_new_adapter
+from tercet_llm.finetune.lora import with_new_adapter
+from tercet_llm.finetune.training import optimiser_for, step
 
 SOURCE = REQUESTS.parent / "reader"
 WRITER = "local/HuggingFaceTB/SmolLM2-135M-Instruct"

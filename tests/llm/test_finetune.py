@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tercet_core import InputError
+from tercet_core import InputError, TercetError
 from tercet_core.cli import main
 from tercet_llm import Client, ModelOptions
 from tercet_llm.finetune import Example, TuningOptions, read_examples, train_adapter
@@ -143,10 +143,97 @@ def test_an_adapter_is_trained_further_and_leaves_the_callers_seed_alone(tiny_mo
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_no_held_out_prompt_is_trained_on(tiny_model, tmp_path):
-    twins = [example(f"Word {n}", reply) for n in range(4) for reply in ("a", "b", "c")]
-    card = train_adapter(tiny_model, twins, tmp_path / "adapter", TuningOptions(epochs=1, held_out=0.4))
-    assert (card.trained_on, card.held_out) == (6, 6)
+def test_an_adapter_that_is_trained_further_keeps_its_shape_and_says_so(tiny_model, tmp_path, caplog):
+    train_adapter(tiny_model, EXAMPLES, tmp_path / "first", TuningOptions(epochs=1, rank=2, layers=1))
+    options = TuningOptions(epochs=1, rank=16)
+    card = train_adapter(f"local/{tmp_path / 'first'}", EXAMPLES, tmp_path / "second", options)
+    assert (card.options["rank"], card.options["layers"]) == (2, 1)
+    assert "--rank is not used" in caplog.text
+    assert "--layers" not in caplog.text
+
+
+def test_a_checkpoint_that_began_from_another_adapter_is_refused(tiny_model, tmp_path, monkeypatch):
+    from tercet_llm.finetune import training
+
+    for seed in (1, 2):
+        train_adapter(tiny_model, EXAMPLES, tmp_path / f"start-{seed}", TuningOptions(epochs=1, seed=seed))
+    monkeypatch.setattr(training, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(training, "save_adapter", lambda *_: None)  # as if killed just before
+    train_adapter(f"local/{tmp_path}/start-1", EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
+    with pytest.raises(InputError, match="is of another model"):
+        train_adapter(f"local/{tmp_path}/start-2", EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
+
+
+def test_a_gradient_that_is_not_finite_leaves_no_adapter(tiny_model, tmp_path, monkeypatch):
+    from tercet_llm.finetune import training
+
+    def overflowing(network, part):
+        predictions = predict(network, part)
+        predictions.losses[0].register_hook(lambda gradient: gradient * torch.inf)
+        return predictions
+
+    predict = training.predict
+    monkeypatch.setattr(training, "predict", overflowing)
+    with pytest.raises(TercetError, match="no longer finite"):
+        train_adapter(tiny_model, EXAMPLES[:1], tmp_path / "adapter", TuningOptions(epochs=1, held_out=0))
+    assert not (tmp_path / "adapter").exists()
+
+
+def test_every_batch_is_divided_by_the_same_number(tiny_model, tmp_path, monkeypatch):
+    from tercet_llm.finetune import training
+
+    scales = []
+    monkeypatch.setattr(training, "step", lambda *arguments: scales.append(arguments[3]) or 1.0)
+    examples = [example("a", "x", weight=4), example("b", "xyz"), example("c", "xy", weight=2)]
+    train_adapter(tiny_model, examples, tmp_path / "out", TuningOptions(epochs=1, batch_size=2, held_out=0))
+    assert scales == [2 * (4 * 2 + 1 * 4 + 2 * 3) / 3] * 2  # each reply has one more token, to end the turn
+
+
+LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
+
+
+@pytest.mark.parametrize(
+    ("kind", "own"),
+    [
+        ("mistral", {"sliding_window": 8}),
+        ("rwkv", {"attention_hidden_size": 32}),
+        ("falcon_mamba", {}),
+        ("phi3", {"original_max_position_embeddings": 32, "rope_parameters": LONG_ROPE}),
+    ],
+)
+def test_other_architectures_get_an_adapter_and_the_loss_of_a_plain_pass(kind, own):
+    import transformers
+
+    from tercet_llm.finetune.encoding import Encoded
+    from tercet_llm.finetune.lora import with_new_adapter
+    from tercet_llm.finetune.passes import predict
+
+    shape = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}
+    shape |= {"num_attention_heads": 2, "num_key_value_heads": 2, "vocab_size": 60, "pad_token_id": 0}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **shape, **own, eos_token_id=1)
+    network = transformers.AutoModelForCausalLM.from_config(config)
+    for weight in network.parameters():  # some of these start at 0, and then no token depends on another
+        torch.nn.init.normal_(weight, std=0.3)
+    network = with_new_adapter(network, TuningOptions()).eval()
+    part = [Encoded([*range(1, 26), *range(first, first + 12)], 28, 1) for first in (30, 40)]
+    for each, losses in zip(part, predict(network, part).losses, strict=True):
+        tokens = torch.tensor(each.tokens)
+        logits = network(input_ids=tokens[None], use_cache=False).logits[0, 27:-1]
+        expected = torch.nn.functional.cross_entropy(logits, tokens[28:], reduction="none")
+        torch.testing.assert_close(losses, expected, atol=1e-4, rtol=0)
+
+
+def test_no_held_out_prompt_is_trained_on(tiny_model):
+    from tercet_llm.client.loading import load_model
+    from tercet_llm.finetune.encoding import split
+
+    twins = [example(f"Word {n}", reply) for n in range(10) for reply in ("a", "b", "c")]
+    data = split(twins, load_model(tiny_model).tokenizer, None, TuningOptions(held_out=0.4))
+    trained, held = (
+        {tuple(e.tokens[: e.reply_start]) for e in side} for side in (data.training, data.held_out)
+    )
+    assert (len(trained), len(held), trained & held) == (6, 4, set())
 
 
 def test_examples_beyond_the_context_are_counted_and_never_cut(make_tiny_model, tmp_path, caplog):
@@ -158,19 +245,42 @@ def test_examples_beyond_the_context_are_counted_and_never_cut(make_tiny_model, 
         train_adapter(model, [long], tmp_path / "none", QUICK)
 
 
+@pytest.fixture
+def adapter(tiny_model, tmp_path):
+    train_adapter(tiny_model, EXAMPLES[:2], tmp_path / "adapter", TuningOptions(epochs=1))
+    return tmp_path / "adapter"
+
+
+def set_base(adapter, base, encoding="utf-8"):
+    config = json.loads((adapter / "adapter_config.json").read_text())
+    (adapter / "adapter_config.json").write_text(
+        json.dumps(config | {"base_model_name_or_path": str(base)}), encoding=encoding
+    )
+
+
+def ask(adapter):
+    return Client(ModelOptions(model=f"local/{adapter}")).choose("Hello", ["a", "b"])
+
+
 @pytest.mark.parametrize(
     ("other", "has_card"),
-    [({"seed": 1}, True), ({"hidden_size": 16}, False), ({"num_hidden_layers": 3}, False)],
+    [({"seed": 1}, True), ({"hidden_size": 16}, False), ({"num_hidden_layers": 1}, False)],
 )
-def test_an_adapter_for_another_base_model_is_refused(tiny_model, make_tiny_model, tmp_path, other, has_card):
-    train_adapter(tiny_model, EXAMPLES, adapter := tmp_path / "adapter", QUICK)
-    config = json.loads((adapter / "adapter_config.json").read_text())
-    config |= {"base_model_name_or_path": str(make_tiny_model(**other)), "target_modules": ["q_proj"]}
-    (adapter / "adapter_config.json").write_text(json.dumps(config))
+def test_an_adapter_for_another_base_model_is_refused(adapter, make_tiny_model, other, has_card):
+    set_base(adapter, make_tiny_model(**other))
     if not has_card:
         (adapter / "card.json").unlink()
     with pytest.raises(InputError, match="this adapter was trained for"):
-        Client(ModelOptions(model=f"local/{adapter}")).text("Hello")
+        ask(adapter)
+
+
+def test_an_adapter_follows_its_base_model_to_another_folder(adapter, tiny_model, tmp_path):
+    set_base(adapter, moved := tmp_path / "moved")
+    with pytest.raises(InputError, match=r"its base model \S+moved cannot be loaded"):
+        ask(adapter)
+    shutil.copytree(tiny_model.removeprefix("local/"), moved)
+    set_base(adapter, moved, encoding="utf-8-sig")  # as Notepad may save it
+    assert sum(ask(adapter)) == pytest.approx(1)
 
 
 def test_a_model_too_large_for_memory_is_refused_with_its_size_before_loading(tiny_model, tmp_path):
@@ -199,6 +309,8 @@ GOOD = EXAMPLES[0].model_dump()
         ),
         (json.dumps(GOOD | {"weight": -1}), "weight"),
         (json.dumps(GOOD | {"format": 2}), "format"),
+        (json.dumps(GOOD).replace("zq", r"\ud83d"), "half of a character"),
+        (json.dumps(GOOD).replace('"zq"', '"zq", "weight": 0'), r"messages\[2\].weight: unknown key"),
     ],
 )
 def test_a_malformed_example_names_its_line(data, line, cause):
@@ -209,10 +321,21 @@ def test_a_malformed_example_names_its_line(data, line, cause):
 
 @pytest.mark.parametrize(
     ("content", "flags", "cause"),
-    [("\n", [], "holds no examples"), (json.dumps(GOOD), ["--model", "openai/gpt-4o"], "local/")],
+    [
+        ("\n", [], "holds no examples"),
+        (json.dumps([GOOD], indent=2), [], "one example a line"),
+        (json.dumps(GOOD), ["--model", "openai/gpt-4o"], "local/"),
+        (json.dumps(GOOD), ["--model", "local//no/such/folder"], "cannot be loaded"),
+    ],
 )
 def test_bad_input_is_refused_before_a_folder_is_made(data, tmp_path, capsys, content, flags, cause):
     data.write_text(content)
     assert main(["llm", "finetune", str(data), "--out", str(tmp_path / "run"), *flags]) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_config_file_without_data_asks_for_the_file_of_examples(tmp_path, capsys):
+    (tmp_path / "tuning.toml").write_text("epochs = 1")
+    assert main(["llm", "finetune", "--config", str(tmp_path / "tuning.toml")]) == 2
+    assert "Name a file of examples" in capsys.readouterr().err

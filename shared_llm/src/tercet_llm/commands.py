@@ -8,7 +8,7 @@ from pathlib import Path
 from tercet_core import InputError, RunFolder
 from tercet_core.commands.parsers import Commands, add_command, add_group
 from tercet_core.config import add_flags, config_from
-from tercet_core.files import write_whole
+from tercet_core.files import read_toml, write_whole
 from tercet_llm.client.adapter import read_card
 from tercet_llm.finetune import FinetuneConfig, export, finetune
 from tercet_llm.finetune.examples import as_lines
@@ -55,7 +55,7 @@ def _export(arguments: argparse.Namespace) -> int:
 
 
 def _finetune(arguments: argparse.Namespace) -> int:
-    if arguments.data is None and arguments.config is None:
+    if arguments.data is None and not (arguments.config and "data" in read_toml(arguments.config)):
         raise InputError("Name a file of examples, as in: tercet llm finetune examples.jsonl")
     return _show(finetune(config_from(arguments, FinetuneConfig)))
 

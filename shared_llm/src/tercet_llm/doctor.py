@@ -3,10 +3,8 @@
 import argparse
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from tercet_core.commands.doctor import Absent
-from tercet_core.errors import InputError, describe
+from tercet_core.errors import validated
 from tercet_llm.client.client import Client
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.errors import BadReplyError
@@ -14,10 +12,7 @@ from tercet_llm.errors import BadReplyError
 
 def check_model(arguments: argparse.Namespace) -> str:
     given = {name: value for name in ("model", "api_base") if (value := getattr(arguments, name))}
-    try:
-        options = ModelOptions(**given, max_tokens=16, retries=0, timeout_s=60)
-    except ValidationError as error:
-        raise InputError(f"{describe(error)}.") from None
+    options = validated(ModelOptions, given | {"max_tokens": 16, "retries": 0, "timeout_s": 60})
     if options.model is None:
         raise Absent("None is chosen, and every system runs without one. Give --model, or set TERCET_MODEL.")
     client = Client(options)

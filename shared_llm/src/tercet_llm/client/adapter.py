@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from tercet_core import InputError
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_core.files import read_json
 
 CARD, PEFT_CONFIG, PEFT_WEIGHTS = "card.json", "adapter_config.json", "adapter_model.safetensors"
@@ -15,26 +15,28 @@ CARD, PEFT_CONFIG, PEFT_WEIGHTS = "card.json", "adapter_config.json", "adapter_m
 class Scores(BaseModel):
     """On held-out examples, with each token predicted from the true ones before it."""
 
-    loss: float
-    token_accuracy: float
-    exact_replies: float  # the share that greedy decoding would write word for word
+    loss: float = Field(description="the mean over reply tokens, without the examples' weights")
+    token_accuracy: float = Field(description="the share of reply tokens that were the likeliest")
+    exact_replies: float = Field(description="the share that greedy decoding would write word for word")
 
 
 class AdapterCard(BaseModel):
-    format: Literal[1] = 1
-    base_model: str
-    base_fingerprint: str
-    started_from: str  # the base model, or an earlier adapter
-    data_sha256: str
-    trained_on: int  # examples
-    held_out: int
-    too_long: int
-    options: dict[str, Any]
-    before: Scores | None  # None if nothing was held out
-    after: Scores | None
-    losses: list[float]  # of each step
-    tokens: int
-    seconds: float
+    """An adapter's `card.json`: what it was trained from and on, and how it scored."""
+
+    format: Literal[1] = Field(default=1, description="the version of this file")
+    base_model: str = Field(description="its name on Hugging Face, or its folder")
+    base_fingerprint: str = Field(description="of the base model's weights; any others are refused")
+    started_from: str = Field(description="the base model, or an earlier adapter")
+    data_sha256: str = Field(description="of the run's examples.jsonl")
+    trained_on: int = Field(description="examples that were trained on")
+    held_out: int = Field(description="examples that were scored")
+    too_long: int = Field(description="examples that were left out")
+    options: dict[str, Any] = Field(description="the settings of training, by their flags' names")
+    before: Scores | None = Field(description="the held-out scores before training, if any were held out")
+    after: Scores | None = Field(description="the same, after training")
+    losses: list[float] = Field(description="the weighted mean loss of each step's batch")
+    tokens: int = Field(description="of prompts and replies, over all epochs")
+    seconds: float = Field(description="spent in training steps")
 
 
 def is_adapter(source: str) -> bool:
@@ -45,10 +47,7 @@ def read_card(folder: Path) -> AdapterCard | None:
     """None for an adapter that another tool trained."""
     if not (path := folder / CARD).is_file():
         return None
-    try:
-        return AdapterCard.model_validate(read_json(path))
-    except ValidationError as error:
-        raise InputError(f"{path}: not the card of a chat model's adapter: {describe(error)}.") from None
+    return validated(AdapterCard, read_json(path), f"{path}: not the card of a chat model's adapter")
 
 
 def base_of(folder: Path) -> str:

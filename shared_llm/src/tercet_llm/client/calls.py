@@ -13,6 +13,8 @@ Number = TypeVar("Number", int, float)
 
 
 class Message(TypedDict):
+    """One turn of a conversation."""
+
     role: Literal["system", "user", "assistant"]
     content: str
     images: NotRequired[list[str]]  # PNG files in base 64, for models that take images

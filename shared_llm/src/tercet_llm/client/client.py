@@ -126,6 +126,7 @@ class Client:
         return list(self._call(Request(_messages(prompt), choices=tuple(choices)), label).probabilities or ())
 
     def conversation(self, system: str, *, sample: int = 0) -> "Conversation":
+        """A new conversation under this system message."""
         return Conversation(self, system, sample)
 
     def map(self, function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
@@ -159,6 +160,7 @@ class Conversation:
         self._turns = [Message(role="system", content=system)]
 
     def ask(self, text: str, *, label: str = "") -> str:
+        """The reply to `text`, less any reasoning."""
         asked = [*self._turns, Message(role="user", content=text)]
         answer = self._client.text(asked, label=label, sample=self._sample)
         self._turns = [*asked, Message(role="assistant", content=answer)]

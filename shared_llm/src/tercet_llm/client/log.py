@@ -14,15 +14,15 @@ from typing import Any, BinaryIO, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
 from tercet_core import InputError, TercetError
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_llm.client.calls import Message, Usage
 
 FORMAT = 1
@@ -34,25 +34,27 @@ class CallRecord(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format: int = FORMAT
-    time: datetime | None = None
-    label: str = ""
-    sample: int = 0
-    model: str | None = None
-    prompt: list[Message]
-    schema_instruction: str | None = None
-    choices: list[str] | None = None
-    reply: str | None
-    probabilities: list[NonNegativeFloat] | None = None
-    reasoning: str | None = None
-    finish_reason: str | None = None
-    error: str | None = None
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    cost: NonNegativeFloat | None = None
-    seconds: NonNegativeFloat | None = None
-    cached: bool = False
-    replayed: bool = False
+    format: int = Field(default=FORMAT, description="the version of this line")
+    time: datetime | None = Field(default=None, description="when the call ended, in UTC")
+    label: str = Field(default="", description="the step that asked")
+    sample: int = Field(default=0, description="which draw of this prompt it is")
+    model: str | None = Field(default=None, description="what wrote the reply, also if cached or replayed")
+    prompt: list[Message] = Field(description="the messages, each with role and content, and any images")
+    schema_instruction: str | None = Field(
+        default=None, description="for a structured reply, what was added to the end of the first message"
+    )
+    choices: list[str] | None = Field(default=None, description="the replies to score, if none is written")
+    reply: str | None = Field(description="what came back, or the likeliest choice; null if the call failed")
+    probabilities: list[NonNegativeFloat] | None = Field(default=None, description="of each choice")
+    reasoning: str | None = Field(default=None, description="if the provider sends it apart from the reply")
+    finish_reason: str | None = Field(default=None, description="such as stop, or length if it was cut off")
+    error: str | None = Field(default=None, description="why the call failed")
+    prompt_tokens: NonNegativeInt | None = Field(default=None, description="as the model counted them")
+    completion_tokens: NonNegativeInt | None = Field(default=None, description="of the reply and reasoning")
+    cost: NonNegativeFloat | None = Field(default=None, description="what this run paid, in US dollars")
+    seconds: NonNegativeFloat | None = Field(default=None, description="that the reply took when written")
+    cached: bool = Field(default=False, description="whether the reply came from the cache")
+    replayed: bool = Field(default=False, description="whether the reply came from a log")
 
     @field_validator("prompt", mode="before")
     @classmethod
@@ -101,10 +103,7 @@ def _parse(line: bytes, place: str) -> CallRecord:
         raise InputError(f"{place}: not valid JSON. Each line must hold one whole call.") from None
     if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
         raise InputError(f"{place}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it.")
-    try:
-        return CallRecord.model_validate(stored)
-    except ValidationError as error:
-        raise InputError(f"{place}: not a recorded call: {describe(error)}.") from None
+    return validated(CallRecord, stored, f"{place}: not a recorded call")
 
 
 def _is_torn(line: bytes) -> bool:

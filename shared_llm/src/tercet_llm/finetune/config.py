@@ -8,10 +8,12 @@ from tercet_core.config import Out
 
 
 class TuningOptions(BaseModel):
+    """How an adapter is trained."""
+
     model_config = ConfigDict(title="training", frozen=True, extra="forbid", allow_inf_nan=False)
 
     epochs: int = Field(default=3, ge=1, le=1000, description="passes over the examples")
-    learning_rate: float = Field(default=5e-4, gt=0, le=1, description="of AdamW, at its highest")
+    learning_rate: float = Field(default=5e-4, gt=0, le=1, description="of AdamW, before warm-up and decay")
     batch_size: int = Field(default=8, ge=1, description="examples in one step")
     batch_tokens: int = Field(
         default=2048, ge=1, description="most tokens in memory at once; a larger step is accumulated in parts"

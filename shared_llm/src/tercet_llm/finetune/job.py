@@ -12,6 +12,7 @@ from tercet_llm.finetune.examples import Example, as_lines, read_examples
 from tercet_llm.finetune.report import headline, page
 
 KIND = "llm-finetune"
+PACKAGES = ("torch", "transformers", "peft")
 ADAPTER, EXAMPLES = "adapter", "examples.jsonl"
 
 
@@ -22,9 +23,11 @@ def finetune(
     kept = folder and folder.path / EXAMPLES
     examples = read_examples(kept if kept and kept.is_file() else config.data)
     require_extra("Fine-tuning")
-    folder = folder or RunFolder.create(
-        config.out, KIND, config, seeds=(config.seed,), packages=("torch", "transformers", "peft")
-    )
+    if folder is None:
+        from tercet_llm.client.loading import checked_base
+
+        checked_base(config.model)
+        folder = RunFolder.create(config.out, KIND, config, seeds=(config.seed,), packages=PACKAGES)
     with folder.running():
         folder.write(EXAMPLES, as_lines(examples))
         out = folder.path / ADAPTER

@@ -26,7 +26,7 @@ class LoggedReply:
 
 
 def replies_of(folder: RunFolder) -> Iterator[LoggedReply]:
-    """In the order of the calls, without reasoning."""
+    """The replies in a run's `calls.jsonl`, in order and without reasoning, for an exporter to pick from."""
     log, with_images = folder.path / "calls.jsonl", 0
     for call in read_calls(log) if log.exists() else ():
         if any(message.get("images") for message in call.prompt):

@@ -57,12 +57,9 @@ def page(card: AdapterCard, examples: Sequence[Example], adapter: Path) -> str:
 def _rows(card: AdapterCard) -> list[tuple[str, str, str]]:
     if not (card.before and card.after):
         return []
+    before, after = card.before, card.after
     return [
-        ("loss per reply token", f"{card.before.loss:.3f}", f"{card.after.loss:.3f}"),
-        ("tokens predicted right", f"{card.before.token_accuracy:.0%}", f"{card.after.token_accuracy:.0%}"),
-        (
-            "replies right word for word",
-            f"{card.before.exact_replies:.0%}",
-            f"{card.after.exact_replies:.0%}",
-        ),
+        ("loss per reply token", f"{before.loss:.3f}", f"{after.loss:.3f}"),
+        ("tokens predicted right", f"{before.token_accuracy:.1%}", f"{after.token_accuracy:.1%}"),
+        ("replies right word for word", f"{before.exact_replies:.1%}", f"{after.exact_replies:.1%}"),
     ]

@@ -13,12 +13,13 @@ from typing import Any
 import peft
 import torch
 
-from tercet_core import InputError, TercetError
+from tercet_core import TercetError
 from tercet_llm.client.adapter import AdapterCard, Scores
-from tercet_llm.client.loading import context_of, load_model
+from tercet_llm.client.loading import context_of, fingerprint, load_model
 from tercet_llm.finetune.config import TuningOptions
 from tercet_llm.finetune.encoding import Encoded, split
 from tercet_llm.finetune.examples import Example, as_lines
+from tercet_llm.finetune.lora import own_shape, with_new_adapter
 from tercet_llm.finetune.passes import parts, predict
 from tercet_llm.finetune.saving import Progress, checkpoint_of, restore, save_adapter, save_checkpoint
 
@@ -31,15 +32,15 @@ SAVE_EVERY_S, REPORT_EVERY_S = 30, 5
 def train(model: str, examples: Sequence[Example], out: Path, options: TuningOptions) -> AdapterCard:
     loaded = load_model(model, trainable=True)
     data = split(examples, loaded.tokenizer, context_of(loaded.network), options)
-    network = (
-        loaded.network
-        if isinstance(loaded.network, peft.PeftModel)
-        else with_new_adapter(loaded.network, options)
-    )
-    optimiser = optimiser_for(network)
     settings = options.model_dump(include=set(TuningOptions.model_fields))
+    if isinstance(loaded.network, peft.PeftModel):
+        network, start = loaded.network, fingerprint(loaded.network)
+        settings |= own_shape(network, options)
+    else:
+        network, start = with_new_adapter(loaded.network, options), loaded.base_fingerprint
+    optimiser = optimiser_for(network)
     data_sha256 = hashlib.sha256(as_lines(examples).encode()).hexdigest()
-    purpose = repr((loaded.base_fingerprint, data_sha256, settings))
+    purpose = repr((start, data_sha256, settings))
     logger.info(
         "Training on %d examples, with %d held out, on %s.",
         len(data.training),
@@ -74,24 +75,6 @@ def train(model: str, examples: Sequence[Example], out: Path, options: TuningOpt
     return card
 
 
-def with_new_adapter(network: Any, options: TuningOptions) -> Any:
-    """LoRA on every linear map of the chosen layers. It starts as no change at all."""
-    depth = network.config.get_text_config().num_hidden_layers
-    targets: str | list[str] = "all-linear"
-    if options.layers and options.layers < depth:
-        last = {str(layer) for layer in range(depth - options.layers, depth)}
-        linear = (name for name, module in network.named_modules() if isinstance(module, torch.nn.Linear))
-        targets = [name for name in linear if next(filter(str.isdigit, name.split(".")), "") in last]
-        if not targets:
-            raise InputError("--layers: this model's layers cannot be told apart. Leave the flag out.")
-    lora = peft.LoraConfig(
-        task_type="CAUSAL_LM", r=options.rank, lora_alpha=2 * options.rank, target_modules=targets
-    )
-    with torch.random.fork_rng():  # the caller's random numbers stay its own
-        torch.manual_seed(options.seed)
-        return peft.get_peft_model(network, lora)
-
-
 def optimiser_for(network: Any) -> Any:
     network.eval()  # without dropout, a resumed run ends as an unbroken one does
     return torch.optim.AdamW(
@@ -107,7 +90,11 @@ def step(network: Any, optimiser: Any, batch: Sequence[Encoded], scale: float, b
         loss: Any = sum(example.weight * own.sum() for example, own in zip(part, losses, strict=True))
         (loss / scale).backward()
         total += loss.item()
-    torch.nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 1.0)
+    norm = torch.nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 1.0)
+    if not math.isfinite(total + norm.item()):  # a finite loss can still have a gradient that is not
+        raise TercetError(
+            "The loss or its gradient is no longer finite. Start again with a lower --learning-rate."
+        )
     optimiser.step()
     optimiser.zero_grad()
     return total / sum(example.weight * example.reply_length for example in batch)
@@ -146,8 +133,6 @@ def _run(
         optimiser.param_groups[0]["lr"] = options.learning_rate * min(rise, 1) * fall
         began = time.monotonic()
         loss = step(network, optimiser, batches[number], scale, options.batch_tokens)
-        if not math.isfinite(loss):
-            raise TercetError(f"The loss is {loss} at step {number + 1}. Lower --learning-rate.")
         progress.losses.append(round(loss, 5))
         progress.seconds += (now := time.monotonic()) - began
         if now - saved >= SAVE_EVERY_S:
