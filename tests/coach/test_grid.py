@@ -95,6 +95,14 @@ def test_scenarios_with_no_overload_are_refused(monkeypatch):
         Scout(grid, Rules(grid.layout, danger=50), grid.scenarios).find(np.random.default_rng(0))
 
 
+def test_asking_for_more_overloads_than_there_are_ends_once_they_only_repeat(scout, overloads, monkeypatch):
+    finds = []
+    monkeypatch.setattr(scout, "find", lambda _: finds.append(1) or overloads[len(finds) % 2])
+    with pytest.raises(InputError, match=r"about 2 overloads, not 10000\. Ask for fewer"):
+        list(scout.distinct(10_000, seed=0))
+    assert len(finds) < 300
+
+
 def test_an_old_observation_is_simulated_from_its_own_state(grid, scout, overloads, situation):
     move = situation.candidates[1].move
     fresh = simulate(scout.revisit(overloads[0][0]), move)

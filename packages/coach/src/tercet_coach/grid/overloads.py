@@ -17,6 +17,7 @@ STRIDE = 12  # steps between looks: an hour
 LOOKS = 24
 LONGEST_TRUCE = 2000  # steps to wait for an opponent's attack
 MAX_MISSES = 60
+MAX_REPEATS = 200  # known overloads in a row, before it is taken that there are no others
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,20 @@ class Scout:
     def distinct(self, count: int, seed: int) -> Iterator[tuple[Start, BaseObservation]]:
         """Overloads that differ in their scenario, their hour or the lines that are out."""
         random, seen = np.random.default_rng(seed), set[tuple[str, int, bytes]]()
-        for _ in range(count * MAX_MISSES):
-            start, obs = self.find(random)
-            if (key := (start.scenario, obs.current_step // STRIDE, obs.line_status.tobytes())) not in seen:
-                seen.add(key)
-                yield start, obs
-                if len(seen) == count:
-                    return
-        raise InputError(f"{self._grid.folder}: holds only about {len(seen)} overloads, not {count}.")
+        while len(seen) < count:
+            for _ in range(MAX_REPEATS):
+                start, obs = self.find(random)
+                if (
+                    key := (start.scenario, obs.current_step // STRIDE, obs.line_status.tobytes())
+                ) not in seen:
+                    break
+            else:
+                raise InputError(
+                    f"{self._grid.folder}: holds only about {len(seen)} overloads, not {count}. "
+                    "Ask for fewer, lower --danger, or give more --scenarios."
+                )
+            seen.add(key)
+            yield start, obs
 
 
 def _hurry_opponent(env: Environment, obs: BaseObservation) -> None:
