@@ -5,7 +5,7 @@ import torch
 
 from tercet_coach import load_agent
 from tercet_coach.agent import weights
-from tercet_coach.agent.network import Network, States
+from tercet_coach.agent.network import Network, States, one_thread
 from tercet_coach.agent.operators import Greedy, Shortlist
 from tercet_coach.agent.replay import Batch, Replay, Transition
 from tercet_coach.agent.sac import Sac
@@ -14,7 +14,6 @@ from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import legal_moves
 from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.rules import Rules
-from tercet_coach.runs import one_thread
 from tercet_core import InputError
 
 
@@ -28,11 +27,11 @@ def calm(grid, rules):
     return Situation.of(rules, grid.reset(grid.scenarios[0], 0), 3).state()
 
 
-def trained(grid, transitions, updates=200, **more):
+def trained(grid, transitions, updates=200, weighing=1.0, **more):
     sac = Sac(grid.layout, seed=0, learning_rate=3e-3, entropy=0.3)
     with one_thread():
         for _ in range(updates):
-            sac.update(Batch(transitions, np.ones(len(transitions))), **more)
+            sac.update(Batch(transitions, weighing * np.ones(len(transitions))), **more)
     return sac.network
 
 
@@ -62,6 +61,12 @@ def test_values_take_each_transitions_own_discount_and_the_policy_follows(grid, 
     for critic in values(network, state):
         assert critic[:4] == pytest.approx([0.2 - 0.9, -0.1, -0.4, -0.6], abs=0.06)
     assert network.policy(state).argmax() == 1
+
+
+def test_the_critics_learn_the_weighted_mean(grid, calm):
+    transitions = [Transition(calm, 0, reward, calm, 0.0) for reward in (0.0, -1.0)]
+    network = trained(grid, transitions, 80, weighing=np.array([1.5, 0.5]))
+    assert values(network, calm)[:, 0] == pytest.approx(-0.25, abs=0.05)
 
 
 def test_llm4teach_pulls_the_policy_toward_the_teachers_choice(grid, state):
@@ -127,3 +132,16 @@ def test_damaged_weights_are_refused(rules, tmp_path, content):
     (tmp_path / weights.FILE).write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         weights.load(tmp_path, rules)
+
+
+def test_weights_that_are_not_numbers_are_refused(grid, rules, tmp_path):
+    network = Network(grid.layout)
+    network.actor[0].bias.data[0] = float("nan")
+    (tmp_path / weights.FILE).write_bytes(weights.dump(weights.Weights(network, 16), rules))
+    with pytest.raises(InputError, match="damaged"):
+        weights.load(tmp_path, rules)
+
+
+def test_a_negative_number_of_simulations_is_refused(grid):
+    with pytest.raises(InputError, match="simulate ≥ 0"):
+        load_agent(grid.env, simulate=-1)

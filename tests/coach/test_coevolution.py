@@ -51,7 +51,9 @@ def test_only_an_adapter_that_does_better_takes_over_and_a_kill_loses_no_round(
         controls["the menu's best, by simulation"]["reward"]
         > controls["random picks from the menu"]["reward"]
     )
-    assert "tutor after round 3" in (out / "report.html").read_text()
+    page = (out / "report.html").read_text()
+    assert "tutor after round 3" in page
+    assert f"Tutor: {tiny_model}, fine-tuned as it coached" in page
 
     confirmed = [row for row in read_rows(out / "corrections.jsonl") if row["confirmed"]]
     assert {e.messages[-1]["content"] for e in export([out])} == {row["reply"] for row in confirmed}

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import signal
 import subprocess
@@ -7,13 +8,13 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
-from tercet_coach import EvaluateConfig, StudyConfig, TrainConfig, run
+from tercet_coach import EvaluateConfig, TrainConfig, run
 from tercet_coach.grid.environment import BUNDLED
-from tercet_coach.study.arms import ARMS
-from tercet_coach.study.table import rows
+from tercet_coach.runs import read_rows
 from tercet_coach.train import job
-from tercet_core import RunFolder
+from tercet_core import InputError, RunFolder
 from tercet_core.cli import main
 
 GRID = "l2rpn_case14_sandbox"
@@ -43,6 +44,20 @@ def test_training_leaves_a_whole_run(trained):
     assert not (trained / "calls.jsonl").exists()
 
 
+def test_an_episodes_discounts_multiply_to_gamma_for_each_step_of_its_horizon(trained):
+    stored = torch.load(trained / "checkpoint.pt")["replay"]["own"]
+    steps = [
+        round(math.log(discount, 0.95), 6) if discount else None for *_, discount, _ in stored["numbers"]
+    ]
+    is_calm = (stored["states"][-1][::2].sum(1) == 1).tolist()
+    assert {k for k, calm in zip(steps, is_calm, strict=True) if not calm} <= {1, None}
+    assert max(filter(None, steps)) > 1
+    passed = 0
+    for k in steps:  # no transition straddles the end of an episode, and only a blackout ends one early
+        assert passed + (k or 1) <= SMALL["horizon"]
+        passed = (passed + k) % SMALL["horizon"] if k else 0
+
+
 def test_a_run_that_is_cut_short_resumes_to_the_very_same_agent(trained, tmp_path, monkeypatch):
     def cut_short(progress, *_):
         if progress.samples > 24:
@@ -69,7 +84,27 @@ def test_evaluating_a_run_gives_scenario_i_the_seed_s_plus_i(trained, tmp_path, 
         ("0001", 6),
         ("0002", 7),
     ]
-    assert "Survived 100.0%" in capsys.readouterr().out
+    shown = capsys.readouterr()
+    assert "Survived 100.0%" in shown.out
+    assert "cut at 4 steps" in shown.out
+    assert "cut at 4 steps" in (tmp_path / "report.html").read_text()
+    assert shown.err.count("trained with --danger 0.85, and now acts at 0.95") == 1
+
+
+def test_an_evaluation_resumes_only_on_the_scenarios_that_it_began_with(tmp_path):
+    config = EvaluateConfig(env=GRID, agent="do-nothing", max_steps=1, only=["0001"], out=tmp_path)
+    folder = run(config)
+    with pytest.raises(InputError, match="scenarios have changed since this run played 0001"):
+        run(config.model_copy(update={"only": []}), folder=folder)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [('{"format": 2}', "has format 2"), ("{}", "is damaged"), ("7", "is damaged")]
+)
+def test_a_stored_line_that_cannot_be_used_is_named(tmp_path, line, message):
+    (tmp_path / "rows.jsonl").write_text(f'{{"steps": 1}}\n{line}')
+    with pytest.raises(InputError, match=f"line 2: {message}"):
+        read_rows(tmp_path / "rows.jsonl", ["steps"])
 
 
 def test_survival_is_counted_as_a_plain_grid2op_loop_counts_it(grid, tmp_path):
@@ -119,7 +154,7 @@ def test_saved_overloads_and_recorded_replies_repeat_a_comparison(endpoint, tmp_
         "<i>So:</i>\nACTION: "
         + m[-1]["content"].split("\n- substation", 1)[1].join(["substation", ""]).partition(" ->")[0]
     )
-    words = f"coach compare {GRID} --danger 0.85 --proposers llm rule --out".split()
+    words = f"coach compare {GRID} --danger 0.85 --proposers llm rule screen --out".split()
     live = f"{tmp_path}/live --overloads 3 --model openai/scripted --api-base {endpoint.url}"
     again = (
         f"{tmp_path}/again --saved {tmp_path}/live/overloads.json --model replay/{tmp_path}/live/calls.jsonl"
@@ -129,24 +164,9 @@ def test_saved_overloads_and_recorded_replies_repeat_a_comparison(endpoint, tmp_
     assert first["llm"]["confirmed"] > 0
     assert second["llm"] == first["llm"] | {"by": "recorded replies of openai/scripted"}
     assert second["rule"] == first["rule"]
+    over_screen = result(tmp_path / "again")["over_screen"]["rule"]["mean"]
+    assert over_screen == pytest.approx(first["rule"]["gain"] - first["screen"]["gain"])
     assert "&lt;i&gt;So:" in (tmp_path / "again/report.html").read_text()
-
-
-def test_every_arm_of_the_paper_preset_has_valid_settings(tmp_path):
-    from tercet_coach.study.job import _cell
-
-    config = StudyConfig(preset="paper", steps=1, model="local/x")
-    assert len({_cell(config, arm, 0, [], tmp_path).config.model_dump_json() for arm in ARMS}) == len(ARMS)
-    assert "llm" not in StudyConfig(preset="paper").plan.arms
-
-
-def test_gains_over_the_backbone_are_paired_by_seed():
-    def runs(*survivals):
-        rest = {"agent": "", "reward": 0, "simulations": 0, "decision_ms": None, "llm_calls": 0}
-        return [{"survival": survival, **rest} for survival in survivals]
-
-    gain = rows({"backbone": runs(0.1, 0.5, 0.8), "greedy": runs(0.2, 0.6, 0.9)})["greedy"]["survival_gain"]
-    assert (gain["low"], gain["high"]) == pytest.approx((0.1, 0.1))
 
 
 def wait_for(condition):

@@ -86,6 +86,10 @@ def test_markdown_case_and_the_mirror_image_do_not_matter(situation, reply):
     )
 
 
+def test_a_reply_that_runs_on_in_blank_lines_is_still_read(situation):
+    assert parse_move(situation.layout, situation.obs, "ACTION: wait" + "\n" * 300_000) == WAIT
+
+
 def test_each_failure_costs_a_round_and_is_fed_back(tutored, endpoint, situation, better):
     endpoint.reply(
         "I would rather not.", "ACTION: substation 12, bus 2: D13", "ACTION: substation 16, bus 2: L18"

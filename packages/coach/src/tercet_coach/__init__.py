@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
-from tercet_core import Executor, RunFolder
+from tercet_core import Executor, InputError, RunFolder
 from tercet_core.executor import LocalExecutor
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ def load_agent(
 
     It simulates its top `simulate` choices and chooses among them again, or with 0 acts on its first.
     """
+    if simulate < 0 or not danger > 0:
+        raise InputError(f"load_agent: needs simulate ≥ 0 and danger > 0, not {simulate} and {danger}.")
     from tercet_coach.agent import weights
     from tercet_coach.agent.operators import Coached
     from tercet_coach.grid.layout import Layout

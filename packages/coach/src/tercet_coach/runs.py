@@ -1,18 +1,15 @@
 """What every job of coach does around its work."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tercet_coach.config import GridOptions
-from tercet_core import RunFolder
+from tercet_core import InputError, RunFolder
 from tercet_core.files import read_json_lines
 
-FORMAT = 1  # of result.json
+FORMAT = 1  # of result.json, and of each line of a .jsonl
 PACKAGES = ("tercet-coach", "torch", "grid2op", "lightsim2grid")
 
 
@@ -26,26 +23,25 @@ def conclude(folder: RunFolder, result: dict[str, Any], page: str, headline: str
     folder.set_headline(headline)
 
 
-def write_rows(folder: RunFolder, name: str, rows: Iterable[Any]) -> None:
-    folder.write(name, "".join(json.dumps(row) + "\n" for row in rows))
+def write_rows(folder: RunFolder, name: str, rows: Iterable[dict[str, Any]]) -> None:
+    folder.write(name, "".join(json.dumps({"format": FORMAT, **row}) + "\n" for row in rows))
 
 
-def read_rows(path: Path) -> list[Any]:
-    return [row for _, row in read_json_lines(path)] if path.exists() else []
+def read_rows(path: Path, keys: Collection[str] = ()) -> list[dict[str, Any]]:
+    """What `write_rows` wrote, if anything. Each row must have these `keys`."""
+    rows = []
+    for number, row in read_json_lines(path) if path.exists() else ():
+        if isinstance(row, dict) and (found := row.pop("format", FORMAT)) != FORMAT:
+            raise InputError(
+                f"{path}, line {number}: has format {found}; this Tercet reads {FORMAT}. Upgrade it."
+            )
+        if not isinstance(row, dict) or not row.keys() >= {*keys}:
+            raise InputError(f"{path}, line {number}: is damaged. Delete the lines from there on.")
+        rows.append(row)
+    return rows
 
 
 def count_calls(folder: RunFolder) -> int:
     """Calls to a model, those before a resume included."""
     log = folder.path / "calls.jsonl"
     return log.read_bytes().count(b"\n") if log.exists() else 0
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The networks are too small to gain from more, and sums then do not depend on the number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

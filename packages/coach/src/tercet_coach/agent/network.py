@@ -3,7 +3,8 @@
 No weight's shape depends on the size of the grid or on the number of moves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -78,6 +79,17 @@ class Network(nn.Module):  # type: ignore[misc]
         with torch.no_grad():
             logs = self.log_policy(self.encoder(states), states.is_legal)[0].double()
         return np.asarray(logs[states.is_legal[0]].softmax(0).numpy())
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The networks are too small to gain from more, and sums then do not depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _head() -> nn.Module:

@@ -5,12 +5,11 @@ The bad move that each must improve on is to wait.
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_coach import runs
 from tercet_coach.agent.state import Situation
@@ -22,12 +21,12 @@ from tercet_coach.grid.rules import Rules
 from tercet_coach.report.pages import compare_page
 from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
-from tercet_coach.tutor.controls import MenuProposer, RandomProposer, RuleProposer, ScreenProposer
+from tercet_coach.tutor.controls import CONTROLS
 from tercet_coach.tutor.desk import Desk
 from tercet_coach.tutor.model import Model, ModelProposer
 from tercet_coach.tutor.records import record
 from tercet_core import InputError, RunFolder
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_core.files import read_json
 from tercet_core.statistics import bootstrap_interval, wilson_interval
 from tercet_llm import Client
@@ -36,12 +35,6 @@ logger = logging.getLogger("tercet.coach")
 
 KIND = "coach-compare"
 TRIALS = "trials.jsonl"
-_CONTROLS: dict[str, Proposer] = {
-    "random": RandomProposer(),
-    "rule": RuleProposer(),
-    "screen": ScreenProposer(),
-    "menu": MenuProposer(),
-}
 _PROMPTINGS: dict[str, dict[str, Any]] = {
     "llm": {"form": "text"},
     "llm-plain": {"form": "text", "assist": False},
@@ -61,16 +54,16 @@ class Saved(BaseModel):
 
 
 def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
-    saved = _read_saved(config.saved) if config.saved else None
+    saved = validated(Saved, read_json(config.saved), config.saved) if config.saved else None
     _proposers(config, None)  # refuses a missing replay or prompts' folder before a folder is claimed
     with open_grid(config.env, config.scenarios) as grid:
         overloads = _overloads(config, grid, saved)
         folder = folder or runs.claim(config, KIND)
         with folder.running():
-            starts = [asdict(start) for start, _ in overloads]
-            folder.write_json("overloads.json", {"format": 1, "env": config.env, "overloads": starts})
+            starts = [start for start, _ in overloads]
+            folder.write_json("overloads.json", Saved(env=config.env, overloads=starts).model_dump())
             proposers = _proposers(config, folder.path / "calls.jsonl")
-            trials = runs.read_rows(folder.path / TRIALS)
+            trials = runs.read_rows(folder.path / TRIALS, ("proposer", "overload", "gain", "correction"))
             desk = Desk(config.concurrency if any(name in _PROMPTINGS for name in proposers) else 0)
             desk.work_through(_tasks(config, proposers, overloads, trials, folder))
 
@@ -81,25 +74,26 @@ def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
                 name: {"by": proposer.name, **_scores([t for t in trials if t["proposer"] == name])}
                 for name, proposer in proposers.items()
             }
-            result = {"env": config.env, "overloads": len(overloads), "proposers": scores}
+            result = {
+                "env": config.env,
+                "overloads": len(overloads),
+                "proposers": scores,
+                "over_screen": _over_screen({name: own["gains"] for name, own in scores.items()}),
+            }
             headline = ", ".join(f"{name} {own['confirmed']}" for name, own in scores.items())
             page = compare_page(config, result, grid.layout, corrections)
             runs.conclude(folder, result, page, f"confirmed of {len(overloads)}: {headline}")
     return folder
 
 
-def _read_saved(path: Path) -> Saved:
-    try:
-        return Saved.model_validate(read_json(path))
-    except ValidationError as error:
-        raise InputError(f"{path}: not a list of saved overloads: {describe(error)}.") from None
-
-
 def _overloads(config: CompareConfig, grid: Grid, saved: Saved | None) -> list[tuple[Start, Situation]]:
     rules = Rules(grid.layout, config.danger)
     scout = Scout(grid, rules, grid.scenarios)
     if saved and saved.env != config.env:
-        raise InputError(f"{config.saved}: these overloads are of the grid {saved.env}, not {config.env}.")
+        raise InputError(
+            f"{config.saved}: these overloads are of the grid {saved.env}, not {config.env}. "
+            "Name that grid, or leave out --saved."
+        )
     found = (
         ((start, scout.revisit(start)) for start in saved.overloads)
         if saved
@@ -111,7 +105,7 @@ def _overloads(config: CompareConfig, grid: Grid, saved: Saved | None) -> list[t
 def _proposers(config: CompareConfig, log: Path | None) -> dict[Entrant, Proposer]:
     client = Client(config, log)
     return {
-        name: _CONTROLS.get(name)
+        name: CONTROLS.get(name)
         or ModelProposer(Model(client, PromptOptions(prompts=config.prompts, **_PROMPTINGS[name])))
         for name in config.entrants
     }
@@ -135,7 +129,6 @@ def _tasks(
         reached = (lesson.accepted and lesson.accepted.outcome) or bad
         trials.append(
             {
-                "format": 1,
                 "proposer": name,
                 "overload": number,
                 "rounds": len(lesson.case.attempts),
@@ -170,3 +163,14 @@ def _scores(trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "refused": sum(trial["refused"] for trial in trials),
         "simulations": sum(trial["simulations"] for trial in trials),
     }
+
+
+def _over_screen(gains: dict[Entrant, list[float]]) -> dict[str, dict[str, float]]:
+    """Paired by overload, since overloads differ far more than proposers do. Empty without `screen`."""
+    estimates: dict[str, dict[str, float]] = {}
+    for name, own in gains.items():
+        if "screen" in gains and name != "screen":
+            differences = [a - b for a, b in zip(own, gains["screen"], strict=True)]
+            low, high = bootstrap_interval(fmean, differences)
+            estimates[name] = {"mean": fmean(differences), "low": low, "high": high}
+    return estimates

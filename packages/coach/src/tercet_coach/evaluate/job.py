@@ -1,13 +1,16 @@
 """`tercet coach evaluate`: one agent over every scenario of a folder."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
+from textwrap import shorten
 
 from grid2op.Action import ActionSpace
 from grid2op.Observation import BaseObservation
 
 from tercet_coach import runs
 from tercet_coach.agent import weights
+from tercet_coach.agent.network import one_thread
 from tercet_coach.agent.operators import Coached, DoNothing, Greedy, Operator, Reconnect, Shortlist
 from tercet_coach.config import ActorOptions, EvaluateConfig
 from tercet_coach.evaluate.episodes import Episode, headline, play, summary
@@ -42,12 +45,13 @@ class ModelAlone(Operator):
 def evaluate(config: EvaluateConfig, folder: RunFolder | None) -> RunFolder:
     with open_grid(config.env, config.scenarios) as grid:
         space, rules = grid.env.action_space, Rules(grid.layout, config.danger)
-        _operator(config, space, rules, None)  # refuses a bad agent before a folder is claimed
+        agent = _operator(config, space, rules)  # refuses a bad agent before a folder is claimed
         scenarios = grid.matching(config.only) or grid.scenarios
         folder = folder or runs.claim(config, KIND)
-        with folder.running(), runs.one_thread():
-            agent = _operator(config, space, rules, folder.path / "calls.jsonl")
-            episodes = [Episode(**row) for row in runs.read_rows(folder.path / PLAYED)]
+        with folder.running(), one_thread():
+            if isinstance(agent, ModelAlone):
+                agent = ModelAlone(space, rules, config, folder.path / "calls.jsonl")
+            episodes = _played(folder.path / PLAYED, scenarios)
             for episode in play(grid, agent, scenarios, config.seed, config.max_steps, len(episodes)):
                 episodes.append(episode)
                 runs.write_rows(folder, PLAYED, map(asdict, episodes))
@@ -56,19 +60,32 @@ def evaluate(config: EvaluateConfig, folder: RunFolder | None) -> RunFolder:
                 "agent": agent.actor.proposer.name if isinstance(agent, ModelAlone) else config.agent,
                 **summary(episodes),
                 "simulate": config.simulate if isinstance(agent, Shortlist | Coached) else None,
+                "max_steps": config.max_steps,
                 "llm_calls": runs.count_calls(folder),
             }
             runs.conclude(folder, result, evaluate_page(config, result), headline(result))
     return folder
 
 
-def _operator(config: EvaluateConfig, space: ActionSpace, rules: Rules, log: Path | None) -> Operator:
+def _played(path: Path, scenarios: Sequence[str]) -> list[Episode]:
+    """Those that were finished before a resume. A scenario's place sets its seed, so none may have moved."""
+    names = [field.name for field in fields(Episode)]
+    episodes = [Episode(*(row[name] for name in names)) for row in runs.read_rows(path, names)]
+    if (played := [episode.scenario for episode in episodes]) != [*scenarios[: len(played)]]:
+        raise InputError(
+            f"{path}: the scenarios have changed since this run played {shorten(', '.join(played), 80)}. "
+            "Put them back as they were, or start a new run."
+        )
+    return episodes
+
+
+def _operator(config: EvaluateConfig, space: ActionSpace, rules: Rules) -> Operator:
     if config.agent in _SIMPLE:
         return _SIMPLE[config.agent](space, rules)
     if config.agent == "shortlist":
         return Shortlist(space, rules, config.shortlist, config.simulate)
     if config.agent == "llm":
-        return ModelAlone(space, rules, config, log)
+        return ModelAlone(space, rules, config, None)
     if config.agent != "pretrained" and not Path(config.agent).exists():
         known = ["pretrained", *_SIMPLE, "shortlist", "llm"]
         raise InputError(

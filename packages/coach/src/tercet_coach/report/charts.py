@@ -34,20 +34,27 @@ def learning(
         style = "-" if number < len(PALETTE) else "--"
         axes.plot(*np.array(points).T, style, marker="o", markersize=3, label=name)
     axes.set(xlabel="decisions trained on", ylabel=label, xlim=(0, None))
+    if measure == "alive":
+        axes.set_ylim(-0.03, 1.03)
     if len(trainings) > 1:
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def spreads(axes: "Axes", rows: Mapping[str, dict[str, Any]], label: str, scale: float = 1) -> None:
+def spreads(axes: "Axes", rows: Mapping[str, dict[str, Any]], label: str, in_percent: bool) -> None:
     """For each row its values, their mean and its interval."""
+    scale = 100 if in_percent else 1
     for place, row in enumerate(rows.values()):
         values = scale * np.array(row["values"])
-        axes.plot(values, np.full(len(values), place + 0.27), "o", color=BLUE, markersize=3, alpha=0.5)
-        axes.barh(place, scale * (row["high"] - row["low"]), 0.3, scale * row["low"], color=BLUE, alpha=0.3)
-        axes.vlines(scale * row["mean"], place - 0.15, place + 0.15, color=BLUE, linewidth=2.5)
+        axes.plot(
+            values, np.full(len(values), place), "o", color=INK, markersize=2.5, alpha=0.5, clip_on=False
+        )
+        axes.barh(place, scale * (row["high"] - row["low"]), 0.5, scale * row["low"], color=BLUE, alpha=0.3)
+        axes.vlines(scale * row["mean"], place - 0.25, place + 0.25, color=BLUE, linewidth=2.5)
     axes.use_sticky_edges = False
     axes.set_yticks(range(len(rows)), list(rows))
-    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.5))
+    axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    if in_percent:
+        axes.set_xlim(0, 101)
 
 
 def grid(axes: "Axes", layout: Layout, picture: dict[str, Any], danger: float) -> None:
@@ -71,4 +78,25 @@ def grid(axes: "Axes", layout: Layout, picture: dict[str, Any], danger: float) -
         axes.text(
             x, y, str(number), size=6.5 if size > 100 else 3.5, ha="center", va="center_baseline", c=ink
         )
+    _name_line(axes, layout, int(np.argmax(percent)))
     axes.set_axis_off()
+
+
+def _name_line(axes: "Axes", layout: Layout, line: int) -> None:
+    """The label goes where it is furthest from any line, and a thread leads to the line."""
+    middle, reach = layout.xy[layout.joins[line]].mean(0), np.ptp(layout.xy, axis=0) * (0.07, 0.1)
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    places = middle + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+    origins, fars = layout.xy[layout.joins.T]
+    inked = np.linspace(origins, fars, 20).reshape(-1, 2)
+    room = np.linalg.norm((places[:, None] - inked) / reach, axis=-1).min(1)
+    axes.annotate(
+        f"L{line}",
+        middle,
+        places[room.argmax()],
+        ha="center",
+        va="center",
+        weight="bold",
+        bbox={"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.6},
+        arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkB": 0},
+    )

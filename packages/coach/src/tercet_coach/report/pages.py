@@ -10,6 +10,7 @@ from markupsafe import Markup
 from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
 from tercet_coach.grid.layout import Layout
 from tercet_coach.report import charts, tables
+from tercet_coach.study.arms import ARMS
 from tercet_core.report import chart, render_page
 
 HERE = Path(__file__).parent
@@ -58,8 +59,11 @@ def study_page(config: StudyConfig, result: Result, runs: Mapping[str, Sequence[
         config=config,
         result=result,
         outcomes=tables.outcomes(result),
+        by_scenario=tables.by_scenario(result),
+        learning=tables.learning(result),
+        about={arm: ARMS[arm].about for arm in config.plan.arms},
         costs=tables.costs(result),
-        survival=_spreads(survival, "steps survived, %", 100),
+        survival=_spreads(survival, "steps survived, %", in_percent=True),
         curves=_curves(trainings) if trainings else {},
     )
 
@@ -80,8 +84,10 @@ def _curves(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Markup]:
     }
 
 
-def _spreads(rows: Mapping[str, Result], label: str, scale: float = 1) -> Markup:
-    return chart(partial(charts.spreads, rows=rows, label=label, scale=scale), label, _rows(len(rows)))
+def _spreads(rows: Mapping[str, Result], label: str, in_percent: bool = False) -> Markup:
+    return chart(
+        partial(charts.spreads, rows=rows, label=label, in_percent=in_percent), label, _rows(len(rows))
+    )
 
 
 def _rows(count: int) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """Results as tables of text, headings first. A page and the terminal show the same ones."""
 
+from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 Table = list[list[str]]
@@ -18,18 +20,42 @@ def episodes(result: dict[str, Any]) -> Table:
 
 
 def outcomes(result: dict[str, Any]) -> Table:
-    return [
-        ["arm", "survival, %", "over backbone", "Grid2Op's reward", "training reward", "over backbone"]
-    ] + [
+    return _used(
+        [["arm", "survival, %", "over backbone", "Grid2Op's reward"]]
+        + [
+            [
+                arm,
+                _interval(row["survival"], ".1f", 100),
+                _interval(row["survival_gain"], "+z.1f", 100),
+                _interval(row["reward"], ",.0f"),
+            ]
+            for arm, row in result["arms"].items()
+        ]
+    )
+
+
+def learning(result: dict[str, Any]) -> Table:
+    """Empty if no arm trains."""
+    rows = [
         [
             arm,
-            _interval(row["survival"], ".1f", 100),
-            _interval(row["survival_gain"], "+z.1f", 100),
-            _interval(row["reward"], ",.0f"),
-            _interval(row["training_reward"], ".3f"),
-            _interval(row["training_gain"], "+z.3f"),
+            _interval(row["episode_reward"], "z.2f"),
+            _interval(row["episode_gain"], "+z.2f"),
+            _interval(row["episodes_alive"], ".0f", 100),
         ]
         for arm, row in result["arms"].items()
+        if row["episode_reward"]
+    ]
+    return rows and _used([["in training", "an episode's reward", "over backbone", "no blackout, %"], *rows])
+
+
+def by_scenario(result: dict[str, Any]) -> Table:
+    """Each arm's share of steps survived, over its seeds."""
+    shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for episode in result["episodes"]:
+        shares[episode["scenario"]][episode["arm"]].append(episode["steps"] / episode["length"])
+    return [["scenario", *result["arms"]]] + [
+        [scenario, *(f"{fmean(own[arm]):.0%}" for arm in result["arms"])] for scenario, own in shares.items()
     ]
 
 
@@ -37,6 +63,7 @@ def costs(result: dict[str, Any]) -> Table:
     columns = {
         "samples": "samples",
         "lessons": "moves tutored",
+        "proposals": "proposals",
         "confirmed": "confirmed",
         "tutor_simulations": "tutor's simulations",
         "llm_calls": "model calls",
@@ -50,19 +77,23 @@ def costs(result: dict[str, Any]) -> Table:
 
 
 def proposers(result: dict[str, Any]) -> Table:
-    headings = ["proposer", "confirmed", "in round 1", "cleared", "reward gained", "proposals", "refused"]
-    return [headings] + [
-        [
-            name,
-            f"{own['confirmed']} of {result['overloads']}",
-            str(own["first_round"]),
-            str(own["cleared"]),
-            "{:.3f} ({:.3f} to {:.3f})".format(own["gain"], *own["gain_interval"]),
-            str(own["proposals"]),
-            str(own["refused"]),
+    headings = ["confirmed", "in round 1", "cleared", "reward gained", "over screen", "proposals", "refused"]
+    return _used(
+        [["proposer", *headings]]
+        + [
+            [
+                name,
+                f"{own['confirmed']} of {result['overloads']}",
+                str(own["first_round"]),
+                str(own["cleared"]),
+                "{:.3f} ({:.3f} to {:.3f})".format(own["gain"], *own["gain_interval"]),
+                _interval(result["over_screen"].get(name), "+z.3f"),
+                str(own["proposals"]),
+                str(own["refused"]),
+            ]
+            for name, own in result["proposers"].items()
         ]
-        for name, own in result["proposers"].items()
-    ]
+    )
 
 
 def coevolution(summary: dict[str, Any]) -> Table:
@@ -74,16 +105,15 @@ def coevolution(summary: dict[str, Any]) -> Table:
 
     rounds = [
         [
-            f"tutor after round {row['round']}" if row["round"] else "tutor as it came",
+            f"tutor after round {row['round']}" if row["round"] else "tutor, untuned",
             *graded(row),
-            str(row["examples"]),
-            "yes" if row["kept"] else "no",
+            *([str(row["examples"]), "yes" if row["kept"] else "no"] if row["round"] else ["", ""]),
         ]
         for row in summary["rounds"]
     ]
-    controls = [[name, *graded(own), "", ""] for name, own in summary["controls"].items()]
+    controls = [[f"control: {name}", *graded(own), "", ""] for name, own in summary["controls"].items()]
     return [
-        [f"on {summary['states']} held-out overloads", "confirmed", "reward", "examples", "kept"],
+        [f"on {summary['states']} held-out overloads", "confirmed", "reward", "examples", "took over"],
         *rounds,
         *controls,
     ]
@@ -93,3 +123,9 @@ def _interval(estimate: dict[str, Any] | None, style: str, scale: float = 1) -> 
     if estimate is None:
         return ""
     return "{} ({} to {})".format(*(format(scale * estimate[end], style) for end in ("mean", "low", "high")))
+
+
+def _used(table: Table) -> Table:
+    """Less the columns that have only a heading."""
+    columns = [column for column in zip(*table, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]

@@ -5,15 +5,18 @@ from typing import Any
 from tercet_coach.report import tables
 from tercet_core import RunFolder
 from tercet_core.files import read_json
+from tercet_core.terminal import aligned
 
 
 def describe_run(folder: RunFolder) -> str:
     result = read_json(folder.path / "result.json")
     if "arms" in result:
         models = [f"{arm}: {row['by']}" for arm, row in result["arms"].items() if row["llm_calls"]]
-        parts = [_aligned(tables.outcomes(result)), _aligned(tables.costs(result)), *models]
+        learning = tables.learning(result)
+        shown = [tables.outcomes(result), learning, tables.costs(result)]
+        parts = [*(_aligned(table) for table in shown if table), *models]
         parts.append(
-            f"Means over {len(result['seeds'])} seeds, with 95% bootstrap intervals.{_caveat(result)}"
+            f"Means over {len(result['seeds'])} seeds, with 95% intervals.{_caveats(result, bool(learning))}"
         )
     elif "proposers" in result:
         models = [
@@ -24,7 +27,7 @@ def describe_run(folder: RunFolder) -> str:
         survival = (
             f"Survived {result['survival']:.1%} of the steps, with {result['simulations']:,} simulations."
         )
-        parts = [_aligned(tables.episodes(result)), survival + _caveat(result)]
+        parts = [_aligned(tables.episodes(result)), survival + _caveats(result, "training" in result)]
         if training := result.get("training"):
             parts.insert(0, _training(training))
         if result.get("coevolution"):
@@ -36,18 +39,20 @@ def _training(training: dict[str, Any]) -> str:
     text = f"Trained on {training['samples']:,} decisions"
     if not training["tutor"]:
         return f"{text}, with no tutor."
-    return (
-        f"{text}. Tutor: {training['tutor']}; {training['confirmed']} of its {training['lessons']} "
-        "corrections were confirmed."
-    )
+    text += f". Tutor: {training['tutor']}"
+    if training["guidance"] == "kl":
+        return f"{text}; it advised on {training['lessons']} bad moves, with no simulation."
+    return f"{text}; it corrected {training['confirmed']} of {training['lessons']} bad moves."
 
 
-def _caveat(result: dict[str, Any]) -> str:
-    return "" if result.get("held_out", True) else " These are the training scenarios: see --hold-out."
+def _caveats(result: dict[str, Any], trained: bool) -> str:
+    text = f" Scenarios were cut at {result['max_steps']:,} steps." if result["max_steps"] else ""
+    if trained and not result["held_out"]:
+        text += " These scenarios were trained on: see --hold-out."
+    return text
 
 
 def _aligned(table: tables.Table) -> str:
+    """Figures stand to the right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table
-    )
+    return aligned([[row[0], *map(str.rjust, row[1:], widths[1:])] for row in table])

@@ -13,6 +13,7 @@ ArmName = Literal[
 
 @dataclass(frozen=True)
 class Arm:
+    about: str  # for a report's reader
     changes: dict[str, Any]
 
     @property
@@ -29,25 +30,35 @@ class Arm:
 
 
 ARMS: dict[ArmName, Arm] = {
-    "backbone": Arm({"proposer": "none"}),
-    "random": Arm({"proposer": "random", "form": None}),
-    "rule": Arm({"proposer": "rule"}),
-    "screen": Arm({"proposer": "screen"}),
-    "menu": Arm({"proposer": "random", "form": "choice"}),
-    "llm": Arm({"proposer": "llm"}),
-    "llm-plain": Arm({"proposer": "llm", "assist": False}),
-    "scrambled": Arm({"proposer": "llm", "assist": False, "scramble": True}),
-    "llm4teach": Arm({"proposer": "llm", "guidance": "kl", "critic": False}),
-    "coevolve": Arm({"proposer": "llm", "coevolve": True, "form": "choice"}),
-    "frozen": Arm({"proposer": "llm", "coevolve": True, "form": "choice", "tuning_rounds": 0}),  # its control
+    "backbone": Arm("no tutor", {"proposer": "none"}),
+    "random": Arm("tutored by random splits", {"proposer": "random", "form": None}),
+    "rule": Arm("tutored by splits at the most loaded line", {"proposer": "rule"}),
+    "screen": Arm("tutored by screening's best moves", {"proposer": "screen"}),
+    "menu": Arm("tutored by random picks from the model's menu", {"proposer": "random", "form": "choice"}),
+    "llm": Arm("tutored by the model", {"proposer": "llm"}),
+    "llm-plain": Arm("the model is shown no estimates", {"proposer": "llm", "assist": False}),
+    "scrambled": Arm(
+        "the model is shown the wrong lines' figures", {"proposer": "llm", "assist": False, "scramble": True}
+    ),
+    "llm4teach": Arm(
+        "pulled toward the model's moves, which are not simulated",
+        {"proposer": "llm", "guidance": "kl", "critic": False},
+    ),
+    "coevolve": Arm(
+        "the model is fine-tuned as it coaches", {"proposer": "llm", "coevolve": True, "form": "choice"}
+    ),
+    "frozen": Arm(
+        "as coevolve, with no fine-tuning",
+        {"proposer": "llm", "coevolve": True, "form": "choice", "tuning_rounds": 0},
+    ),
     # These four switch a part of the default tutor off: the model if one is set, and otherwise screening.
-    "no-actor": Arm({"actor": False}),
-    "no-critic": Arm({"critic": False}),
-    "one-round": Arm({"rounds": 1}),
-    "no-validation": Arm({"validation": False}),
-    "llm-alone": Arm({"agent": "llm"}),
-    "do-nothing": Arm({"agent": "do-nothing"}),
-    "reconnect": Arm({"agent": "reconnect"}),
-    "greedy": Arm({"agent": "greedy"}),
-    "shortlist": Arm({"agent": "shortlist"}),
+    "no-actor": Arm("no move is rewritten", {"actor": False}),
+    "no-critic": Arm("no reward is adjusted", {"critic": False}),
+    "one-round": Arm("the tutor has one try", {"rounds": 1}),
+    "no-validation": Arm("proposals are kept even if they are worse", {"validation": False}),
+    "llm-alone": Arm("the model acts, with no agent", {"agent": "llm"}),
+    "do-nothing": Arm("never acts", {"agent": "do-nothing"}),
+    "reconnect": Arm("only reconnects lines", {"agent": "reconnect"}),
+    "greedy": Arm("simulates every split of the small substations", {"agent": "greedy"}),
+    "shortlist": Arm("follows screening's ranking, with no learning", {"agent": "shortlist"}),
 }

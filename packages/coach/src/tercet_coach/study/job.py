@@ -1,7 +1,6 @@
 """`tercet coach study`: every arm with every seed, each a whole run in a sub-folder."""
 
 import logging
-from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,7 +12,7 @@ from tercet_coach.study.arms import ARMS, ArmName
 from tercet_coach.study.cell import Cell, run_cell
 from tercet_coach.study.remote import on_cluster
 from tercet_coach.study.table import rows
-from tercet_coach.train.job import open_grids
+from tercet_coach.train.split import open_split
 from tercet_coach.tutor.model import open_model
 from tercet_core import Executor, RunFolder
 from tercet_core.cluster import connect
@@ -27,8 +26,8 @@ KIND = "coach-study"
 def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | None) -> RunFolder:
     plan = config.plan
     seeds = range(config.seed, config.seed + plan.seeds)
-    with ExitStack() as stack:
-        *_, exam = open_grids(config, stack)
+    with open_split(config) as split:
+        tested, is_held_out = split.evaluation.scenarios, split.is_held_out
     if config.model:
         open_model(config, None)
     # The plan is stored in full, so that a resume outlives a change of preset.
@@ -36,7 +35,7 @@ def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | No
     folder = folder or runs.claim(config, KIND, seeds)
     with folder.running(), connect(config.cluster) as cluster:
         step = on_cluster(cluster) if cluster else run_cell
-        cells = [_cell(config, arm, seed, exam, folder.path) for seed in seeds for arm in plan.arms]
+        cells = [_cell(config, arm, seed, tested, folder.path) for seed in seeds for arm in plan.arms]
         done: dict[tuple[str, int], dict[str, Any]] = {}
         for cell, result in (executor or LocalExecutor(config.worker_count)).map(step, cells):
             done[cell.arm, cell.config.seed] = result
@@ -56,7 +55,8 @@ def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | No
                 for run in own
                 for episode in run["episodes"]
             ],
-            "held_out": bool(config.hold_out or config.eval_scenarios),
+            "held_out": is_held_out,
+            "max_steps": config.max_steps,
             "arms": arms,
         }
         headline = ", ".join(f"{arm} {row['survival']['mean']:.0%}" for arm, row in arms.items())
@@ -64,13 +64,13 @@ def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | No
     return folder
 
 
-def _cell(config: StudyConfig, name: ArmName, seed: int, exam: list[str], parent: Path) -> Cell:
+def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], parent: Path) -> Cell:
     arm = ARMS[name]
     kind = TrainConfig if arm.trains else EvaluateConfig
     settings = config.model_dump(include=set(kind.model_fields)) | {"seed": seed, "out": None} | arm.changes
     if not arm.trains:
         settings |= {
             "scenarios": config.eval_scenarios or config.scenarios,
-            "only": exam if config.hold_out else [],
+            "only": tested if config.hold_out else [],
         }
     return Cell(name, kind.model_validate(settings), parent / f"{name}-{seed}")

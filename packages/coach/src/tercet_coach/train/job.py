@@ -1,7 +1,6 @@
 """`tercet coach train`: train, save the agent, and evaluate it with no tutor."""
 
 import logging
-from contextlib import ExitStack
 from dataclasses import replace
 from statistics import fmean
 from time import monotonic
@@ -9,19 +8,21 @@ from typing import Any
 
 from tercet_coach import runs
 from tercet_coach.agent import weights
+from tercet_coach.agent.network import one_thread
 from tercet_coach.agent.operators import Coached
 from tercet_coach.agent.sac import Sac
-from tercet_coach.config import LearningOptions, TrainConfig
+from tercet_coach.config import TrainConfig
 from tercet_coach.evaluate.episodes import headline, play, summary
-from tercet_coach.grid.environment import Grid, open_grid
+from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.rules import Rules
 from tercet_coach.report.pages import train_page
 from tercet_coach.train.coevolution.rounds import Coevolution, exam_scenarios
 from tercet_coach.train.loop import Trainer
 from tercet_coach.train.progress import Progress
+from tercet_coach.train.split import open_split
 from tercet_coach.tutor.model import open_model
 from tercet_coach.tutor.tutor import Tutor
-from tercet_core import InputError, RunFolder
+from tercet_core import RunFolder
 
 logger = logging.getLogger("tercet.coach")
 
@@ -33,42 +34,32 @@ REPORTS = 10
 def train(config: TrainConfig, folder: RunFolder | None) -> RunFolder:
     if config.tutor == "llm":
         open_model(config, None)
-    with ExitStack() as stack:
-        grid, learn_on, exam, test_on = open_grids(config, stack)
+    with open_split(config) as split:
+        grid, test_grid = split.training.grid, split.evaluation.grid
         if config.coevolve:
-            exam_scenarios(learn_on)
+            exam_scenarios(split.training.scenarios)  # refuses too few before a folder is claimed
         folder = folder or runs.claim(config, KIND)
-        with folder.running(), runs.one_thread():
+        with folder.running(), one_thread():
             rules = Rules(grid.layout, config.danger)
-            progress, tutor, coevolution = _learn(config, grid, rules, learn_on, folder)
+            progress, tutor, coevolution = _learn(config, grid, rules, split.training.scenarios, folder)
             trained = weights.Weights(progress.sac.network, config.shortlist)
             folder.write(weights.FILE, weights.dump(trained, rules))
             agent = Coached(
-                exam.env.action_space, replace(rules, layout=exam.layout), trained, config.simulate
+                test_grid.env.action_space, replace(rules, layout=test_grid.layout), trained, config.simulate
             )
+            episodes = play(test_grid, agent, split.evaluation.scenarios, config.seed, config.max_steps)
             result = {
                 "env": config.env,
-                **summary(list(play(exam, agent, test_on, config.seed, config.max_steps))),
-                "held_out": bool(config.hold_out or config.eval_scenarios),
+                **summary(list(episodes)),
+                "held_out": split.is_held_out,
                 "simulate": config.simulate,
-                "training": _training(progress, tutor, folder),
+                "max_steps": config.max_steps,
+                "training": _training(config, progress, tutor, folder),
                 "coevolution": coevolution.summary() if coevolution else None,
             }
             page = train_page(config, result, grid.layout, progress.notebook.corrections)
             runs.conclude(folder, result, page, headline(result))
     return folder
-
-
-def open_grids(config: LearningOptions, stack: ExitStack) -> tuple[Grid, list[str], Grid, list[str]]:
-    """The grid and scenarios to train on, and those to evaluate on."""
-    grid = stack.enter_context(open_grid(config.env, config.scenarios))
-    if config.eval_scenarios:
-        exam = stack.enter_context(open_grid(config.env, config.eval_scenarios))
-        return grid, list(grid.scenarios), exam, list(exam.scenarios)
-    held = grid.matching(config.hold_out)
-    if not (kept := [name for name in grid.scenarios if name not in held]):
-        raise InputError(f"--hold-out: leaves no scenario of {grid.folder} to train on.")
-    return grid, kept, grid, held or kept
 
 
 def _learn(
@@ -114,13 +105,19 @@ def _report(progress: Progress, since: int, steps: int) -> None:
     )
 
 
-def _training(progress: Progress, tutor: Tutor | None, folder: RunFolder) -> dict[str, Any]:
+def _training(
+    config: TrainConfig, progress: Progress, tutor: Tutor | None, folder: RunFolder
+) -> dict[str, Any]:
     counted = ("lessons", "skipped", "proposals", "confirmed", "simulations", "reviews", "ungraded")
+    name = tutor.actor.proposer.name if tutor else None
+    if config.coevolve and config.tuning_rounds:  # its name is by now that of one round's adapter
+        name = f"{config.model}, fine-tuned as it coached"
     return {
-        "tutor": tutor.actor.proposer.name if tutor else None,
+        "tutor": name,
+        "guidance": config.guidance,
         "samples": progress.samples,
         "environment_steps": progress.environment_steps,
-        **{name: progress.notebook.counts[name] for name in counted},
+        **{count: progress.notebook.counts[count] for count in counted},
         "adjustments": len(progress.notebook.adjustments),
         "llm_calls": runs.count_calls(folder),
         "mean_reward": fmean(progress.rewards),

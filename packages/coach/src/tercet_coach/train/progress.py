@@ -64,5 +64,5 @@ class Progress:
             self.notebook = Notebook(Counter(counts), corrections, adjustments, stored.get("questions", []))
             self.starts = [Start(*start) for start in stored["starts"]]
             self.episodes, self.rewards, self.environment_steps = stored["history"]
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, ValueError):
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError):
             raise InputError(f"{path}: is damaged. Delete it to train again from the start.") from None

@@ -6,7 +6,7 @@ import numpy as np
 
 from tercet_coach.agent.state import Situation
 from tercet_coach.grid.moves import Move, arrangements, free_substations, present
-from tercet_coach.tutor.case import Case, Proposal
+from tercet_coach.tutor.case import Case, Proposal, Proposer
 from tercet_coach.tutor.text import nearby
 
 MENU_SIZE, MENU_SCREENED = 6, 2
@@ -42,6 +42,14 @@ class MenuProposer:
 
     def propose(self, case: Case) -> Proposal:
         return _first(menu(case), case)
+
+
+CONTROLS: dict[str, Proposer] = {
+    "random": RandomProposer(),
+    "rule": RuleProposer(),
+    "screen": ScreenProposer(),
+    "menu": MenuProposer(),
+}
 
 
 def menu(case: Case) -> list[Move]:

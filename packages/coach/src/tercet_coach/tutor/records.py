@@ -11,8 +11,6 @@ from tercet_coach.grid.outcome import Outcome
 from tercet_coach.tutor.actor import Actor, Lesson
 from tercet_coach.tutor.text import move_text
 
-FORMAT = 1
-
 
 def record(actor: Actor, lesson: Lesson, scenario: str) -> dict[str, Any] | None:
     """None unless the lesson ended in a move that was simulated."""
@@ -29,7 +27,6 @@ def record(actor: Actor, lesson: Lesson, scenario: str) -> dict[str, Any] | None
         }
 
     return {
-        "format": FORMAT,
         "scenario": scenario,
         "step": int(obs.current_step),
         "proposer": actor.proposer.name,

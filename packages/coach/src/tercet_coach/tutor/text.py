@@ -10,7 +10,7 @@ from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import WAIT, Move, connected
 
 SHOWN_LINES, SHOWN_SUBSTATIONS = 5, 10
-_ACTION = re.compile(r"^\W*action\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_ACTION = re.compile(r"^[^\w\n]*action\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
 _MOVE = re.compile(r"substation (\d{1,6}) (?:merge|bus 2((?: [lgds]\d{1,6})+))")
 _FORMS = "`ACTION: substation 4, bus 2: L7 L9 G1`, `ACTION: substation 4, merge` or `ACTION: wait`"
 

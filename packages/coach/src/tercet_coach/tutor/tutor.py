@@ -15,7 +15,7 @@ from tercet_coach.grid.moves import Move
 from tercet_coach.grid.rules import Rules
 from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
-from tercet_coach.tutor.controls import MenuProposer, RandomProposer, RuleProposer, ScreenProposer
+from tercet_coach.tutor.controls import CONTROLS
 from tercet_coach.tutor.critic import Decision, Review, critic_for, key_points
 from tercet_coach.tutor.desk import Desk
 from tercet_coach.tutor.model import ModelProposer, open_model
@@ -111,7 +111,6 @@ class Tutor:
             transitions[at].adjustment = grade * self._config.adjustment
             self._notebook.adjustments.append(
                 {
-                    "format": 1,
                     "episode": number,
                     "move": review.decisions[at].move,
                     "reward": transitions[at].reward,
@@ -134,6 +133,5 @@ class Tutor:
     def _proposer(self) -> Proposer:
         if self.model:
             return ModelProposer(self.model, cites=self._config.coevolve and self._config.assist)
-        if self._config.tutor == "random":
-            return MenuProposer() if self._config.form == "choice" else RandomProposer()
-        return RuleProposer() if self._config.tutor == "rule" else ScreenProposer()
+        is_menu = self._config.tutor == "random" and self._config.form == "choice"
+        return CONTROLS["menu" if is_menu else self._config.tutor]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from tercet_coach.agent.state import Situation
@@ -13,13 +14,14 @@ from tercet_coach.grid.overloads import Scout
 from tercet_coach.grid.rules import Rules
 from tercet_coach.train.coevolution.questions import Question, ask, grade
 from tercet_coach.tutor.case import Case
-from tercet_coach.tutor.controls import RandomProposer, RuleProposer, ScreenProposer, menu
+from tercet_coach.tutor.controls import CONTROLS, menu
 from tercet_coach.tutor.model import ModelProposer
 from tercet_core import InputError
+from tercet_core.files import read_json
 from tercet_llm import Client
 
 FORMAT = 1
-_CONTROLS = (RandomProposer(), RuleProposer(), ScreenProposer())
+_CONTROLS = [CONTROLS[name] for name in ("random", "rule", "screen")]
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,12 @@ class Exam:
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def read(cls, path: Path) -> Self:
+        stored = read_json(path)
+        if stored["format"] != FORMAT:
+            raise InputError(
+                f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
+            )
         return cls(
             stored["scenarios"],
             [Question(**question) for question in stored["questions"]],

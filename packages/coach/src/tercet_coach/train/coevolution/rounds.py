@@ -21,7 +21,6 @@ from tercet_coach.tutor.controls import menu
 from tercet_coach.tutor.model import ModelProposer
 from tercet_coach.tutor.tutor import Tutor
 from tercet_core import InputError, RunFolder
-from tercet_core.files import read_json
 from tercet_llm import Client, ModelOptions
 from tercet_llm.finetune import Example, TuningOptions, train_adapter
 
@@ -55,8 +54,8 @@ class Coevolution:
             folder.write_json(
                 EXAM, Exam.set(config, grid, rules, exam_scenarios(scenarios), self._proposer).to_json()
             )
-        self._exam = Exam.from_json(read_json(folder.path / EXAM))
-        self._rounds: list[dict[str, Any]] = runs.read_rows(folder.path / ROUNDS)
+        self._exam = Exam.read(folder.path / EXAM)
+        self._rounds = runs.read_rows(folder.path / ROUNDS, ("adapter", "kept"))
         if not self._rounds:
             self._examine(adapter=None, examples=0)
         self._hand_over()
@@ -140,12 +139,7 @@ class Coevolution:
             best["confirmed"],
             best["reward"],
         )
-        row = {
-            "format": 1,
-            "round": len(self._rounds),
-            "samples": self._progress.samples,
-            "examples": examples,
-        }
+        row = {"round": len(self._rounds), "samples": self._progress.samples, "examples": examples}
         self._rounds.append(row | {"adapter": adapter, **grades, "kept": is_better})
         runs.write_rows(self._folder, ROUNDS, self._rounds)
         verdict = "It tutors from here." if is_better else "The tutor stays as it was."
