@@ -4,7 +4,7 @@ import pytest
 
 from tercet_core import InputError, RunFolder
 from tercet_core.cli import main
-from tercet_core.files import read_json, read_text, write_whole
+from tercet_core.files import read_json, read_json_lines, read_text, write_whole
 from tercet_core.runs import reclaim
 
 
@@ -71,3 +71,9 @@ def test_a_sub_folder_is_cleared_only_if_its_claim_was_cut_short(tmp_path):
     assert reclaim(whole.path) == whole
     assert reclaim(tmp_path / "half") is None
     assert RunFolder.create(tmp_path / "half", "dispatch", {}).record.status == "running"
+
+
+def test_a_fault_in_json_lines_names_its_line(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text('{}\n\n{"a": 1, "a": 2}\n')
+    with pytest.raises(InputError, match="line 3: the key 'a' is given twice"):
+        list(read_json_lines(path))

@@ -44,14 +44,20 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> Any:
-    return _parse_json(read_text(path), path, first_line=1)
+    return _parse_json(read_text(path), path)
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and value. Blank lines are skipped."""
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line.strip():
-            yield number, _parse_json(line, path, first_line=number)
+            yield number, _parse_json(line, path, number)
+
+
+def check_format(stored: object, known: int, place: object) -> None:
+    """Refuse a record that another version stored. One that gives no format is taken to have ours."""
+    if isinstance(stored, dict) and (found := stored.get("format", known)) != known:
+        raise InputError(f"{place}: has format {found!r}; this Tercet reads {known}. Upgrade it.")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -67,19 +73,21 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
+def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
+    place = f"{path}, line {line}" if line else path
+
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         for key, value in pairs:
             if key in merged:
-                raise InputError(f"{path}: the key {key!r} is given twice. Keep one.")
+                raise InputError(f"{place}: the key {key!r} is given twice. Keep one.")
             merged[key] = value
         return merged
 
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise InputError(f"{path}, line {line}, column {error.colno}: not valid JSON: {error.msg}.") from None
+        place = f"{path}, line {line or error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON: {error.msg}.") from None
     except (RecursionError, ValueError):
-        raise InputError(f"{path}: JSON that is nested too deeply or holds too long a number.") from None
+        raise InputError(f"{place}: JSON that is nested too deeply or holds too long a number.") from None

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 
 from tercet_core.config import flag
 from tercet_core.errors import InputError, validated
-from tercet_core.files import read_json, write_whole
+from tercet_core.files import check_format, read_json, write_whole
 
 FORMAT = 1
 DEFAULT_PARENT = Path("runs")
@@ -92,10 +92,7 @@ class RunFolder:
         if not path.is_file():
             raise InputError(f"{self.path}: not a run folder, since it has no run.json.")
         stored = read_json(path)
-        if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
-            raise InputError(
-                f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
-            )
+        check_format(stored, FORMAT, path)
         return validated(RunRecord, stored, path)
 
     def settings(self, config_class: type[Config]) -> Config:

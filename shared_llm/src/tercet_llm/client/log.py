@@ -23,6 +23,7 @@ from pydantic import (
 
 from tercet_core import InputError, TercetError
 from tercet_core.errors import validated
+from tercet_core.files import check_format
 from tercet_llm.client.calls import Message, Usage
 
 FORMAT = 1
@@ -101,8 +102,7 @@ def _parse(line: bytes, place: str) -> CallRecord:
         stored = json.loads(line)
     except (ValueError, RecursionError):
         raise InputError(f"{place}: not valid JSON. Each line must hold one whole call.") from None
-    if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
-        raise InputError(f"{place}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it.")
+    check_format(stored, FORMAT, place)
     return validated(CallRecord, stored, f"{place}: not a recorded call")
 
 

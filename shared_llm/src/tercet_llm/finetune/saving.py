@@ -12,7 +12,7 @@ import peft
 import torch
 
 from tercet_core import InputError
-from tercet_core.files import write_whole
+from tercet_core.files import check_format, write_whole
 from tercet_llm.client.adapter import CARD, AdapterCard, Scores
 
 logger = logging.getLogger("tercet.llm")
@@ -49,10 +49,7 @@ def restore(path: Path, purpose: str, network: Any, optimiser: Any) -> Progress 
         return None
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
-        if stored["format"] != FORMAT:
-            raise InputError(
-                f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
-            )
+        check_format(stored, FORMAT, path)
         before = stored["progress"]["before"]
         progress = Progress(**stored["progress"] | {"before": before and Scores(**before)})
         if progress.purpose != purpose:

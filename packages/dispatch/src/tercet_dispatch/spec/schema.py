@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, mo
 
 from tercet_core import InputError
 from tercet_core.errors import validated
-from tercet_core.files import read_json
+from tercet_core.files import check_format, read_json
 from tercet_dispatch.clock import DAY, clock, parse_clock
 
 FORMAT = 1
@@ -109,6 +109,5 @@ def load_spec(path: Path) -> Spec:
 def parse_spec(data: Any, origin: str = "spec") -> Spec:
     if not isinstance(data, dict):
         raise InputError(f'{origin}: a spec is a JSON object, such as {{"objective": "cost"}}.')
-    if data.get("format", FORMAT) != FORMAT:
-        raise InputError(f"{origin}: has format {data['format']!r}; this Tercet reads {FORMAT}. Upgrade it.")
+    check_format(data, FORMAT, origin)
     return validated(Spec, {key: value for key, value in data.items() if key != "format"}, origin)
