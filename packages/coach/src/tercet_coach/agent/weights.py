@@ -11,6 +11,7 @@ from safetensors.torch import save
 from tercet_coach.agent.network import Network
 from tercet_coach.grid.rules import Rules
 from tercet_core import InputError
+from tercet_core.files import check_format
 
 logger = logging.getLogger("tercet.coach")
 
@@ -43,10 +44,7 @@ def load(source: str | Path, rules: Rules) -> Weights:
     try:
         with safe_open(path, "pt") as file:
             card = json.loads((file.metadata() or {})["tercet"])
-            if card["format"] != FORMAT:
-                raise InputError(
-                    f"{path}: has format {card['format']}; this Tercet reads {FORMAT}. Upgrade it."
-                )
+            check_format(card, FORMAT, path)
             if card["wiring"] != rules.layout.wiring:
                 raise InputError(
                     f"{source}: these weights are for the grid {card['grid']}, and {rules.layout.name} is "

@@ -14,6 +14,7 @@ from tercet_coach.grid.overloads import Start
 from tercet_coach.runs import write_rows
 from tercet_coach.tutor.tutor import Notebook
 from tercet_core import InputError, RunFolder
+from tercet_core.files import check_format
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"
@@ -54,10 +55,7 @@ class Progress:
             return
         try:
             stored = torch.load(path, weights_only=True)
-            if stored["format"] != FORMAT:
-                raise InputError(
-                    f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
-                )
+            check_format(stored, FORMAT, path)
             self.sac.load_state_dict(stored["sac"])
             self.replay.load_state_dict(stored["replay"])
             counts, corrections, adjustments = stored["notebook"]

@@ -17,7 +17,7 @@ from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import CONTROLS, menu
 from tercet_coach.tutor.model import ModelProposer
 from tercet_core import InputError
-from tercet_core.files import read_json
+from tercet_core.files import check_format, read_json
 from tercet_llm import Client
 
 FORMAT = 1
@@ -71,10 +71,7 @@ class Exam:
     @classmethod
     def read(cls, path: Path) -> Self:
         stored = read_json(path)
-        if stored["format"] != FORMAT:
-            raise InputError(
-                f"{path}: has format {stored['format']}; this Tercet reads {FORMAT}. Upgrade it."
-            )
+        check_format(stored, FORMAT, path)
         return cls(
             stored["scenarios"],
             [Question(**question) for question in stored["questions"]],
