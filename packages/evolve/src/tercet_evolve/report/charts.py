@@ -14,7 +14,7 @@ from tercet_evolve.trial.records import Score
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREEN, *_ = PALETTE
+BLUE = PALETTE[0]
 GREY, PALE, RED = "#5d5d5d", "#c3c9d1", "#b3261e"
 MAX_LABELS = 40
 
