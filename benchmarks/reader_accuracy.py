@@ -30,7 +30,8 @@ OFFLINE: dict[str, Reader] = {
 def timed_outcomes(path: Path, reader: Reader, every: int = 1) -> Iterator[tuple[str, str, float]]:
     """Each request with its outcome and the CPU seconds that it took."""
     cases = {name: load_case(name) for name in BUNDLED} | {"harbour": load_case(REQUESTS / "harbour")}
-    for _, entry in list(read_json_lines(path))[every - 1 :: every]:
+    entries = [entry for _, entry in read_json_lines(path)][every - 1 :: every]
+    for entry in sorted(entries, key=lambda entry: entry["case"]):  # a local model reuses a case's prompt
         case, meant, started = cases[entry["case"]], entry["spec"], time.process_time()
         try:
             reading: Reading | None = reader(entry["request"], case)
