@@ -31,7 +31,18 @@ PACKAGES = (
 )
 # Of a class, only these members are promised, besides the fields that its docstring names.
 MEMBERS = {
-    "Client": ["name", "usage", "text", "typed", "choose", "conversation", "map", "embed"],
+    "Client": [
+        "name",
+        "usage",
+        "text",
+        "typed",
+        "choose",
+        "can_choose",
+        "conversation",
+        "map",
+        "embed",
+        "child",
+    ],
     "Conversation": ["ask"],
     "Example": ["of"],
     "Executor": ["run", "map"],
@@ -65,6 +76,11 @@ def on_page_markdown(markdown: str, page: Any, **others: Any) -> str:
         markdown = re.sub(r", (?=[−+]?[\d,.]+%?\])", ",\N{NO-BREAK SPACE}", markdown)
     # In the checkout, datasets/ lies beside docs/. On the site it lies inside.
     return markdown if "/" in page.file.src_uri else markdown.replace("](../datasets/", "](datasets/")
+
+
+def on_page_content(html: str, **others: Any) -> str:
+    """A browser would break a --flag after its dashes."""
+    return re.sub(r"<code>([^<]{1,24})</code>", r'<code class="short">\1</code>', html)
 
 
 def commands() -> str:
