@@ -116,6 +116,8 @@ def _sides(clause: Clause) -> set[str] | None:
 
 
 def _check_is_an_order(clause: Clause, crossing: bool) -> None:
+    if clause.holds("from (above|below)"):  # "keep dg1 from dropping below 100 kW"
+        raise UnclearError("it could be a floor or a ceiling", "dg1 at least 100 kW")
     if clause.has("may"):
         raise UnclearError("it permits something but sets no limit", _EXAMPLE)
     if (crossing or clause.has("is")) and not clause.has("must", "want"):

@@ -58,6 +58,8 @@ def _parse_clause(clause: Clause, joint: Tokens, before: list[Parsed]) -> Parsed
         # "not above 1.05 or below 0.95": the negation reaches across "or".
         if not (last and last.statement.rules and last.clause.has("not")) or clause.has("not"):
             return None
+        if clause.has("amount") and not last.clause.has("amount"):
+            return None  # in "never charges or discharges above 200 kW", the number limits both
         clause = replace(clause, tokens=(replace(last.clause.of("not")[0], value=""), *clause.tokens))
     days = clause.values("days")
     clause = replace(clause, tokens=tuple(token for token in clause.tokens if token.kind != "days"))

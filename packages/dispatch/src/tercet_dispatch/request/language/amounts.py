@@ -9,8 +9,7 @@ SMALL = [
 ]  # fmt: skip
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _VALUES = {word: n for n, word in enumerate(SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
-_FRACTIONS = {"three quarters": 75, "a quarter": 25, "one quarter": 25, "a fifth": 20, "a tenth": 10,
-              "a half": 50, "one half": 50, "half": 50}  # fmt: skip
+_PERCENT_IN = {"half": 50, "quarter": 25, "fifth": 20, "tenth": 10}
 
 # Each spelling, with the unit it is held in and its size in that unit.
 _UNITS = [
@@ -40,11 +39,14 @@ _IN_WORDS = (
 _ANY_UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
 _AMOUNT = re.compile(
     rf"(?P<number>[1-9]\d{{0,2}}(?:[, ]\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+"
-    rf"|{_IN_WORDS}|half a(?= ?[mk]))"
+    rf"|{_IN_WORDS})"
     rf"(?: ?(?P<unit>{_ANY_UNIT}))?(?![a-z0-9]|[.,:]\d)",
     re.ASCII,
 )
-_FRACTION = re.compile(rf"(?:{'|'.join(name.replace(' ', '[- ]') for name in _FRACTIONS)})\b")
+_FRACTION = re.compile(
+    rf"(?:(?P<count>a|{'|'.join(SMALL[1:10])})[- ]|(?=half))(?P<part>{'|'.join(_PERCENT_IN)})s?\b"
+    rf"(?:(?: of)? an? (?P<unit>{_ANY_UNIT})\b)?"
+)
 
 
 @dataclass(frozen=True)
@@ -60,17 +62,20 @@ class Amount:
 
 def match_amount(text: str, start: int) -> tuple[int, Amount | None] | None:
     """Where the amount at `start` ends, and its value: None if it could be read two ways."""
+    if match := _FRACTION.match(text, start):  # first, since "three quarters" opens with a number
+        percent = float(_VALUES.get(match["count"], 1) * _PERCENT_IN[match["part"]])
+        unit, scale = _unit(match["unit"])
+        return match.end(), Amount(percent * scale / 100, unit, scale) if unit else Amount(percent, "%")
     if match := _AMOUNT.match(text, start):
-        written = match["unit"] or ""
-        unit, scale = next(
-            ((u, s) for spelling, u, s in _UNITS if re.fullmatch(spelling, written)), (None, 1)
-        )
+        unit, scale = _unit(match["unit"])
         if _is_doubtful(match["number"], unit, scale):
             return match.end(), None
         return match.end(), Amount(round(_value(match["number"]) * scale, 9), unit, scale)
-    if match := _FRACTION.match(text, start):
-        return match.end(), Amount(_FRACTIONS[match[0].replace("-", " ")], "%")
     return None
+
+
+def _unit(written: str | None) -> tuple[str | None, float]:
+    return next(((u, s) for spelling, u, s in _UNITS if re.fullmatch(spelling, written or "")), (None, 1))
 
 
 def _is_doubtful(number: str, unit: str | None, scale: float) -> bool:
@@ -85,8 +90,6 @@ def _value(number: str) -> float:
         return float(re.sub("[, ]", "", number))
     if not number[0].isalpha():
         return float(number.replace(",", "."))
-    if number == "half a":
-        return 0.5
     whole, _, decimals = number.replace(" and a half", " point five").partition(" point ")
     total = group = 0
     for word in re.split("[- ]", whole):

@@ -1,8 +1,9 @@
 """Split a request into tokens. Nothing is skipped: what the vocabulary lacks becomes an `unknown` token."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tercet_dispatch.case import Case
@@ -10,6 +11,8 @@ from tercet_dispatch.request.language.amounts import match_amount
 from tercet_dispatch.request.language.names import match_names
 from tercet_dispatch.request.language.times import match_span
 from tercet_dispatch.request.language.vocabulary import corrected, match_words
+
+Candidate = tuple[int, str, Any]  # the end, kind and value of a token that could start at some place
 
 _PLAIN = str.maketrans("‐‑‒–—−’‘“”\t\r\xa0\u202f\u2009", "------''\"\"     ")
 _BULLET = re.compile(r"(?:[-*•·]|\d{1,2}[.)]) +")
@@ -30,17 +33,7 @@ class Token:
 
 
 def tokenise(request: str, case: Case) -> list[Token]:
-    text, offsets = plain(request)
-    tokens: list[Token] = []
-    position = 0
-    while position < len(text):
-        if text[position] == " ":
-            position += 1
-            continue
-        end, kind, value = max(_candidates(text, position, case), key=lambda candidate: candidate[0])
-        first, last = offsets[position], offsets[end - 1] + 1
-        tokens.append(Token(kind, value, first, last, request[first:last]))
-        position = end
+    tokens = list(scan(request, partial(_candidates, case=case)))
     signature = _SIGNATURE.search(request)
     if signature and [token.kind for token in tokens if token.start == signature.start(1)] == ["unknown"]:
         return [token for token in tokens if token.start < signature.start()]
@@ -51,6 +44,20 @@ def quote(tokens: Sequence[Token], request: str) -> str:
     return request[min(token.start for token in tokens) : max(token.end for token in tokens)]
 
 
+def scan(request: str, candidates: Callable[[str, int], Iterable[Candidate]]) -> Iterator[Token]:
+    """Cut the whole request into tokens. At each place the longest candidate wins, and of those the first."""
+    text, offsets = plain(request)
+    position = 0
+    while position < len(text):
+        if text[position] == " ":
+            position += 1
+            continue
+        end, kind, value = max(candidates(text, position), key=lambda candidate: candidate[0])
+        first, last = offsets[position], offsets[end - 1] + 1
+        yield Token(kind, value, first, last, request[first:last])
+        position = end
+
+
 def plain(request: str) -> tuple[str, list[int]]:
     """Lower case with plain dashes and single spaces, and where each character came from."""
     text = request.translate(_PLAIN)
@@ -58,8 +65,7 @@ def plain(request: str) -> tuple[str, list[int]]:
     return "".join(text[i].lower()[0] for i in kept), kept
 
 
-def _candidates(text: str, start: int, case: Case) -> Iterator[tuple[int, str, Any]]:
-    """The end, kind and value of every token that could start here. Among the longest, the first wins."""
+def _candidates(text: str, start: int, case: Case) -> Iterator[Candidate]:
     if (start == 0 or text[start - 1] == "\n") and (bullet := _BULLET.match(text, start)):
         yield bullet.end(), "stop", "\n"
     if found := match_span(text, start, case.step_minutes):
