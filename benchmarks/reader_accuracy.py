@@ -52,7 +52,7 @@ def outcomes(path: Path, reader: Reader = read_by_rules) -> list[tuple[str, str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", default=["test", "dev", "dev-plain"])
+    parser.add_argument("--sets", nargs="+", default=["test", "dev-held"])
     parser.add_argument("--readers", nargs="*", choices=OFFLINE, default=list(OFFLINE))
     parser.add_argument("--model", help="also score this model as the Information Extractor")
     parser.add_argument("--max-tokens", type=int, default=200)

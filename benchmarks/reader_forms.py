@@ -14,11 +14,11 @@ from tercet_core import InputError
 from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.confirmed import SPEC_TASK
 from tercet_dispatch.request import Reading, RefusalError
+from tercet_dispatch.request.tuned.building import as_spec, statements
 from tercet_dispatch.request.tuned.clause import DoubtError
 from tercet_dispatch.request.tuned.labels import REFUSALS
 from tercet_dispatch.request.tuned.network import Network
 from tercet_dispatch.request.tuned.pieces import split
-from tercet_dispatch.request.tuned.statements import as_spec, statements
 from tercet_dispatch.request.tuned.tags import Tags
 from tercet_dispatch.request.tuned.training.generator import Bank
 from tercet_dispatch.request.tuned.training.loop import train

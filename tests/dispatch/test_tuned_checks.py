@@ -25,15 +25,13 @@ def bank(datasets):
 
 @pytest.fixture(scope="module")
 def read(bank, valley):
-    known = set(bank.words)
-
-    def read_tagged(phrase, doubt=None):
-        example = bank.example(f"[cost]Cheapest plan. {phrase}", valley, Random(0))
+    def read_tagged(phrase, doubt=None, case=valley):
+        example = bank.example(f"[cost]Cheapest plan. {phrase}", case, Random(0))
         scores = example.scores
         if doubt:  # words, an output, and its score for them beside the true one's 20
             rows = [i for i, piece in enumerate(example.pieces) if piece.text in doubt[0]]
             scores[rows, OUTPUTS.index(doubt[1])] = doubt[2]
-        return accept(Tags(example.pieces, scores), example.request, valley, known).spec
+        return accept(Tags(example.pieces, scores), example.request, case, bank.words).spec
 
     return read_tagged
 
@@ -60,6 +58,36 @@ def rule(quantity, **more):
             rule("p_kw", of="bess", min=0, window=["05:00", "01:00"]),
         ),
         ("[outage]All PV except <spared:pv3> is off", {"unavailable": ["pv1", "pv2"]}),
+        ("[import]Import under <max:2 MW> 1700-2100", rule("import_kw", max=2000, window=["17:00", "21:00"])),
+        ("[plan]Plan the last six hours of the day", {"window": ["18:00", "24:00"]}),
+        ("[plan]Plan the single step beginning at <start:13:00>", {"window": ["13:00", "13:15"]}),
+        ("[current]Line 1-2 <max:200 A> max", rule("current_a", of="1-2", max=200)),
+        (
+            "[reactive]svc1 from <min:minus 100> to <max:200 kvar>",
+            rule("q_kvar", of="svc1", min=-100, max=200),
+        ),
+        ("[voltage]Keep bus <name:eighteen> above <min:0.96>", rule("voltage", of="18", min=0.96)),
+        ("[import]There must be no time when import isn't below <max:2 MW>", rule("import_kw", max=2000)),
+        ("[outage]Everything is available except svc1", {"unavailable": ["svc1"]}),
+        ("[aside]Noise permit: [outage]dg1 is off", {"unavailable": ["dg1"]}),
+        ("[outage]The plant at bus 25 is out", {"unavailable": ["pv2"]}),
+        (
+            "[aside]Yesterday we hit <background:3 MW>, so [import]keep import under <max:2 MW>",
+            rule("import_kw", max=2000),
+        ),
+        (
+            "[aside]dg1 is on test from 9 to 11 am and [output]must give at least <min:100 kW>",
+            rule("p_kw", of="dg1", min=100, window=["09:00", "11:00"]),
+        ),
+        (
+            "[output]dg1 and dg2 at most <max:100 kW> and <max:200 kW> respectively",
+            {"rules": [{"quantity": "p_kw", "of": f"dg{n}", "max": 100 * n} for n in (1, 2)]},
+        ),
+        (
+            "[no_output]dg1 may generate only <outside:from 7 am to 7 pm>; [no_output]outside those hours it "
+            "gives <max:zero>",
+            rule("p_kw", of="dg1", min=0, max=0, window=["19:00", "07:00"]),
+        ),
         ("[pv]Knock <down:a quarter> off the solar", {"scale": {"pv": 0.75}}),
     ],
 )
@@ -91,6 +119,36 @@ def test_code_copies_numbers_times_and_names(read, valley, phrase, meant):
         "[aside]Line 6-7 is out",
         "[aside]Keep the lines cool",
         "[aside]We hit 3 MW",
+        "[aside]The cap is <background:3 MW>",
+        "[aside]Yesterday the cap was <background:3 MW>. [aside]The same applies today",
+        "[import]Import under <max:2 MW>. [aside]Scrap the <background:2 MW> limit",
+        "[import]Scrap the <max:2 MW> import limit",
+        "[aside]bess1 went up in smoke",
+        "[aside]Same limits as last Tuesday",
+        "[outage]svc1 is back from repair",
+        "[outage]No PV plant is under outage",
+        "[outage]The batteries are out of warranty",
+        "[outage]No solar, just the diesels",
+        "[outage]STATCOM B is off",
+        "[outage]The larger battery is out",
+        "[no_output]dg1 may generate only from 7 am to 7 pm",
+        "[no_reactive]svc1 Q ≤ <max:0 kvar>",
+        "[level]Keep <min:30%> headroom in bess1",
+        "[load]The load forecast is <down:10%> too low",
+        "[voltage]Harmonics under <within:4%> on all buses",
+        "[voltage]Keep the first <name:five> buses above <min:0.99>",
+        "[output]dg1 under <max:100 kW> for the hour <start:after noon>",
+        "[import]Import under <max:2 MW> and [output]dg1 above <min:100 kW>, both from 5 to 9 pm",
+        "[outage]Every device is unavailable bar bess1",
+        "[outage]Ignore what I said about pv1 being out",
+        "[outage]dg1 is out. [aside]Actually no, it's fine",
+        "[outage]dg1 is out from 9 to 11 am. [outage]dg2 as well",
+        "[current]Keep line one to two under <max:100 A>",
+        "[level]Keep the state of health of bess1 above <min:85%>",
+        "[voltage]Bus 18 above <min:0.97> at milking time",
+        "[no_export]We must be a net exporter, or at worst <max:zero>",
+        "[import]Import under <max:2 MW> until 5 pm, [import]then under <max:3 MW>",
+        "[cost]for Tuesday to Friday",
         "[cost]Cheapest with no export",
         "[import]From 5 to 9 pm import under <max:2 MW> and [voltage]voltage above <min:0.96>",
     ],
@@ -98,6 +156,17 @@ def test_code_copies_numbers_times_and_names(read, valley, phrase, meant):
 def test_a_tagger_that_is_sure_and_wrong_is_overruled(read, phrase):
     with pytest.raises(DoubtError):
         read(phrase)
+
+
+def test_a_unit_can_be_named_by_its_size(read):
+    railway = load_case("railway")  # bess1 has 1,000 kWh and bess2 1,600
+    assert read("[outage]The bigger of the two batteries is out", case=railway).unavailable == ("bess2",)
+    assert read("[outage]The smaller battery is out", case=railway).unavailable == ("bess1",)
+
+
+@pytest.mark.parametrize("words", ["1200-1500 kW", "10.45-11.30", "9:00 to 5:00", "1730-1730"])
+def test_numbers_that_only_look_like_clock_times_give_no_span(valley, words):
+    assert not any(piece.kind == "time" and piece.value for piece in split(words, valley))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +179,7 @@ def test_a_likely_rival_reading_is_a_refusal(read, doubt):
 
 
 def test_the_bank_covers_every_kind_and_most_of_what_it_calls_answerable_passes_the_checks(bank, datasets):
-    feeder, known = load_case(datasets / "reader" / "feeder"), set(bank.words)
+    feeder, known = load_case(datasets / "reader" / "feeder"), bank.words
     examples = list(islice(bank.examples(feeder, seed=1), 1200))
     assert {tag.kind for example in examples for tag in example.tags} == set(KINDS)
     passed = []

@@ -57,12 +57,12 @@ def test_a_refusal_gives_both_readers_reasons(valley):
 
 
 @needs_extra
-def test_it_reads_most_of_the_development_set_and_misreads_none(datasets):
+def test_it_reads_most_requests_that_it_was_not_trained_on_and_misreads_none(datasets):
     counts = Counter(
-        outcome for _, outcome, _ in timed_outcomes(datasets / "requests/dev.jsonl", OFFLINE["tuned"], 2)
+        outcome for _, outcome, _ in timed_outcomes(datasets / "requests/dev-held.jsonl", OFFLINE["tuned"], 9)
     )
     assert counts["misread"] == 0
-    assert counts["read right"] > counts["refused though answerable"]
+    assert counts["read right"] > 3 * counts["refused though answerable"]
 
 
 def test_a_request_that_the_rules_read_never_loads_torch():
@@ -90,6 +90,18 @@ def test_an_adapter_for_other_base_weights_is_refused(valley, tmp_path):
     (adapter / "card.json").write_text(json.dumps(card | {"base_sha256": "0" * 64}))
     with pytest.raises(InputError, match="trained on other weights"):
         read_by_tuned(CHATTY, valley, adapter)
+
+
+@needs_extra
+@pytest.mark.parametrize("shape", [(3, 8, 40), (3, 40, 8)])
+def test_muon_evens_out_a_steps_singular_values_and_keeps_its_directions(shape):
+    import torch
+
+    from tercet_dispatch.request.tuned.training.muon import orthogonal
+
+    matrices = 100 * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonal(matrices) - left @ right, ord=2).max() < 0.35
 
 
 @needs_extra

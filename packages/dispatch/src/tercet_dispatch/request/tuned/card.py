@@ -4,15 +4,15 @@ import logging
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from tercet_core import InputError
-from tercet_core.errors import describe
+from tercet_core.errors import validated
 from tercet_core.files import read_json
 from tercet_dispatch.request.tuned.labels import OUTPUTS
 from tercet_llm.client.hub import cached_file, hub_file
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 BASE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
@@ -28,15 +28,12 @@ class Card(BaseModel):
     cpu_seconds: float
     final_loss: float
     outputs: str  # the tagger's, in order
-    words: str  # every word of the phrase bank
+    words: str  # every word of the phrase bank's requirements
 
 
 def read_card(folder: Path) -> Card:
     path = folder / "card.json"
-    try:
-        card = Card.model_validate(read_json(path))
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}.") from None
+    card = validated(Card, read_json(path), path)
     if tuple(card.outputs.split()) != OUTPUTS:
         raise InputError(f"{path}: this reader was trained for another version of Tercet. Rebuild it.")
     return card
@@ -44,5 +41,5 @@ def read_card(folder: Path) -> Card:
 
 def base_folder(base_model: str) -> Path:
     if not cached_file(base_model, BASE_FILES[-1]):
-        log.info("Downloading the tuned reader's base model, %s. This happens once.", base_model)
+        logger.info("Downloading the tuned reader's base model, %s. This happens once.", base_model)
     return [hub_file(base_model, file, "pass --reader rules") for file in BASE_FILES][-1].parent

@@ -9,10 +9,13 @@ MEASURES = (
     "voltage", "import", "export", "exchange", "current", "output", "charge", "discharge", "either_way",
     "reactive", "inject", "absorb", "level", "curtailed",
 )  # fmt: skip
+NETWORK_MEASURES = ("voltage", "current", "import", "export", "exchange")  # the others are of a device
 BANS = (
     "no_import", "no_export", "no_exchange", "no_output", "no_charge", "no_discharge", "no_reactive",
     "no_inject", "no_absorb", "no_curtailed",
 )  # fmt: skip
+_PAIRS = {"charge": "discharge", "inject": "absorb", "import": "export"}
+OPPOSITE = _PAIRS | {other: one for one, other in _PAIRS.items()}
 PROFILES = ("load", "pv", "price", "wind")
 REFUSALS = {
     "total": "it limits a total over time, which a spec cannot hold",
@@ -33,8 +36,8 @@ SIDES = ("min", "max", "exact", "within", "centre")
 CHANGES = ("up", "down", "to")
 # The roles that each kind of piece can have. The phrase bank gives the first by default.
 ROLES_OF = {
-    "amount": ("name", "count", "withdrawn", "duration", *SIDES, *CHANGES),
-    "time": ("during", "outside", "start", "end"),
+    "amount": ("name", "count", "withdrawn", "background", "duration", *SIDES, *CHANGES),
+    "time": ("during", "outside", "start", "end", "background"),
     "device": ("subject", "spared"),
     "type": ("subject", "spared"),
 }

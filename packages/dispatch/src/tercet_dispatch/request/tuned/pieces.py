@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.request.language import Amount, Span
 from tercet_dispatch.request.language.amounts import match_amount
 from tercet_dispatch.request.language.names import match_names
-from tercet_dispatch.request.language.times import match_span
-from tercet_dispatch.request.language.tokens import plain
+from tercet_dispatch.request.language.tokens import scan
+from tercet_dispatch.request.tuned.clocks import spans_at
 
 Kind = Literal["word", "stop", "amount", "time", "device", "type", "bus"]
 Candidate = tuple[int, Kind, Any, str]  # end, kind, value, and what the tagger is shown
@@ -19,18 +19,20 @@ Candidate = tuple[int, Kind, Any, str]  # end, kind, value, and what the tagger 
 _UNIT = r"(?:[ -](?:unit|plant|system|array|site|farm|inverter|set|panel|bank|pack|installation|generator)s?)"
 _TYPES = {
     "pv": rf"(?:solar pv|pvs?|solar|photovoltaics?){_UNIT}?|panels|arrays?",
-    "dg": rf"(?:(?:diesel|backup|standby) )?(?:generators?|gen[ -]?sets?|gens?|engines?){_UNIT}?"
+    "dg": rf"(?:(?:diesel|backup|standby) )?(?:gen(?:erator|[ -]?set)?s?|genn(?:y|ies)|engines?){_UNIT}?"
     rf"|(?:diesels?|dgs?){_UNIT}?",
     "bess": rf"(?:(?:battery |energy )*storage|batter(?:y|ies)|batts?|bess(?:es|s)?|ess){_UNIT}?",
-    "svc": rf"(?:svcs?|statcoms?|(?:static )?(?:var )?compensators?){_UNIT}?",
+    "svc": rf"(?:svcs?|statcoms?|(?:static )?(?:(?:var )?compensators?|var compensation)){_UNIT}?",
     "wind": rf"(?:wind )?turbines?|wind{_UNIT}?",
 }
 _TYPE = re.compile("(?:" + "|".join(f"(?P<{kind}>{nouns})" for kind, nouns in _TYPES.items()) + r")(?!\w)")
+_LETTER = re.compile(r"[ -][b-h]\b(?![./])")
 _NOUN = {"pv": "solar", "dg": "generator", "bess": "battery", "svc": "regulator", "wind": "turbine"}
 _UNIT_SHOWN = {"kW": "kw", "kvar": "var", "A": "amp", "min": "hours", "x": "times"}
 _FACTORS = {"doubl": 2, "twice": 2, "tripl": 3, "trebl": 3, "halv": 0.5}
 _FACTOR = re.compile(rf"({'|'.join(_FACTORS)})(?:e[ds]?|ing)?\b(?![ -]check)")
-_THREE_QUARTERS = re.compile(r"three[ -]quarters?\b")
+_END_OF_LINE = re.compile(r"\d+(?= \d{3} ?(?:a|amps?)\b)")  # "line 1-2 200 A" is not 2,200 A
+_MINUS = re.compile("-|minus |negative ")
 _DURATION = re.compile(r"[ -](?:(hours?|hrs?)|minutes?|mins)\b")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|tember|ober|ember)?"
 # Each of these is one word to the tagger. Those with digits are numbers that no spec could use.
@@ -39,24 +41,33 @@ _STAND_INS = [
     for pattern, shown in {
         r"(?:from )?midnight (?:to|until) midnight"
         r"|24[ -]?(?:hours?|hrs?|h)\b|twenty[ -]four[ -]hours?\b|24/7": "day",
-        r"(?:ticket|ref(?:erence)?|permit|order|job|ext(?:ension)?|crew|shift)[.:]? ?(?:no\.? ?|#)?"
-        r"(?:[a-z]{1,4}-?)?\d+(?:-\d+)*(?![\w.,:]?\d| ?[km%])": "ticket",
+        r"(?:ticket|tkt|ref(?:erence)?|req|permit|order|wo|job|ext(?:ension)?|crew|shift|clause)"
+        r"[.:]? ?(?:no\.? ?|#)?(?:[a-z]{1,4}-?(?=\d{3}))?\d+(?:[-./]\d+)*"
+        r"(?![\w.,:]?\d| ?(?:[km%]|a\b|amp))": "ticket",
+        r"(?:(?:inc|chg|sr|cr)-?|#)\d{4,}\b(?![.,]\d| ?[km%])": "ticket",
         r"-?\d+ ?(?:°[cf]?|degrees\b)": "degrees",
         rf"\d\d?(?:st|nd|rd|th)? (?:of )?(?!may (?!\d)){_MONTH}\b(?: 20\d\d)?|20\d\d-\d\d-\d\d": "today",
         r"i(?:²|\^?2) ?r\b": "resistive",
+        r"i\.e\.": "that is",
+        r"s\.t\.": "subject to",
+        r"∈": "in",
+        r"&&": "and",
+        r"->": "→",
         r"<=|=<|≤": "at most",
         r">=|=>|≥": "at least",
         r"<": "below",
         r"(?<!-)>": "above",
         r"\+ ?/? ?-|plus(?: or |/|-)minus": "±",
         r"o/s\b|u/s\b|oos\b": "unavailable",
+        r"\.\.(?=-?\d)": "to",
         r"w/o\b": "without",
         r"w/": "with",
     }.items()
 ]
-_BULLET = re.compile(r"(?:[-*•·]|\(?(?:\d{1,2}|[a-e])[.)]) +")
+_STOP = re.compile(r"[.!?]+|[;\n•]|//+|(?<![^ \n])[/|](?![^ \n])")  # but not the bars of |Q|
+_BULLET = re.compile(r"(?:[-*•·>]|\(?(?:\d{1,2}|[a-e])[.)]) +")
 _ITEM = re.compile(r"\(?[1-9]\) +")
-_WORD = re.compile(r"x(?=\d)|\w+(?:'(?!s\b)[a-z]+)?|'s\b|\S")
+_WORD = re.compile(r"x(?=\d)|_*[^\W_]+(?:'(?!s\b)[a-z]+)?_*|'s\b|\S")
 
 
 @dataclass(frozen=True)
@@ -70,37 +81,35 @@ class Piece:
 
 
 def split(request: str, case: Case) -> list[Piece]:
-    text, offsets = plain(request)
     pieces: list[Piece] = []
-    position = 0
-    while position < len(text):
-        if text[position] == " ":
-            position += 1
-            continue
+
+    def candidates(text: str, start: int) -> Iterator[tuple[int, str, Any]]:
         follows_amount = bool(pieces) and pieces[-1].kind == "amount"
-        end, kind, value, shown = max(_candidates(text, position, case, follows_amount), key=lambda c: c[0])
-        pieces.append(Piece(kind, value, offsets[position], offsets[end - 1] + 1, text[position:end], shown))
-        position = end
+        for end, kind, value, shown in _candidates(text, start, case, follows_amount):
+            yield end, kind, (value, text[start:end], shown)
+
+    for token in scan(request, candidates):
+        value, text, shown = token.value
+        pieces.append(Piece(cast(Kind, token.kind), value, token.start, token.end, text, shown))
     return pieces
 
 
 def _candidates(text: str, start: int, case: Case, follows_amount: bool) -> Iterator[Candidate]:
-    """Every piece that could start here. Among the longest, the first wins."""
     opens_line = start == 0 or text[start - 1] == "\n"
     opens_item = "1) " in text and "2) " in text and text[start - 1 : start] == " "
     if mark := (opens_line and _BULLET.match(text, start)) or (opens_item and _ITEM.match(text, start)):
         yield mark.end(), "stop", "", ";"
-    if text[start] in ".;!?\n|•":
-        yield start + 1, "stop", "", text[start] if text[start] in ".!?" else ";"
+    if mark := _STOP.match(text, start):
+        yield mark.end(), "stop", "", text[start] if text[start] in ".!?" else ";"
     for pattern, shown in _STAND_INS:
         if match := pattern.match(text, start):
             yield match.end(), "word", "stand-in", shown
-    if found := match_span(text, start, case.step_minutes):
-        yield found[0], "time", found[1], _time_shown(found[1])
+    for end, span in sorted(spans_at(text, start, case.step_minutes), key=lambda found: found[1] is None):
+        yield end, "time", span, _time_shown(span)
     yield from _names(text, start, case)
     yield from _amounts(text, start, follows_amount)
     word = _WORD.match(text, start)
-    yield word.end() if word else start + 1, "word", "", word[0] if word else ";"
+    yield word.end() if word else start + 1, "word", "", (word and word[0].strip("_")) or ";"
 
 
 def _names(text: str, start: int, case: Case) -> Iterator[Candidate]:
@@ -115,6 +124,8 @@ def _names(text: str, start: int, case: Case) -> Iterator[Candidate]:
             yield end, "bus", None, "bus x"
     if match := _TYPE.match(text, start):
         yield match.end(), "type", match.lastgroup, match[0]
+        if letter := _LETTER.match(text, match.end()):  # "STATCOM B", unless the case has one
+            yield letter.end(), "bus", None, "bus x"
     stems = [re.sub(r"[ _-]?\d+$", "", device.name.lower()) for device in case.devices]
     for stem, device in zip(stems, case.devices, strict=True):  # "the CHP", where CHP-1 is the only one
         is_word = stem.isalpha() and len(stem) > 2 and text.startswith(stem, start)
@@ -129,15 +140,17 @@ def _names(text: str, start: int, case: Case) -> Iterator[Candidate]:
 def _amounts(text: str, start: int, follows_amount: bool) -> Iterator[Candidate]:
     if match := _FACTOR.match(text, start):
         yield match.end(), "amount", Amount(_FACTORS[match[1]], "x"), match[0]
-    if match := _THREE_QUARTERS.match(text, start):
-        yield match.end(), "amount", Amount(75, "%"), "12 %"
-    is_minus = text[start] == "-" and not follows_amount and not text[start - 1 : start].isalnum()
-    if not (found := match_amount(text, start + is_minus)):
+    is_a_dash = text[start] == "-" and (follows_amount or text[start - 1 : start].isalnum())
+    if text[start - 1 : start] == "-" and (bus := _END_OF_LINE.match(text, start)):
+        yield bus.end(), "amount", Amount(int(bus[0]), None), "12"
+        return
+    minus = None if is_a_dash else _MINUS.match(text, start)
+    if not (found := match_amount(text, minus.end() if minus else start)):
         return
     end, amount = found
     if amount and amount.unit is None and (length := _DURATION.match(text, end)):
         end, amount = length.end(), Amount(amount.value * (60 if length[1] else 1), "min")
-    if amount and is_minus:
+    if amount and minus:
         amount = replace(amount, value=-amount.value)
     yield end, "amount", amount, _amount_shown(amount, text[start:end])
 
@@ -147,6 +160,8 @@ def _amount_shown(amount: Amount | None, written: str) -> str:
         return "12"
     if amount.unit is None and written in ("one", "two", "three", "four"):
         return written
+    if amount.unit == "%" and re.search("half|quarter|fifth|tenth", written):
+        return "half"
     is_fraction = amount.unit is None and amount.value % 1 != 0
     number = "zero" if amount.value == 0 else "½" if is_fraction else "12"
     unit = _UNIT_SHOWN.get(amount.unit or "", amount.unit or "")

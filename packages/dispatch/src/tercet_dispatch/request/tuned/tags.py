@@ -12,7 +12,7 @@ from tercet_dispatch.request.tuned.labels import KINDS, REFUSALS, REMARKS, ROLES
 from tercet_dispatch.request.tuned.pieces import Piece
 
 RIVAL = 0.3  # a tag this likely is a reading of its own, which must lead to the same spec
-STRAY = 0.7  # one word this likely to belong to a refused or an overlooked clause stops the reading
+STRAY = 0.6  # one word this likely to belong to a refused or an overlooked clause stops the reading
 UNSURE = "the reader is not sure what this means"
 
 Floats = NDArray[np.float64]
@@ -37,9 +37,12 @@ class Tags:
             refused = of_words[:, _ACCEPTED:]
             if refused.sum(axis=1).max() > STRAY or of_clause[_ACCEPTED:].sum() > RIVAL:
                 raise DoubtError(clause, REFUSALS[KINDS[_ACCEPTED + refused.sum(axis=0).argmax()]])
-            near = {*REMARKS, *(other.kind for other in self.best[max(index - 1, 0) : index + 2])}
-            is_overlooked = of_words[:, [kind not in near for kind in KINDS]].max() > STRAY
-            if is_overlooked or (clause.is_remark and of_clause[len(REMARKS) :].sum() > RIVAL):
+            beside = {other.kind for other in self.best[max(index - 1, 0) : index + 2]}
+            elsewhere = [kind not in (*REMARKS, "plan", *beside) for kind in KINDS]
+            # Words that name nothing may as well belong to the clause beside them.
+            names_something = clause.of("device", "type", "bus", "amount", "time")
+            asking = [kind not in (*REMARKS, *(() if names_something else beside)) for kind in KINDS]
+            if of_words[:, elsewhere].max() > STRAY or (clause.is_remark and of_clause[asking].sum() > RIVAL):
                 raise DoubtError(clause, UNSURE)
 
     def rivals(self) -> Iterator[tuple[Clause, list[Clause]]]:

@@ -7,7 +7,7 @@ from tercet_core import InputError, TercetError
 from tercet_dispatch.case import load_case
 from tercet_dispatch.request.tuned.training.generator import Bank
 
-REQUESTS = 28_000
+REQUESTS = 56_000
 
 
 def main() -> None:

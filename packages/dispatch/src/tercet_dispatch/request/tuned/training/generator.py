@@ -15,13 +15,15 @@ from numpy.typing import NDArray
 from tercet_core import InputError
 from tercet_core.files import read_toml
 from tercet_dispatch.case import Case
-from tercet_dispatch.request.tuned.labels import KINDS, OUTPUTS, ROLES, ROLES_OF
+from tercet_dispatch.request.tuned.labels import KINDS, OUTPUTS, REFUSALS, REMARKS, ROLES, ROLES_OF
 from tercet_dispatch.request.tuned.pieces import Piece, split
 
-SLOPPY_SHARE = 0.2  # of requests
+SLOPPY_SHARE = 0.15  # of requests
 TYPO_RATE, DROP_RATE = 0.1, 0.5  # in those, of long words and of articles
 
 Node = tuple[str, str, tuple[tuple["Node", ...], ...]]  # what it is, its name or text, and its alternatives
+Seen = dict[tuple[str, str, bool], set[str]]
+_ASK_FOR_NOTHING = {*REMARKS, *REFUSALS}
 _MARKUP = re.compile(r"(\\.|\{\w+\}|\[\w+\]|[\[<]\w+:|[()|\]>])")
 
 
@@ -65,16 +67,12 @@ class Bank:
                 self._tables.setdefault(name, {}).update(table)
         if "request" not in self._tables.get("any", {}):
             raise InputError(f"{folder}: not a phrase bank, since no file in it defines any.request.")
-        self._check(_parse("{request}"), {"aside"}, {})  # a rare phrase must not fail late in training
+        self.words: set[str] = set()  # those that it uses in requirements
+        self._walk(_parse("{request}"), {"aside"}, {})  # a rare phrase must not fail late in training
 
     @property
     def sha256(self) -> str:
         return hashlib.sha256(json.dumps(self._tables, sort_keys=True).encode()).hexdigest()
-
-    @property
-    def words(self) -> list[str]:
-        phrases = " ".join(p for table in self._tables.values() for entry in table.values() for p in entry)
-        return sorted({*re.findall(r"[a-z]+", _MARKUP.sub(" ", phrases).lower())})
 
     def examples(self, case: Case, seed: int) -> Iterator[Example]:
         """An endless stream, the same for the same seed."""
@@ -121,20 +119,22 @@ class Bank:
                     name if what == "role" else role,
                 )
 
-    def _check(
-        self, nodes: tuple[Node, ...], kinds: set[str], seen: dict[tuple[str, str], set[str]]
-    ) -> set[str]:
-        """Look up every phrase that can be reached. Returns the kinds of clause that it can end in."""
+    def _walk(self, nodes: tuple[Node, ...], kinds: set[str], seen: Seen, refused: bool = False) -> set[str]:
+        """Look up every phrase that can be reached, and note its words. Returns the kinds it can end in."""
         for what, name, options in nodes:
-            if what == "clause":
+            if what == "text" and not refused and not kinds <= _ASK_FOR_NOTHING:
+                self.words.update(re.findall(r"[a-z]+", name.lower()))
+            elif what == "clause":
                 kinds = {name}
             elif what == "phrase":
-                for kind in (kind for kind in kinds if (name, kind) not in seen):
-                    ends = (self._check(_parse(phrase), {kind}, seen) for phrase in self._phrases(name, kind))
-                    seen[name, kind] = set().union(*ends)
-                kinds = set().union(*(seen[name, kind] for kind in kinds))
+                for kind in (kind for kind in kinds if (name, kind, refused) not in seen):
+                    phrases = map(_parse, self._phrases(name, kind))
+                    ends = [self._walk(phrase, {kind}, seen, refused) for phrase in phrases]
+                    seen[name, kind, refused] = set().union(*ends)
+                kinds = set().union(*(seen[name, kind, refused] for kind in kinds))
             elif options:
-                kinds = set().union(*(self._check(option, kinds, seen) for option in options))
+                inner = refused or (what == "kind" and name in REFUSALS)
+                kinds = set().union(*(self._walk(option, kinds, seen, inner) for option in options))
         return kinds
 
     def _phrases(self, name: str, kind: str) -> list[str]:
@@ -171,14 +171,15 @@ def _parse(phrase: str) -> tuple[Node, ...]:
 def _with_slips(text: str, random: Random) -> str:
     def slip(match: re.Match[str]) -> str:
         word = match[0]
-        if len(word) < 6:
+        if word in ("the", "'"):
             return "" if random.random() < DROP_RATE else word
         if random.random() >= TYPO_RATE:
             return word
-        at = random.randrange(2, len(word) - 1)
-        return word[:at] + random.choice(["", word[at] * 2, word[at + 1]]) + word[at + 1 :]
+        at = random.randrange(1, len(word) - 1)
+        one, other = word[at], word[at + 1]
+        return word[:at] + random.choice([other, one + one + other, other + one]) + word[at + 2 :]
 
-    return re.sub(r"\b(?:the\b|[a-z]{6,}\b|')", slip, text)
+    return re.sub(r"\b(?:the\b|[a-z]{5,}\b|')", slip, text)
 
 
 def _tags(pieces: list[Piece], draft: _Draft) -> Iterator[Tag]:

@@ -20,13 +20,14 @@ from tercet_dispatch.request.tuned.card import Card
 from tercet_dispatch.request.tuned.labels import KINDS, OUTPUTS, REFUSALS, ROLES
 from tercet_dispatch.request.tuned.network import Encoded, Network
 from tercet_dispatch.request.tuned.training.generator import Bank, Example, Tag
+from tercet_dispatch.request.tuned.training.muon import Muon
 
-log = logging.getLogger("tercet.dispatch")
+logger = logging.getLogger("tercet.dispatch")
 
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-RANK, LEARNING_RATE, HEAD_LEARNING_RATE, WARM_UP = 32, 2e-3, 5e-3, 0.02
-BATCH_TOKENS, SORTED_TOGETHER = 384, 1000
-MASKED_SHARE = 0.02  # of words, so that no reading hangs on one word that a new request may lack
+RANK, LEARNING_RATE, HEAD_LEARNING_RATE, WARM_UP = 32, 2e-3, 4e-3, 0.02
+BATCH_TOKENS, SORTED_TOGETHER = 512, 1000
+MASKED_SHARE = 0.03  # of words, so that no reading hangs on one word that a new request may lack
 UNSCORED = -100
 
 Row = tuple[Encoded, list[Tag]]
@@ -40,30 +41,24 @@ def train(bank: Bank, feeder: Case, out: Path, requests: int, seed: int) -> Card
         task_type="TOKEN_CLS", r=RANK, lora_alpha=RANK, target_modules=["query", "key", "value", "dense"]
     )
     network.model = peft.get_peft_model(network.model, lora).eval()  # no request is seen twice, so no dropout
-    weights = [weight for weight in network.model.parameters() if weight.requires_grad]
-    head = [weight for weight in network.model.classifier.parameters() if weight.requires_grad]
-    groups = [
-        {
-            "params": [weight for weight in weights if all(weight is not own for own in head)],
-            "peak": LEARNING_RATE,
-        },
-        {"params": head, "peak": HEAD_LEARNING_RATE},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    weights = {name: weight for name, weight in network.model.named_parameters() if weight.requires_grad}
+    adapter = Muon(weight for name, weight in weights.items() if "lora" in name)
+    head = torch.optim.AdamW((w for name, w in weights.items() if "lora" not in name), betas=(0.9, 0.98))
     seen, tokens, losses = 0, 0, []
     for batch in _batches(islice(bank.examples(feeder, seed), requests), network, Random(seed)):
         progress = (seen + len(batch) / 2) / requests
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak"] * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+        pace = min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
         loss = _loss(network.logits([text for text, _ in batch]), [tag for _, tags in batch for tag in tags])
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(weights, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
+        torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+        adapter.step(pace * LEARNING_RATE)
+        head.param_groups[0]["lr"] = pace * HEAD_LEARNING_RATE
+        head.step()
+        network.model.zero_grad()
         seen, tokens = seen + len(batch), tokens + sum(len(text.ids) for text, _ in batch)
         losses.append(loss.item())
         if len(losses) % 100 == 0:
-            log.info("%d of %d requests, loss %.3f", seen, requests, fmean(losses[-100:]))
+            logger.info("%d of %d requests, loss %.3f", seen, requests, fmean(losses[-100:]))
 
     card = Card(
         base_model=BASE_MODEL,
@@ -75,7 +70,7 @@ def train(bank: Bank, feeder: Case, out: Path, requests: int, seed: int) -> Card
         cpu_seconds=round(time.process_time() - started),
         final_loss=round(fmean(losses[-100:]), 4),
         outputs=" ".join(OUTPUTS),
-        words=" ".join(bank.words),
+        words=" ".join(sorted(bank.words)),
     )
     network.model.peft_config["default"].base_model_name_or_path = BASE_MODEL  # not this machine's copy
     network.model.half().save_pretrained(out, save_embedding_layers=False)

@@ -3,7 +3,7 @@
 import re
 
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found, pattern
-from tercet_dispatch.request.tuned.labels import CHANGES
+from tercet_dispatch.request.tuned.labels import CHANGES, MEASURES
 from tercet_dispatch.request.tuned.pieces import Piece
 
 
@@ -18,45 +18,54 @@ def check_direction(clause: Clause, previous: Clause | None) -> None:
     if len(bounds) != 1 or (bounds[0].value.value == 0 and clause.kind.startswith("no_")):
         return  # the order of two bounds is checked by their values
     role = clause.roles[clause.pieces.index(bounds[0])]
-    sides = _sides(clause, bounds[0], role)
-    if (
-        previous
-        and (previous.kind, previous.sentence) == (clause.kind, clause.sentence)
-        and clause.says("bare_bound")
-    ):
-        sides = {side for side in ("min", "max", "exact") if previous.playing(side)}  # "and dg2 at 600 kW"
+    sides = _sides(clause, bounds[0], role, is_negated=inherits_negation(clause, previous))
+    if sides is None:
+        sides = _unsaid_sides(clause, bounds[0], previous)
     if ("max" if role == "within" else role) not in sides:
         raise DoubtError(clause, "it could be a floor or a ceiling")
 
 
-def _sides(clause: Clause, piece: Piece, role: str | None) -> set[str]:
+def inherits_negation(clause: Clause, previous: Clause | None) -> bool:
+    """As in "don't let bess1 fall under 20%, nor bess2 under 30%"."""
+    if not previous or not previous.says("not"):
+        return False
+    return bool({previous.wording.split()[-1], *clause.wording.split()[:1]} & {"or", "nor"})
+
+
+def _sides(clause: Clause, piece: Piece, role: str | None, is_negated: bool) -> set[str] | None:
+    """None if no word points either way."""
     first = min(piece, *clause.playing("withdrawn"), piece, key=lambda other: other.start)
     before, after = clause.before(first), clause.after(piece)
     is_offset = clause.kind == "voltage" and piece.value.unit == "%" and abs(piece.value.value) < 30
     if is_offset and role != "within":  # "at most 4% below nominal"
-        return (
-            {"min"} if found("below_nominal", after) else {"max"} if found("above_nominal", after) else set()
-        )
-    negations = len(
-        pattern("not").findall(pattern("polite").sub("", f"{before} # {re.split(', |but ', after)[0]}"))
-    )
-    negations -= negations == 2 and clause.says("emphatic")
+        return {side for side in ("min", "max") if found(f"{side}_offset", after)}
+    in_reach = pattern("polite").sub("", f"{before} # {re.split(', |but |and no ', after)[0]}")
+    negations = len(pattern("not").findall(in_reach)) or is_negated
+    is_turned = (negations - (negations == 2 and clause.says("emphatic"))) % 2
     for sign, side, turned in (("less_than", "max", "min"), ("more_than", "min", "max")):
         if found(sign, before):
-            is_a_remark = not negations and (found("crossing", before) or found("is_so", before))
-            return set() if is_a_remark or negations > 1 else {turned if negations else side}
-    if negations:
+            is_a_remark = not is_turned and (found("crossing", before) or found("is_so", before))
+            return set() if is_a_remark else {turned if is_turned else side}
+    if is_turned:
         return set()
     for text, place in ((after, "after"), (before, "just_before"), (f"{before} # {after}", "anywhere")):
         if sides := {side for side in ("min", "max", "exact") if found(f"{side}_{place}", text)}:
             return sides if len(sides) == 1 or place != "anywhere" else sides & {"min"}
-    return (
-        {"max"}
-        if piece.value.value == 0 or clause.kind == "current"
-        else {"exact"}
-        if before.endswith(" at")
-        else set()
-    )
+    return None
+
+
+def _unsaid_sides(clause: Clause, piece: Piece, previous: Clause | None) -> set[str]:
+    goes_on = previous and previous.sentence == clause.sentence and previous.kind in MEASURES
+    if previous and goes_on and clause.says("bare_bound"):
+        return {side for side in ("min", "max", "exact") if previous.playing(side)}  # "and dg2 at 600 kW"
+    if (
+        piece.value.value == 0
+        or clause.kind == "current"
+        or clause.says("between_flows")
+        or clause.playing("within")
+    ):
+        return {"max"}
+    return {"exact"} if clause.before(piece).endswith(" at") else set()
 
 
 def _change(clause: Clause, piece: Piece) -> str | None:

@@ -10,13 +10,13 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY
 from tercet_dispatch.request.grammar.clause import Statement
 from tercet_dispatch.request.language import Span
-from tercet_dispatch.request.tuned import limits, subjects, timing
-from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found
-from tercet_dispatch.request.tuned.labels import CHANGES, OBJECTIVES, PROFILES, SIDES
+from tercet_dispatch.request.tuned.building import limits, timing
+from tercet_dispatch.request.tuned.building.devices import devices
+from tercet_dispatch.request.tuned.building.numbers import check_used
+from tercet_dispatch.request.tuned.clause import Clause, DoubtError
+from tercet_dispatch.request.tuned.labels import CHANGES, OBJECTIVES, PROFILES
 from tercet_dispatch.spec import Rule, Spec
 from tercet_dispatch.spec.schema import Forecast
-
-_UNUSED = "the spec does not use this number"
 
 
 def statements(clauses: Sequence[Clause], case: Case) -> list[Statement]:
@@ -43,9 +43,9 @@ def as_spec(said: Sequence[Statement], case: Case) -> Spec:
     if len(plans) > 1:
         raise DoubtError(None, "it gives two different spans to plan")
     out = [name for statement in said for name in statement.unavailable]
-    in_service = [name for statement in said for name in statement.available]
-    if both := _units(out, case) & _units(in_service, case):
-        raise DoubtError(None, f"{min(both)} is both out and in service")
+    for name in (name for statement in said for name in statement.available):
+        if set() < _units([name], case) <= _units(out, case):
+            raise DoubtError(None, f"{name} is both out and in service")
     scale = [pair for statement in said for pair in statement.scale]
     if len(dict(scale)) < len(scale):
         raise DoubtError(None, "a forecast is scaled twice")
@@ -59,22 +59,29 @@ def as_spec(said: Sequence[Statement], case: Case) -> Spec:
 
 
 def _statement(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause], case: Case) -> Statement:
+    check_used(clause, earlier, later, case)
     if clause.is_remark:
-        return _remark(clause, later, case)
-    _check_numbers(clause)
-    spans = timing.spans(clause, earlier)
+        return _remark(clause, case)
+    spans = timing.spans(clause, earlier, case.step_minutes)
     if clause.kind in PROFILES:
         if spans or clause.says("same_time") or clause.of("device", "bus") or clause.playing("name"):
             raise DoubtError(clause, "a forecast can be scaled only for the whole feeder and the whole day")
         return Statement(scale=tuple((profile, _factor(clause)) for profile in _profiles(clause)))
     if not clause.can_be_timed:
+        if (
+            clause.kind == "plan"
+            and not spans
+            and not _restates_the_span(clause, [*earlier[-1:], *later[:1]])
+        ):
+            raise DoubtError(clause, "it gives no clock times to plan")
         return _goal(clause, spans, case)
     if clause.kind != "outage":
         return _limited(clause, list(limits.bounds(clause, earlier, case)), spans)
-    names = subjects.devices(clause, earlier, case, implied=None)
+    names = devices(clause, earlier, case, implied=None)
     if (
         not spans
         and not clause.of("device", "type")
+        and not clause.says("always")
         and any(other.of("time") for other in earlier[-2:] if other.kind == "outage")
     ):
         raise DoubtError(clause, "it could mean the time given before, or the whole day")
@@ -84,42 +91,17 @@ def _statement(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause
     return _limited(clause, stopped, spans)
 
 
-def _check_numbers(clause: Clause) -> None:
-    """Roles that this kind of clause has no use for would drop a number without a word."""
-    usable: tuple[str, ...] = (
-        CHANGES
-        if clause.kind in PROFILES
-        else SIDES
-        if clause.can_be_timed and clause.kind != "outage"
-        else ()
-    )
-    if clause.kind == "voltage_deviation":
-        usable = ("centre",)
-    if {*clause.playing(*SIDES, *CHANGES)} - {*clause.playing(*usable)}:
-        raise DoubtError(clause, _UNUSED)
-    if any(piece.value.unit or not piece.text.isalpha() for piece in clause.playing("count")):
-        raise DoubtError(clause, _UNUSED)
-    if any(piece.text.isalpha() for piece in clause.playing("name")):
-        raise DoubtError(clause, _UNUSED)
-    for piece in clause.playing("withdrawn"):
-        if not (found("corrected", clause.after(piece)) or found("replaced", clause.before(piece))):
-            raise DoubtError(clause, _UNUSED)
-
-
-def _remark(clause: Clause, later: Sequence[Clause], case: Case) -> Statement:
-    for piece in clause.of("amount"):
-        is_a_name = piece.value.unit is None and (
-            piece.text.isalpha() or (piece.text in case.bus_index and clause.says("place_noun"))
-        )
-        if not is_a_name and not (clause.kind == "in_service" and clause.of("type")):
-            raise DoubtError(clause, _UNUSED)
-    if clause.of("amount") and clause.says("place_noun") and clause.says("out"):
-        raise DoubtError(clause, "a spec cannot switch lines or buses")
-    if clause.of("time") and not any(map(timing.points_back, later)):
-        raise DoubtError(clause, "the spec does not use this time")
+def _remark(clause: Clause, case: Case) -> Statement:
     if clause.kind == "aside" or not clause.of("device", "type"):
         return Statement()
-    return Statement(available=tuple(subjects.devices(clause, (), case, implied=None)))
+    if clause.of("bus") or clause.playing("name"):
+        return Statement(available=tuple(devices(clause, (), case, implied=None)))
+    named = [piece.value.name for piece in clause.of("device") if not clause.says("except")]
+    return Statement(available=tuple(named or (piece.value for piece in clause.of("type"))))
+
+
+def _restates_the_span(clause: Clause, beside: Sequence[Clause]) -> bool:
+    return clause.says("whole_day") or any(other.of("time") and not other.can_be_timed for other in beside)
 
 
 def _goal(clause: Clause, spans: list[Span], case: Case) -> Statement:
@@ -138,7 +120,7 @@ def _goal(clause: Clause, spans: list[Span], case: Case) -> Statement:
     nominal = ((1, None), (1, "pu"), (100, "%"), (case.base_kv, "kV"))
     if any((piece.value.value, piece.value.unit) not in nominal for piece in clause.playing("centre")):
         raise DoubtError(clause, "voltage deviation is measured from 1 p.u.")
-    if len(spans) > 1 or (clause.kind == "plan" and not spans and not clause.says("whole_day")):
+    if len(spans) > 1:
         raise DoubtError(clause, "a plan covers one stretch of the day")
     if spans and spans[0].start >= spans[0].end:
         raise DoubtError(clause, "a plan cannot run past midnight")

@@ -8,6 +8,7 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.request.grammar.clause import Statement
 from tercet_dispatch.request.grammar.reader import parse_statements
 from tercet_dispatch.request.sense import same_meaning
+from tercet_dispatch.request.tuned.checks.directions import inherits_negation
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError
 from tercet_dispatch.spec import Problem, Spec, pose
 
@@ -15,7 +16,9 @@ _JOINT = re.compile(r"(?i)\W+(and|but|so|then)$")
 
 
 def check_agreement(clauses: Sequence[Clause], said: Sequence[Statement], request: str, case: Case) -> None:
-    for clause, statement in zip(clauses, said, strict=True):
+    for previous, clause, statement in zip([None, *clauses], clauses, said, strict=False):
+        if inherits_negation(clause, previous):
+            continue
         stands_alone = not clause.can_be_timed or (
             (clause.of("device", "type", "bus") or clause.says("names_a_quantity"))
             and not clause.says("pronoun")

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from tercet_dispatch.case import Case, Device
 from tercet_dispatch.request.language import Amount
-from tercet_dispatch.request.tuned import subjects
+from tercet_dispatch.request.tuned.building import places
+from tercet_dispatch.request.tuned.building.devices import THINGS, devices
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError
-from tercet_dispatch.request.tuned.labels import BANS, SIDES
+from tercet_dispatch.request.tuned.labels import BANS, NETWORK_MEASURES, SIDES
 from tercet_dispatch.spec import Quantity
 
 Range = tuple[float | None, float | None]
@@ -36,18 +37,18 @@ _ONE_WAY_OR_BOTH = "it could limit one direction or both"
 
 def bounds(clause: Clause, earlier: Sequence[Clause], case: Case) -> Iterator[Found]:
     measure = clause.kind.removeprefix("no_")
-    if measure in ("voltage", "current", "import", "export", "exchange") and clause.of(*subjects.THINGS):
+    if measure in NETWORK_MEASURES and clause.of(*THINGS):
         raise DoubtError(clause, "it names a device, but limits the network")
     if measure == "voltage":
-        for bus in subjects.buses(clause, earlier, case):
+        for bus in places.buses(clause, earlier, case):
             yield "voltage", bus, _voltage(clause, bus, case)
     elif measure == "current":
-        yield from (("current_a", line, _flow(clause)) for line in subjects.lines(clause, earlier, case))
+        yield from (("current_a", line, _flow(clause)) for line in places.lines(clause, earlier, case))
     elif measure in ("import", "export", "exchange"):
-        subjects.check_at_substation(clause, case)
+        places.check_at_substation(clause, case)
         yield "import_kw", None, _flow(clause)
     else:
-        yield from _on_devices(clause, subjects.devices(clause, earlier, case, _IMPLIED.get(measure)), case)
+        yield from _on_devices(clause, devices(clause, earlier, case, _IMPLIED.get(measure)), case)
 
 
 def _on_devices(clause: Clause, names: list[str], case: Case) -> Iterator[Found]:
@@ -59,7 +60,7 @@ def _on_devices(clause: Clause, names: list[str], case: Case) -> Iterator[Found]
     amounts = [piece.value for piece in clause.playing(*SIDES)]
     is_a_share = all(amount.unit in ("%", None) or amount.value == 0 for amount in amounts)
     is_each = clause.says("each") or (clause.says("both") and clause.of("device"))
-    if len(units) > 1 and not is_a_share and not is_each:
+    if len(units) > 1 and (clause.says("adds_up") or not (is_a_share or is_each)):
         raise DoubtError(clause, "it could limit each unit or their sum")
     if measure == "level":
         in_energy = any(amount.unit == "kWh" for amount in amounts)
@@ -74,7 +75,7 @@ def _on_devices(clause: Clause, names: list[str], case: Case) -> Iterator[Found]
         is_one_sided = (low is None or high is None) and (low or 0) >= 0
         if clause.kind == "output" and "bess" in types and is_one_sided and not clause.says("output"):
             raise DoubtError(clause, "it could limit charging, discharging or both")
-        if clause.kind == "reactive" and low is None and not clause.says("output"):
+        if clause.kind == "reactive" and low is None and not (clause.says("output") or clause.says("signed")):
             raise DoubtError(clause, _ONE_WAY_OR_BOTH)
         yield from ((_FLOWS[measure][0], name, (low, high)) for name in names)
 
@@ -83,9 +84,11 @@ def _flow(clause: Clause) -> Range:
     measure = clause.kind.removeprefix("no_")
     _, unit, sign = _FLOWS[measure]
     values = [piece.value.value for piece in clause.playing(*SIDES)]
-    if clause.kind in BANS or (values == [0] and not clause.playing("min") and not clause.says("at_most")):
+    if clause.kind in BANS or (values == [0] and not clause.playing("min") and not clause.says("compared")):
         if any(values):
             raise DoubtError(clause, "the spec does not use this number")
+        if measure in _SIGNED and clause.says("compared"):
+            raise DoubtError(clause, _ONE_WAY_OR_BOTH)
         return (0, 0) if measure in _SIGNED or sign == 0 else _times((None, 0), sign)
     low, high = _range(clause, {unit: 1})
     if sign == 0 or (clause.playing("within") and measure in _SIGNED):
@@ -122,6 +125,8 @@ def _voltage(clause: Clause, bus: str | None, case: Case) -> Range:
     centre = centres[0] if centres else 1.0
     low, high = _range(clause, per_unit)
     are_shares = all(piece.value.unit == "%" for piece in clause.playing("within", "min", "max"))
+    if clause.playing("within") and not clause.says("spread"):
+        raise DoubtError(clause, "it does not say what the margin is from")
     if clause.playing("within") and high is not None:
         spread = high * centre if are_shares else high
         low, high = centre - spread, centre + spread

@@ -5,24 +5,40 @@ from collections.abc import Sequence
 from tercet_dispatch.clock import DAY
 from tercet_dispatch.request.language import Span
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found
+from tercet_dispatch.request.tuned.labels import BANS
 from tercet_dispatch.request.tuned.pieces import Piece
 
 
-def spans(clause: Clause, earlier: Sequence[Clause]) -> list[Span]:
+def spans(clause: Clause, earlier: Sequence[Clause], step_minutes: int) -> list[Span]:
     """The clause's own times, or those that it points back to. There are none if it holds throughout."""
     if clause.of("time") or clause.playing("duration"):
-        return _own(clause)
-    timed = [other for other in earlier if other.of("time")]
-    if not points_back(clause):
+        own = _own(clause)
+        lacks_an_end = own[0].end == DAY and all(time.value.shape != "range" for time in clause.of("time"))
+        is_one_step = lacks_an_end and clause.says("one_step") and not clause.can_be_timed
+        return [Span(own[0].start, own[0].start + step_minutes, "moment")] if is_one_step else own
+    timed = [other for other in earlier if other.of("time") and takes_time_from(clause, other)]
+    if not timed and not points_back(clause):
         return []
     if len(timed) != 1:
         raise DoubtError(clause, "it is not clear which time it points back to. Give the time")
+    if timed[0].playing("outside") and not clause.says("other_times"):
+        raise DoubtError(clause, "it could hold during that time, or outside it")
+    if timed[0].playing("outside"):
+        return _own(timed[0])  # which is already the rest of the day
     return _outside(clause, _own(timed[0])) if clause.says("other_times") else _own(timed[0])
 
 
 def points_back(clause: Clause) -> bool:
     has_pointer = clause.says("same_time") or clause.says("other_times")
     return clause.can_be_timed and has_pointer and not clause.of("time")
+
+
+def takes_time_from(clause: Clause, earlier: Clause) -> bool:
+    """By a word such as "then", or with its subject: "dg1 is on test from 9 to 11 am and must give 1 MW"."""
+    goes_on = earlier.is_remark and earlier.pieces[-1].end >= clause.pieces[0].start - 1
+    shares_its_subject = goes_on and bool(earlier.of("device")) and not clause.of("device", "type", "time")
+    is_open = clause.can_be_timed and clause.sentence == earlier.sentence and not clause.says("always")
+    return points_back(clause) or (shares_its_subject and is_open)
 
 
 def _own(clause: Clause) -> list[Span]:
@@ -33,20 +49,26 @@ def _own(clause: Clause) -> list[Span]:
         if not is_turned or outside != clause.of("time") or clause.playing("duration"):
             raise DoubtError(clause, "it could hold during that time, or outside it")
         return _outside(clause, [piece.value for piece in outside])
-    if clause.says("except_time"):
+    is_a_bare_permission = (
+        is_permission and clause.says("only") and not (clause.says("out") or clause.of("amount"))
+    )
+    if clause.says("except_time") or (is_a_bare_permission and clause.kind in ("outage", *BANS)):
         raise DoubtError(clause, "it could hold during that time, or outside it")
     if clause.can_be_timed and clause.says("whole_day"):
         raise DoubtError(clause, "it says both all day and part of it")
     if clause.playing("duration"):
         return [_lasting(clause)]
+    if clause.says("a_length") and any(time.value.shape != "range" for time in clause.of("time")):
+        raise DoubtError(clause, "give the times at which it starts and ends")
     return [_between_edges(clause)] if clause.playing("start", "end") else _during(clause)
 
 
 def _during(clause: Clause) -> list[Span]:
-    times = clause.of("time")
+    times = list({piece.value: piece for piece in clause.of("time")}.values())  # a time may be said twice
     for piece in (piece for piece in times if piece.value.shape == "moment"):
         is_an_edge = found("not_a_moment", clause.before(piece)) or found("onwards", clause.after(piece))
-        if is_an_edge or len(times) > 1 or clause.kind == "outage":
+        is_pointed_at = found("at_a_time", clause.before(piece)) or clause.says("one_step")
+        if is_an_edge or not is_pointed_at or len(times) > 1 or clause.kind == "outage":
             raise DoubtError(clause, "it could mean that one step, or a stretch that starts or ends there")
     if not all(found("time_joint", clause.before(piece)) for piece in times[1:]):
         raise DoubtError(clause, "it gives two times")

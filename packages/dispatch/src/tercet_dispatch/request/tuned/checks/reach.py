@@ -1,12 +1,15 @@
 """A time belongs to its own clause. Wherever it could cover a neighbour too, the request is refused."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
+from tercet_dispatch.case import Case
+from tercet_dispatch.request.tuned.building.timing import points_back
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError
 from tercet_dispatch.request.tuned.labels import PROFILES
-from tercet_dispatch.request.tuned.timing import points_back
 
+_DAYS = re.compile(r"today|tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _SPLIT_IT = "Give each requirement its own sentence"
 
 
@@ -19,6 +22,9 @@ def check_reach(clauses: Sequence[Clause]) -> Iterator[str]:
             raise DoubtError(first, f"the opening time may or may not cover what follows. {_SPLIT_IT}")
     for left, right in pairwise(asked):
         _check_bare_time(left, right)
+        goes_on = right.says("likewise") or (left.kind == right.kind and not _has_own_subject(right))
+        if left.can_be_timed and left.of("time") and _is_open(right) and right.can_be_timed and goes_on:
+            raise DoubtError(right, "it could mean the time given before, or another. Give the time")
         if left.sentence == right.sentence and left.can_be_timed and right.can_be_timed:
             yield from _check_neighbours(left, right)
     about_the_plan = [clause for clause in clauses if not clause.can_be_timed and clause.kind not in PROFILES]
@@ -27,8 +33,19 @@ def check_reach(clauses: Sequence[Clause]) -> Iterator[str]:
             raise DoubtError(clause, "the request speaks both of the whole day and of part of it")
 
 
+def check_days(clauses: Sequence[Clause], case: Case) -> None:
+    def days(among: Sequence[Clause]) -> set[str]:
+        return {p.shown for clause in among for p in clause.of("word") if _DAYS.fullmatch(p.shown)}
+
+    if case.days > 1 and (days(clauses) or any("day" in clause.wording.split() for clause in clauses)):
+        raise DoubtError(None, "in a case of several days, this reader cannot tell the days apart")
+    asked = days([clause for clause in clauses if not clause.is_remark or clause.says("plan_verb")])
+    if {"today", "tomorrow"} <= asked or len(asked - {"today", "tomorrow"}) > 1:
+        raise DoubtError(None, "it speaks of two days")
+
+
 def _check_bare_time(left: Clause, right: Clause) -> None:
-    is_heading = left.sentence == right.sentence or left.wording.endswith(":")
+    is_heading = left.sentence == right.sentence or not left.says("only")
     for time, limit, is_near in ((left, right, is_heading), (right, left, True)):
         if time.kind == "plan" and not time.says("planning") and is_near and _is_open(limit):
             raise DoubtError(time, "the time could be what to plan, or when a limit holds")
@@ -37,12 +54,16 @@ def _check_bare_time(left: Clause, right: Clause) -> None:
 def _check_neighbours(left: Clause, right: Clause) -> Iterator[str]:
     shared = DoubtError(right, f"the time may belong to one part or both. {_SPLIT_IT}")
     if _is_open(left) and right.of("time"):
-        has_own_subject = right.of("device", "type", "bus") or right.says("names_a_quantity")
-        if (left.kind == right.kind or not has_own_subject) and not left.wording.endswith((",", "but")):
+        is_set_apart = left.wording.endswith((",", "but"))
+        if right.says("shared_time") or (
+            (left.kind == right.kind or not _has_own_subject(right)) and not is_set_apart
+        ):
             raise shared
         yield f'"{right.of("time")[0].text}" applies only to the limit next to it.'
-    if left.of("time") and _is_open(right) and right.says("likewise"):
-        raise shared
+
+
+def _has_own_subject(clause: Clause) -> bool:
+    return bool(clause.of("device", "type", "bus")) or clause.says("names_a_quantity")
 
 
 def _is_open(clause: Clause) -> bool:
