@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tercet_core import InputError
+from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.scores import Scores, Trial
 from tercet_dispatch.bench.tasks import load_tasks
-from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.case.feeder import Load
 from tercet_dispatch.check import uncontrolled
 from tercet_dispatch.solve import solve
@@ -62,7 +62,9 @@ def test_a_schedule_that_collapses_the_reference_is_a_wrong_answer(requests):
 def test_the_measured_load_follows_each_loads_own_profile(harbour):
     idle = Load(harbour.buses[1], harbour.load_kw[1], harbour.load_kvar[1], "idle")
     case = replace(harbour, profiled_loads=(idle,), profiles=harbour.profiles | {"idle": np.zeros(24)})
-    measured = Measure(terms={"load_kw": 1}, take="each").values(uncontrolled(pose(case, Spec(objective="cost"))))
+    measured = Measure(terms={"load_kw": 1}, take="each").values(
+        uncontrolled(pose(case, Spec(objective="cost")))
+    )
     assert idle.p_kw > 0
     assert measured == pytest.approx((harbour.load_kw.sum() - idle.p_kw) * harbour.profiles["load"])
 

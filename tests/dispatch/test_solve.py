@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tercet_core import TercetError
-from tercet_dispatch.doctor import check_solver
 from tercet_dispatch.case import Line, load_case
 from tercet_dispatch.check import check, replay
+from tercet_dispatch.doctor import check_solver
 from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import parse_spec, pose
 
