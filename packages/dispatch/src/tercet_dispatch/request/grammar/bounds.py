@@ -93,6 +93,8 @@ def _sides(clause: Clause) -> set[str] | None:
     strict = clause.of("above", "below")
     if len(strict) > 1 or (negation and not strict):
         return None
+    if any(word.start > number.start and word.words[0] in "<=>≤≥" for word in clause.of(*COMPARISONS)):
+        raise UnclearError("the sign is about the number. Put the quantity first", _EXAMPLE)
     sides = set()
     for word in clause.of("cap", "floor"):
         if word.value == "after" and word.start < number.start:

@@ -48,6 +48,7 @@ def _changes_the_meaning(clause: Clause, bounds: Bounds) -> bool:
         or (clause.has("peak") and not is_highest_value and not clause.holds("span peak|peak span"))
         or clause.holds(f"only ({'|'.join(THINGS)})")
         or (clause.has("or") and not clause.has("not"))
+        or (clause.says_not and clause.has_only(("not", "link", *TIMING)))  # "…, not from 5 to 9 pm"
     )
 
 

@@ -46,5 +46,10 @@ def _check_is_definite(clause: Clause, core: str) -> None:
     )
     if is_a_guess or (clause.says_not and clause.holds("not( .*)? must")):
         raise UnclearError("it does not say whether the unit is out", _EXAMPLE)
+    if core == "things down" and clause.wrote("turn", "switch"):
+        raise UnclearError("it could mean out of service, or less output", _EXAMPLE)
+    is_a_report = clause.wrote("is|are", "not")
+    if clause.has("not") and clause.wrote("idle|shut", "out") and not is_a_report:
+        raise UnclearError("it asks the unit to run, but gives no amount", "dg1 at least 100 kW")
     if core == "things down" and {"pv", "wind"} & {*clause.values("type")}:
         raise UnclearError("it could mean out of service, or a lower forecast", "PV is 80% of forecast")
