@@ -89,6 +89,23 @@ def rule(quantity, **more):
             rule("p_kw", of="dg1", min=0, max=0, window=["19:00", "07:00"]),
         ),
         ("[pv]Knock <down:a quarter> off the solar", {"scale": {"pv": 0.75}}),
+        ("[current]<max:100 A> ≥ current on line 6-7", rule("current_a", of="6-7", max=100)),
+        ("[voltage]No undervoltage of more than <min:2%> at bus 18", rule("voltage", of="18", min=0.98)),
+        (
+            "[import]Import under <max:2 MW> for the <duration:two hours> ending at <end:19:00>",
+            rule("import_kw", max=2000, window=["17:00", "19:00"]),
+        ),
+        ("[plan]Plan the single interval starting 13:45", {"window": ["13:45", "14:00"]}),
+        ("[plan]Plan 06:00-18:00 and nothing beyond", {"window": ["06:00", "18:00"]}),
+        (
+            "[charge]Each battery at most <max:200 kW> charging and [discharge]<max:280 kW> discharging",
+            rule("p_kw", of="bess", min=-200, max=280),
+        ),
+        (
+            "[curtailed]No single plant may be cut back by more than <max:200 kW>",
+            rule("curtailed_kw", of="pv", max=200),
+        ),
+        ("[outage]dg1 is out, [in_service]not the batteries", {"unavailable": ["dg1"]}),
     ],
 )
 def test_code_copies_numbers_times_and_names(read, valley, phrase, meant):
@@ -158,6 +175,63 @@ def test_a_tagger_that_is_sure_and_wrong_is_overruled(read, phrase):
         read(phrase)
 
 
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        # A word on the quantity, the manner, the place or the time
+        "[current]Fault current under <max:300 A>",
+        "[output]dg1 heat output at least <min:200 kW>",
+        "[no_charge]No fast charging",
+        "[no_charge]No charging at high prices",
+        "[no_export]No export limit",
+        "[no_export]No export credit",
+        "[outage]dg1 is out briefly",
+        "[cost]especially from 5 to 9 pm",
+        "[voltage]Voltage above <min:0.96> near bus 18",
+        "[voltage]Voltage above <min:0.96> at bus 18 and its neighbours",
+        "[voltage]The pump needs at least <min:0.98> at its bus",
+        "[current]Current under <max:100 A> on all lines but 1-2",
+        "[import]Import under <max:2 MW> save from 5 to 9 pm",
+        "[outage]dg1 is out from 9 to 11 am or 1 to 3 pm",
+        "[plan]Skip everything before 14:00",
+        "[cost]Send me the plan before 5 pm",
+        # Not an outage of that unit today
+        "[import]Import under <max:2 MW> [outage]excluding the batteries",
+        "[cost]with and [outage]without counting the batteries",
+        "[outage]dg1 was out on Monday",
+        "[outage]The fence at pv1 is down",
+        "[outage]pv1's camera is offline",
+        "[outage]dg1 covers for dg2, which is out",
+        "[outage]A diesel is out",
+        "[outage]dg1 has no faults",
+        # Not a bound, or not on that side
+        "[output]dg1 struggles above <min:300 kW>",
+        "[export]Get rid of export over <min:500 kW>",
+        "[current]<min:100 A> ≥ current on line 6-7",
+        "[output]Keep dg1 outside the <min:100>-<max:200 kW> range",
+        "[voltage]Bus 18 voltage limit <max:1.0 p.u.>",
+        "[absorb]svc1: absorbing only, <max:300 kvar> at most",
+        "[import]Is import under <max:2 MW>?",
+        # A difference, not a level
+        "[output]Keep at most <max:100 kW> of dg1's rating spare",
+        "[import]Raise the import cap <max:200 kW>",
+        "[level]bess1 may lose at most <max:20%>",
+        "[pv]Fog takes away <to:three quarters> of the forecast solar",
+        "[load]Load is at least <up:10%> higher",
+        # A remark that changes its neighbour
+        "[import]Import under <max:2 MW>, but [aside]that's a soft limit",
+        "[import]Import under <max:2 MW> [aside]in cloudy weather",
+        "[load]Load up <up:10%>, [aside]solar too",
+        "[aside]Anything but [cost]the cheapest",
+        # Another objective
+        "[cost]The most expensive one",
+    ],
+)
+def test_one_word_that_changes_the_meaning_is_not_passed_over(read, phrase):
+    with pytest.raises(DoubtError):
+        read(phrase)
+
+
 def test_a_unit_can_be_named_by_its_size(read):
     railway = load_case("railway")  # bess1 has 1,000 kWh and bess2 1,600
     assert read("[outage]The bigger of the two batteries is out", case=railway).unavailable == ("bess2",)
@@ -170,12 +244,12 @@ def test_numbers_that_only_look_like_clock_times_give_no_span(valley, words):
 
 
 @pytest.mark.parametrize(
-    "doubt", [(["quietly"], "kind:vague", 22), (["dg1", "is", "off", "quietly"], "kind:aside", 19.5)]
+    "doubt", [(["again"], "kind:vague", 22), (["dg1", "is", "off", "again"], "kind:aside", 19.5)]
 )
 def test_a_likely_rival_reading_is_a_refusal(read, doubt):
-    assert read("[outage]dg1 is off quietly").unavailable == ("dg1",)
+    assert read("[outage]dg1 is off again").unavailable == ("dg1",)
     with pytest.raises(DoubtError):
-        read("[outage]dg1 is off quietly", doubt)
+        read("[outage]dg1 is off again", doubt)
 
 
 def test_the_bank_covers_every_kind_and_most_of_what_it_calls_answerable_passes_the_checks(bank, datasets):

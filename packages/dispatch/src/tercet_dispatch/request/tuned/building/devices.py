@@ -104,7 +104,7 @@ def _is_generic(clause: Clause, thing: Piece) -> bool:
         return True
     if found("mass", thing.text) or found("level_noun", after):
         return True
-    return not before.endswith("the") and bool(
+    return not re.search(r"\b(the|an?)$", before) and bool(
         found("mass_unless_the", thing.text) or found("power_noun", after)
     )
 

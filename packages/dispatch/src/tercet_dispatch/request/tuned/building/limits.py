@@ -7,7 +7,7 @@ from tercet_dispatch.request.language import Amount
 from tercet_dispatch.request.tuned.building import places
 from tercet_dispatch.request.tuned.building.devices import THINGS, devices
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError
-from tercet_dispatch.request.tuned.labels import BANS, NETWORK_MEASURES, SIDES
+from tercet_dispatch.request.tuned.labels import BANS, MEASURES, NETWORK_MEASURES, SIDES
 from tercet_dispatch.spec import Quantity
 
 Range = tuple[float | None, float | None]
@@ -48,19 +48,19 @@ def bounds(clause: Clause, earlier: Sequence[Clause], case: Case) -> Iterator[Fo
         places.check_at_substation(clause, case)
         yield "import_kw", None, _flow(clause)
     else:
-        yield from _on_devices(clause, devices(clause, earlier, case, _IMPLIED.get(measure)), case)
+        yield from _on_devices(clause, earlier, case)
 
 
-def _on_devices(clause: Clause, names: list[str], case: Case) -> Iterator[Found]:
+def _on_devices(clause: Clause, earlier: Sequence[Clause], case: Case) -> Iterator[Found]:
     measure = clause.kind.removeprefix("no_")
+    names = devices(clause, earlier, case, _IMPLIED.get(measure))
     units = [unit for name in names for unit in case.devices_called(name)]
     types = {unit.type for unit in units}
     if not types <= _OWNERS.get(measure, types):
         raise DoubtError(clause, "that kind of device has no such quantity")
     amounts = [piece.value for piece in clause.playing(*SIDES)]
     is_a_share = all(amount.unit in ("%", None) or amount.value == 0 for amount in amounts)
-    is_each = clause.says("each") or (clause.says("both") and clause.of("device"))
-    if len(units) > 1 and (clause.says("adds_up") or not (is_a_share or is_each)):
+    if len(units) > 1 and (clause.says("adds_up") or not (is_a_share or _is_of_each(clause, earlier))):
         raise DoubtError(clause, "it could limit each unit or their sum")
     if measure == "level":
         in_energy = any(amount.unit == "kWh" for amount in amounts)
@@ -78,6 +78,15 @@ def _on_devices(clause: Clause, names: list[str], case: Case) -> Iterator[Found]
         if clause.kind == "reactive" and low is None and not (clause.says("output") or clause.says("signed")):
             raise DoubtError(clause, _ONE_WAY_OR_BOTH)
         yield from ((_FLOWS[measure][0], name, (low, high)) for name in names)
+
+
+def _is_of_each(clause: Clause, earlier: Sequence[Clause]) -> bool:
+    """It may go on from the limit before: "each battery at most 200 kW charging and 280 kW discharging"."""
+    if clause.says("each") or (clause.says("both") and clause.of("device")):
+        return True
+    goes_on = earlier and earlier[-1].sentence == clause.sentence and earlier[-1].kind in MEASURES
+    has_subject = clause.of(*THINGS) or clause.says("plural_pronoun")
+    return bool(goes_on and not has_subject and earlier[-1].of(*THINGS) and _is_of_each(earlier[-1], ()))
 
 
 def _flow(clause: Clause) -> Range:

@@ -55,8 +55,8 @@ def digits(number: Piece) -> str:
 def _placed_clause(clause: Clause, earlier: Sequence[Clause], kind: str) -> Clause | None:
     """The clause that says where a limit on the network holds, or None if it holds everywhere."""
     if places(clause):
-        if clause.says("everywhere") and kind == "voltage":
-            raise DoubtError(clause, "it speaks both of one bus and of all")
+        if clause.says("everywhere" if kind == "voltage" else "every_line"):
+            raise DoubtError(clause, "it speaks both of one place and of all")
         return clause
     if clause.says("everywhere"):
         return None

@@ -67,6 +67,8 @@ def _during(clause: Clause) -> list[Span]:
     times = list({piece.value: piece for piece in clause.of("time")}.values())  # a time may be said twice
     for piece in (piece for piece in times if piece.value.shape == "moment"):
         is_an_edge = found("not_a_moment", clause.before(piece)) or found("onwards", clause.after(piece))
+        if clause.says("one_step") and not clause.can_be_timed and found("starting", clause.before(piece)):
+            is_an_edge = None  # "the one step starting at 13:45"
         is_pointed_at = found("at_a_time", clause.before(piece)) or clause.says("one_step")
         if is_an_edge or not is_pointed_at or len(times) > 1 or clause.kind == "outage":
             raise DoubtError(clause, "it could mean that one step, or a stretch that starts or ends there")
@@ -79,12 +81,16 @@ def _during(clause: Clause) -> list[Span]:
 
 
 def _lasting(clause: Clause) -> Span:
-    """As in "for two hours from 5 pm"."""
+    """As in "for two hours from 5 pm", and "the two hours ending at 7 pm"."""
     times, lengths = clause.of("time"), [piece.value for piece in clause.playing("duration")]
-    if len(times) != 1 or len(lengths) != 1 or lengths[0].unit != "min" or _is_an_end(clause, times[0]):
+    if len(times) != 1 or len(lengths) != 1 or lengths[0].unit != "min":
         raise DoubtError(clause, "its times do not make one stretch of the day")
     given: Span = times[0].value
-    span = Span(given.start, (given.start + round(lengths[0].value)) % DAY or DAY)
+    length, is_an_end = round(lengths[0].value), _is_an_end(clause, times[0])
+    if is_an_end and not (given.shape == "moment" and found("length_ending", clause.before(times[0]))):
+        raise DoubtError(clause, "its times do not make one stretch of the day")
+    start = (given.start - length) % DAY if is_an_end else given.start
+    span = Span(start, (start + length) % DAY or DAY)
     if not 0 < lengths[0].value < DAY or (given.shape == "range" and given != span):
         raise DoubtError(clause, "the length of time does not fit the clock times")
     return span

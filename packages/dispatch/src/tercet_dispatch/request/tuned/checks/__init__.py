@@ -6,6 +6,8 @@ from tercet_dispatch.request.tuned.checks.agreement import check_agreement
 from tercet_dispatch.request.tuned.checks.directions import check_direction
 from tercet_dispatch.request.tuned.checks.names import check_names
 from tercet_dispatch.request.tuned.checks.negation import check_flow, check_negation
+from tercet_dispatch.request.tuned.checks.outages import check_outage
+from tercet_dispatch.request.tuned.checks.qualifiers import check_qualifiers
 from tercet_dispatch.request.tuned.checks.reach import check_days, check_reach
 from tercet_dispatch.request.tuned.checks.remarks import check_remark
 from tercet_dispatch.request.tuned.checks.topics import check_topics
@@ -29,3 +31,6 @@ def check_wording(clauses: Sequence[Clause], request: str, known: Collection[str
         check_negation(clause, previous)
         check_flow(clause)
         check_direction(clause, previous)
+        check_qualifiers(clause)
+        if clause.kind == "outage":
+            check_outage(clause, previous)

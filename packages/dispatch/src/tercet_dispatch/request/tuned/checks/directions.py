@@ -3,8 +3,19 @@
 import re
 
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found, pattern
-from tercet_dispatch.request.tuned.labels import CHANGES, MEASURES
+from tercet_dispatch.request.tuned.labels import CHANGES, MEASURES, TOPICS
 from tercet_dispatch.request.tuned.pieces import Piece
+
+# The entries of `signs.toml` that, with the topics, make up a bare limit.
+_PLAIN = (
+    "always",
+    "other_times",
+    "everywhere",
+    "bare_word",
+    "plain_adverb",
+    "function_word",
+    "plain_qualifier",
+)
 
 
 def check_direction(clause: Clause, previous: Clause | None) -> None:
@@ -13,7 +24,7 @@ def check_direction(clause: Clause, previous: Clause | None) -> None:
             if _change(clause, piece) != change:
                 raise DoubtError(clause, "it is not clear which way the forecast changes")
     bounds = clause.playing("min", "max", "exact", "within")
-    if len(bounds) == 2 and clause.says("not") and clause.says("range") and not clause.says("leaves"):
+    if len(bounds) == 2 and _rules_out_a_range(clause):
         raise DoubtError(clause, "a rule keeps a quantity inside a range, never outside it")
     if len(bounds) != 1 or (bounds[0].value.value == 0 and clause.kind.startswith("no_")):
         return  # the order of two bounds is checked by their values
@@ -23,6 +34,12 @@ def check_direction(clause: Clause, previous: Clause | None) -> None:
         sides = _unsaid_sides(clause, bounds[0], previous)
     if ("max" if role == "within" else role) not in sides:
         raise DoubtError(clause, "it could be a floor or a ceiling")
+
+
+def _rules_out_a_range(clause: Clause) -> bool:
+    if clause.says("not"):
+        return clause.says("range") and not clause.says("leaves")
+    return clause.says("outside_a_range")
 
 
 def inherits_negation(clause: Clause, previous: Clause | None) -> bool:
@@ -36,22 +53,45 @@ def _sides(clause: Clause, piece: Piece, role: str | None, is_negated: bool) -> 
     """None if no word points either way."""
     first = min(piece, *clause.playing("withdrawn"), piece, key=lambda other: other.start)
     before, after = clause.before(first), clause.after(piece)
+    if mirrored := _mirrored_side(clause, piece):
+        return {mirrored}
     is_offset = clause.kind == "voltage" and piece.value.unit == "%" and abs(piece.value.value) < 30
     if is_offset and role != "within":  # "at most 4% below nominal"
-        return {side for side in ("min", "max") if found(f"{side}_offset", after)}
+        return {side for side in ("min", "max") if found(f"{side}_offset", f"{before} # {after}")}
+    if clause.kind == "voltage" and 0.98 <= piece.value.value < 1.02 and clause.says("bare_limit"):
+        return set()  # so near nominal, a limit is as likely on one side as on the other
     in_reach = pattern("polite").sub("", f"{before} # {re.split(', |but |and no ', after)[0]}")
     negations = len(pattern("not").findall(in_reach)) or is_negated
     is_turned = (negations - (negations == 2 and clause.says("emphatic"))) % 2
     for sign, side, turned in (("less_than", "max", "min"), ("more_than", "min", "max")):
         if found(sign, before):
-            is_a_remark = not is_turned and (found("crossing", before) or found("is_so", before))
-            return set() if is_a_remark else {turned if is_turned else side}
+            return {turned} if is_turned else {side} if _is_an_order(clause, before, after) else set()
     if is_turned:
         return set()
     for text, place in ((after, "after"), (before, "just_before"), (f"{before} # {after}", "anywhere")):
         if sides := {side for side in ("min", "max", "exact") if found(f"{side}_{place}", text)}:
             return sides if len(sides) == 1 or place != "anywhere" else sides & {"min"}
     return None
+
+
+def _is_an_order(clause: Clause, before: str, after: str) -> bool:
+    """As "keep dg1 above 300 kW" and the bare "dg1 above 300 kW" are, unlike "dg1 struggles above 300 kW"."""
+    if found("crossing", before) or found("is_so", before) or clause.says("removes"):
+        return False
+    if clause.says("demands") or any(piece.text[0] in "<>" for piece in clause.pieces):
+        return True
+    words = pattern("polite").sub("", f"{before} # {pattern('adjunct').sub('', after)}")
+    for sign in (*TOPICS, *_PLAIN):
+        words = pattern(sign).sub("", words)
+    return not re.search(r"(?<![@\w])[a-z]{3}", words)
+
+
+def _mirrored_side(clause: Clause, piece: Piece) -> str | None:
+    """In "450 A >= current" the sign is about the number, not about the quantity."""
+    sign, *rest = [other for other in clause.pieces if other.start > piece.start] or [piece]
+    if not any(other.text[0].isalpha() for other in rest):
+        return None
+    return {">": "max", "≥": "max", "<": "min", "≤": "min"}.get(sign.text.strip("="))
 
 
 def _unsaid_sides(clause: Clause, piece: Piece, previous: Clause | None) -> set[str]:
@@ -81,6 +121,8 @@ def _change(clause: Clause, piece: Piece) -> str | None:
         is_a_level = False
     elif not ways and (share >= 0.5 or before.endswith(" at")):
         is_a_level = True
+    if is_a_level and found("share_of", after) and before and not found("comes_to", before):
+        return "down" if ways == {"down"} else None  # "fog takes away 75% of the solar"
     if is_a_level:
         return "to" if ways <= {"up" if share > 1 else "down"} else None
     return ways.pop() if len(ways) == 1 else None

@@ -18,7 +18,8 @@ def check_negation(clause: Clause, previous: Clause | None) -> None:
         is_clear = is_zero or bool(clause.says("only") and has_an_alternative)
     else:
         is_softened = clause.kind == "curtailment" and clause.says("utmost")  # "avoid it as far as you can"
-        is_clear = clause.can_be_timed or not negations or is_softened
+        is_narrowed = negations == 1 and clause.says("nothing_else")
+        is_clear = clause.can_be_timed or not negations or is_softened or is_narrowed
     if not is_clear:
         raise DoubtError(clause, "it is not clear what is asked for and what is ruled out")
 

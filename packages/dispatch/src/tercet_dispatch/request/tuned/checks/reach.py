@@ -28,8 +28,13 @@ def check_reach(clauses: Sequence[Clause]) -> Iterator[str]:
         if left.sentence == right.sentence and left.can_be_timed and right.can_be_timed:
             yield from _check_neighbours(left, right)
     about_the_plan = [clause for clause in clauses if not clause.can_be_timed and clause.kind not in PROFILES]
-    for clause in about_the_plan:
-        if clause.of("time") and not clause.is_remark and any(c.says("whole_day") for c in about_the_plan):
+    for clause in (clause for clause in about_the_plan if clause.of("time") and not clause.is_remark):
+        is_turned = clause.says("left_out") or any(c.says("other_times") for c in asked if not c.can_be_timed)
+        if is_turned and not clause.playing("outside"):
+            raise DoubtError(clause, "the time could be what to plan, or what to leave out")
+        if clause.says("delivery") and any(time.value.shape != "range" for time in clause.of("time")):
+            raise DoubtError(clause, "the time could be what to plan, or when to send the plan")
+        if any(other.says("whole_day") for other in about_the_plan):
             raise DoubtError(clause, "the request speaks both of the whole day and of part of it")
 
 

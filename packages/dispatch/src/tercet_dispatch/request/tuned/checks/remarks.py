@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found
-from tercet_dispatch.request.tuned.labels import NETWORK_MEASURES, REFUSALS, TOPICS
+from tercet_dispatch.request.tuned.labels import NETWORK_MEASURES, PROFILES, REFUSALS, TOPICS
 
 
 def check_remark(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause]) -> None:
     _check_changes_nothing(clause, [other for other in (*earlier[-1:], *later[:1]) if other.can_be_timed])
+    _check_is_apart(clause, earlier[-1:], later[:1])
     if clause.says("withdraws") and any(not other.is_remark for other in earlier):
         raise DoubtError(clause, "it may take back what came before. Leave both out")
     is_restored = clause.says("pronoun") and clause.says("available") and not clause.of("device", "type")
@@ -33,6 +34,21 @@ def _check_changes_nothing(clause: Clause, beside: Sequence[Clause]) -> None:
         any(map(clause.says, TOPICS)) or (beside and clause.of("device", "type", "bus"))
     ):
         raise DoubtError(clause, "it may extend the requirement beside it. Say it in full")
+
+
+def _check_is_apart(clause: Clause, before: Sequence[Clause], after: Sequence[Clause]) -> None:
+    """A remark may give a requirement's reason, but not say how far it holds, or be part of its phrase."""
+    for last in (other for other in before if other.can_be_timed or other.kind in PROFILES):
+        runs_on = last.sentence == clause.sentence and clause.says("circumstance")
+        is_scaled_too = last.kind in PROFILES and clause.says("likewise") and _names_a_forecast(clause)
+        if runs_on or is_scaled_too or found("about_the_last", clause.plain_wording):
+            raise DoubtError(clause, "it may change the requirement before it. Say it in full")
+    if clause.says("turns_the_next") and any(not other.is_remark for other in after):
+        raise DoubtError(clause, "it may change the requirement after it. Say it in full")
+
+
+def _names_a_forecast(clause: Clause) -> bool:
+    return any(clause.says(f"forecast_{profile}") for profile in PROFILES)
 
 
 def _strands_a_device(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause]) -> bool:
@@ -64,8 +80,8 @@ def _is_in_service(clause: Clause) -> bool:
         return False
     if clause.says("only") or clause.says("not_out"):
         return not clause.says("only")
-    if clause.says("not") and not clause.wording.startswith("not @device"):
+    if clause.says("not") and not clause.says("not_that_unit"):
         return False
     if clause.says("out"):
         return clause.says("over")  # "the outage was cancelled"
-    return any(map(clause.says, ("available", "over", "in_order")))
+    return any(map(clause.says, ("available", "over", "in_order", "not_that_unit")))

@@ -26,6 +26,8 @@ def check_vetoes(clause: Clause) -> None:
         raise DoubtError(clause, "it may take something back. Say only what holds")
     if clause.kind in _UNFIT and clause.says(f"unfit_{_UNFIT[clause.kind]}"):
         raise DoubtError(clause, REFUSALS["other_goal" if clause.kind in OBJECTIVES else "two_ways"])
+    if clause.kind in OBJECTIVES and clause.says("raised"):
+        raise DoubtError(clause, REFUSALS["other_goal"])
     if clause.says("choice") and not clause.says("not"):
         raise DoubtError(clause, '"or" leaves a choice open. Name the unit')
 
