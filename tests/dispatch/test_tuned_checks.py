@@ -206,6 +206,7 @@ def test_a_tagger_that_is_sure_and_wrong_is_overruled(read, phrase):
         "[outage]dg1 has no faults",
         # Not a bound, or not on that side
         "[output]dg1 struggles above <min:300 kW>",
+        "[output]dg1 over <min:300 kW> overheats",
         "[export]Get rid of export over <min:500 kW>",
         "[current]<min:100 A> ≥ current on line 6-7",
         "[output]Keep dg1 outside the <min:100>-<max:200 kW> range",
