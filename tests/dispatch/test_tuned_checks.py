@@ -226,6 +226,10 @@ def test_a_tagger_that_is_sure_and_wrong_is_overruled(read, phrase):
         "[aside]Anything but [cost]the cheapest",
         # Another objective
         "[cost]The most expensive one",
+        "[voltage]Voltage at most <max:1.04 p.u.> Calculate only from 9:00 to 16:00",
+        "[curtailed]Curtail at most <max:200 kW> across the solar farms at any one time",
+        "[output]The diesels give at most <max:200 kW> at any one moment",
+        "[voltage]Voltages under <min:0.95> are unacceptable, [voltage]as are those over <min:1.03>",
     ],
 )
 def test_one_word_that_changes_the_meaning_is_not_passed_over(read, phrase):

@@ -61,7 +61,7 @@ def accept(tags: Tags, request: str, case: Case, known: Collection[str]) -> Read
     said = statements(clauses, case)
     check_wording(clauses, request, known)
     check_days(clauses, case)
-    notes = list(check_reach(clauses))
+    notes = list(check_reach(clauses, request))
     problem = _problem(clauses, case)
     for clause, rival in tags.rivals():
         try:

@@ -13,13 +13,15 @@ _DAYS = re.compile(r"today|tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)day")
 _SPLIT_IT = "Give each requirement its own sentence"
 
 
-def check_reach(clauses: Sequence[Clause]) -> Iterator[str]:
+def check_reach(clauses: Sequence[Clause], request: str) -> Iterator[str]:
     """Raises `DoubtError`, and yields notes for the operator."""
     asked = [clause for clause in clauses if not clause.is_remark]
     for first, later in combinations(asked, 2):
         reaches = first.sentence == later.sentence or first.says("time_heading")
         if first.can_be_timed and first.says("opening_time") and reaches and _is_open(later):
             raise DoubtError(first, f"the opening time may or may not cover what follows. {_SPLIT_IT}")
+    for clause in asked:
+        _check_hidden_stop(clause, request)
     for left, right in pairwise(asked):
         _check_bare_time(left, right)
         goes_on = right.says("likewise") or (left.kind == right.kind and not _has_own_subject(right))
@@ -47,6 +49,14 @@ def check_days(clauses: Sequence[Clause], case: Case) -> None:
     asked = days([clause for clause in clauses if not clause.is_remark or clause.says("plan_verb")])
     if {"today", "tomorrow"} <= asked or len(asked - {"today", "tomorrow"}) > 1:
         raise DoubtError(None, "it speaks of two days")
+
+
+def _check_hidden_stop(clause: Clause, request: str) -> None:
+    """The full stop of "1.04 p.u." may end its sentence too, and a time after it is then not the limit's."""
+    for last, first in pairwise(clause.pieces):
+        is_stop = last.kind == "amount" and last.text.endswith(".") and request[first.start].isupper()
+        if is_stop and clause.can_be_timed and any(time.start >= first.start for time in clause.of("time")):
+            raise DoubtError(clause, "the time could be what to plan, or when a limit holds")
 
 
 def _check_bare_time(left: Clause, right: Clause) -> None:
