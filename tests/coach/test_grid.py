@@ -18,7 +18,7 @@ SMALL = "l2rpn_case14_sandbox"
 def test_a_name_opens_the_bundled_sample_and_says_so(caplog):
     with caplog.at_level("INFO"), open_grid("l2rpn_wcci_2022") as grid:
         assert grid.layout.n_substations == 118
-    assert "sample of 1 scenario(s) that ships with grid2op" in caplog.text
+    assert "sample that ships with grid2op, of 1 scenario." in caplog.text
 
 
 @pytest.mark.parametrize(

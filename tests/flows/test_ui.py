@@ -95,20 +95,25 @@ def test_a_browser_fills_in_the_dispatch_form_and_reaches_the_report(ui):
 def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(ui):
     assert httpx.post(f"{ui.url}/api/deployments/filter", trust_env=False).status_code == 401
     api = httpx.Client(base_url=f"{ui.url}/api", auth=("me", "secret"), timeout=60, trust_env=False)
-    served = {deployment["name"]: deployment["id"] for deployment in api.post("/deployments/filter").json()}
+
+    def post(path, **body):
+        """Prefect answers 503 while SQLite is locked, and its own clients try again."""
+        answer = wait_until(lambda: (reply := api.post(path, json=body)).status_code != 503 and reply)
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    served = {deployment["name"]: deployment["id"] for deployment in post("/deployments/filter")}
     assert {name.partition("-")[0] for name in served} == {"dispatch", "evolve", "coach", "llm"}
 
     def move(run, state):
-        api.post(f"/flow_runs/{run}/set_state", json={"state": {"type": state}}).raise_for_status()
+        post(f"/flow_runs/{run}/set_state", state={"type": state})
 
     def workers():
         return [p for p in working_in(ui.folder) if "tercet_evolve.trial.worker" in " ".join(p.cmdline())]
 
     config = {"env": "CartPole-v1", "steps": 10**7, "workers": 1, "model": None, "out": "search"}
-    made = api.post(
-        f"/deployments/{served['evolve-search']}/create_flow_run", json={"parameters": {"config": config}}
-    )
-    run, trials = made.json()["id"], ui.folder / "search/trials"
+    made = post(f"/deployments/{served['evolve-search']}/create_flow_run", parameters={"config": config})
+    run, trials = made["id"], ui.folder / "search/trials"
     wait_until(lambda: len(list(trials.glob("*.json"))) >= 4)
     checked = {path: path.stat().st_mtime_ns for path in trials.glob("*.json")}
     assert workers()

@@ -66,9 +66,10 @@ def open_grid(name: str, scenarios: Path | None = None) -> Iterator[Grid]:
     names = scenario_names(folder)
     if scenarios is None and home.is_relative_to(BUNDLED):
         logger.info(
-            "%s: using the sample of %d scenario(s) that ships with grid2op. Give --scenarios for others.",
+            "%s: using the sample that ships with grid2op, of %d scenario%s. Give --scenarios for others.",
             name,
             len(names),
+            "s" * (len(names) > 1),
         )
     reader = _own_reader(home)
     if scenarios is not None:
