@@ -32,7 +32,8 @@ def add_flags(
         for name in names:
             options = _flag_options(config_class.model_fields[name])
             if name in positional:
-                group.add_argument(name, nargs="?", **options | {"metavar": name.upper()})
+                options["metavar"] = name.upper()
+                group.add_argument(name, nargs="?", **options)
             else:
                 group.add_argument(flag(name), **options)
     parser.add_argument("--config", type=Path, metavar="FILE", help="TOML file of these settings; flags win")
