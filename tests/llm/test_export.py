@@ -22,7 +22,7 @@ def test_checked_dispatch_runs_are_exported_once_and_refused_ones_never(endpoint
         )
 
     model = ["--model", "openai/scripted", "--api-base", endpoint.url]
-    reading = {"reasoning": "", "objective": {"quote": "Least loss", "minimise": "loss"}}
+    reading = {"objective": {"quote": "Least loss", "minimise": "loss"}}
     accepted = json.dumps(reading | {"plan": {"quote": "at 7 pm", "window": ["19:00", "19:15"]}})
     endpoint.reply(json.dumps(reading), accepted, *[json.dumps(reading)] * 3)
     assert dispatch("repaired", "Least loss at 7 pm", *model) == 0

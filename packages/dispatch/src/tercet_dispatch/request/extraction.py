@@ -70,7 +70,6 @@ class Doubt(Quoted):
 class Extraction(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    reasoning: str
     objective: QuotedObjective | None
     plan: QuotedWindow | None = None
     unavailable: list[QuotedOutage] = []
