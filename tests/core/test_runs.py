@@ -1,4 +1,6 @@
 import json
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +79,53 @@ def test_a_fault_in_json_lines_names_its_line(tmp_path):
     (path := tmp_path / "rows.jsonl").write_text('{}\n\n{"a": 1, "a": 2}\n')
     with pytest.raises(InputError, match="line 3: the key 'a' is given twice"):
         list(read_json_lines(path))
+
+
+@pytest.mark.parametrize("content", ["", '{"kind": "tri', "[]", '{"kind": "trial"}'])
+def test_a_damaged_record_is_named_with_the_remedy(tmp_path, capsys, content):
+    (tmp_path / "run.json").write_text(content)
+    assert main(["resume", str(tmp_path)]) == 2
+    assert f"or delete {tmp_path} and run that again" in capsys.readouterr().err
+
+
+def test_a_record_that_names_no_format_is_refused(tmp_path):
+    folder = RunFolder.create(tmp_path, "trial", {})
+    folder.write("run.json", folder.record.model_dump_json(exclude={"format"}))
+    with pytest.raises(InputError, match="names no format"):
+        _ = folder.record
+
+
+def test_a_finished_run_names_the_results_that_are_no_longer_its_own(tmp_path, capsys):
+    study = RunFolder.create(tmp_path, "trial", {})
+    part = RunFolder.create(tmp_path / "part", "trial", {})
+    with study.running(), part.running():
+        for name in ("result.json", "report.html", "checkpoint.pt"):
+            study.write(name, "whole")
+            part.write(name, "whole")
+    (tmp_path / "checkpoint.pt").unlink()
+    assert main(["resume", str(tmp_path)]) == 0
+    (tmp_path / "report.html").unlink()
+    part.write("result.json", "whol")
+    assert main(["resume", str(tmp_path)]) == 2
+    assert f"{tmp_path}/report.html, {part.path}/result.json: damaged" in capsys.readouterr().err
+
+
+def test_a_damaged_copy_of_an_input_is_made_again_only_from_the_same_original(tmp_path):
+    folder = RunFolder.create(tmp_path, "trial", {})
+    path = folder.kept("rows.txt", lambda: "a\nb\n")
+    assert folder.kept("rows.txt", lambda: "changed").read_text() == "a\nb\n"
+    path.write_text("a\n")
+    with pytest.raises(InputError, match=r"rows.txt: is missing or damaged.*The original has changed"):
+        folder.kept("rows.txt", lambda: "changed")
+    assert folder.kept("rows.txt", lambda: "a\nb\n").read_text() == "a\nb\n"
+
+
+def test_a_benchmark_runs_a_damaged_trial_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0/dispatch-bench.tar.xz") as archive:
+        archive.extractall(filter="data")
+    folder = RunFolder(tmp_path / "dispatch-bench")
+    folder.write_json("run.json", read_json(folder.path / "run.json") | {"status": "running"})
+    (trial := next(folder.path.glob("trials/*.json"))).write_text('{"format": 1, "id')
+    assert main(["resume", "dispatch-bench"]) == 0
+    assert read_json(trial)["outcome"] == "correct"

@@ -1,17 +1,27 @@
-"""Reading text as people save it, and writing files that appear whole or not at all."""
+"""Reading text as people save it, writing files whole or not at all, and reading stored work back."""
 
 import codecs
 import json
 import os
 import threading
 import tomllib
+import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tercet_core.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
+
+
+class FormatError(InputError):
+    """Another version of Tercet stored it. It is not damaged, so it must not be replaced."""
+
+
+class DamagedError(InputError):
+    """Stored work cannot be read back. The message ends with the remedy."""
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -55,9 +65,37 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def check_format(stored: object, known: int, place: object) -> None:
-    """Refuse a record that another version stored. One that gives no format is taken to have ours."""
+    """For a record that a person may write, and so may leave the format out."""
     if isinstance(stored, dict) and (found := stored.get("format", known)) != known:
-        raise InputError(f"{place}: has format {found!r}; this Tercet reads {known}. Upgrade it.")
+        raise FormatError(f"{place}: has format {found!r}; this Tercet reads {known}. Upgrade it.")
+
+
+def require_format(stored: object, known: int, place: object) -> None:
+    """For a record that only Tercet writes."""
+    if not isinstance(stored, dict) or "format" not in stored:
+        raise InputError(f"{place}: is damaged, since it names no format.")
+    check_format(stored, known, place)
+
+
+@contextmanager
+def reading_back(place: object, remedy: str) -> Iterator[None]:
+    """Around the reading of stored work: whatever goes wrong is a DamagedError."""
+    try:
+        yield
+    except (FormatError, MemoryError):
+        raise
+    except InputError as error:
+        raise DamagedError(f"{error} {remedy}") from None
+    except Exception as error:  # torch, safetensors, zipfile and pydantic each raise classes of their own
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise DamagedError(f"{place}: is damaged ({cause:.120}). {remedy}") from None
+
+
+def check_zip(path: Path) -> None:
+    """A torch checkpoint is a zip file, whose checksums torch does not test."""
+    with zipfile.ZipFile(path) as archive:
+        if member := archive.testzip():
+            raise zipfile.BadZipFile(f"{member} fails its checksum")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

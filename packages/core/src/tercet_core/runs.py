@@ -1,11 +1,12 @@
 """The run folder: what was asked, with which versions, and how it ended."""
 
+import hashlib
 import itertools
 import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,11 +19,12 @@ from pydantic import BaseModel, Field
 
 from tercet_core.config import flag
 from tercet_core.errors import InputError, validated
-from tercet_core.files import check_format, read_json, write_whole
+from tercet_core.files import read_json, reading_back, require_format, write_whole
 
 FORMAT = 1
 DEFAULT_PARENT = Path("runs")
 RECORDED_PACKAGES = ("tercet-core", "tercet-llm", "numpy")
+WORKING_FILES = ("run.json", "calls.jsonl", "checkpoint.pt")  # every other file is an input or a result
 
 Status = Literal["running", "done", "refused", "failed", "interrupted"]
 Config = TypeVar("Config", bound=BaseModel)
@@ -45,6 +47,10 @@ class RunRecord(BaseModel):
     config: dict[str, Any] = Field(description="every setting, by its flag's name; never a key")
     seeds: list[int] = Field(description="every seed that it uses")
     versions: dict[str, str] = Field(description="of Python, and of the packages that decide the result")
+    inputs: dict[str, str] = Field(
+        default={}, description="the SHA-256 of each input that it keeps a copy of"
+    )
+    files: dict[str, str] = Field(default={}, description="the SHA-256 of each file that it finished with")
 
 
 @dataclass(frozen=True)
@@ -91,9 +97,10 @@ class RunFolder:
         path = self.path / "run.json"
         if not path.is_file():
             raise InputError(f"{self.path}: not a run folder, since it has no run.json.")
-        stored = read_json(path)
-        check_format(stored, FORMAT, path)
-        return validated(RunRecord, stored, path)
+        with reading_back(path, f"Restore it from a backup, or delete {self.path} and run that again."):
+            stored = read_json(path)
+            require_format(stored, FORMAT, path)
+            return validated(RunRecord, stored, path)
 
     def settings(self, config_class: type[Config]) -> Config:
         """The config that the run was started with. Any `changes` are checked, and then kept."""
@@ -116,13 +123,39 @@ class RunFolder:
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
+    def kept(self, name: str, original: Callable[[], str]) -> Path:
+        """The run's own copy of an input. One that is missing or damaged is made from the `original`."""
+        path, record = self.path / name, self.record
+        digest = record.inputs.get(name)
+        if path.is_file() and digest in (None, _sha256(path)):
+            return path
+        lost = f"{path}: is missing or damaged. Put its original back as it was, or start a new run."
+        try:
+            content = original().encode()
+        except InputError as error:
+            raise InputError(f"{lost} {error}") from None
+        found = hashlib.sha256(content).hexdigest()
+        if digest not in (None, found):
+            raise InputError(f"{lost} The original has changed.")
+        self._save(record.model_copy(update={"inputs": record.inputs | {name: found}}))
+        self.write(name, content)
+        return path
+
+    def altered(self) -> list[Path]:
+        """The files that are no longer as the run finished them."""
+        digests = {self.path / name: digest for name, digest in self.record.files.items()}
+        return [path for path, digest in digests.items() if not path.is_file() or _sha256(path) != digest]
+
     def set_headline(self, text: str) -> None:
         """The outcome in a few words, for `tercet runs`."""
         self._save(self.record.model_copy(update={"headline": text}))
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Hold the folder against other processes, and keep the status true to how the block ends."""
+    def running(self, *subfolders: str) -> Iterator[None]:
+        """Hold the folder against other processes, and keep the status true to how the block ends.
+
+        The results are the files in the folder itself, and in these `subfolders`.
+        """
         with _locked(self.path):
             self._mark("running")
             try:
@@ -136,7 +169,13 @@ class RunFolder:
             except BaseException:
                 self._mark("interrupted")
                 raise
-            self._mark("done")
+            results = sorted(path for name in ("", *subfolders) for path in (self.path / name).glob("[!.]*"))
+            files = {
+                path.relative_to(self.path).as_posix(): _sha256(path)
+                for path in results
+                if path.is_file() and path.name not in WORKING_FILES
+            }
+            self._mark("done", files=files)
 
     @property
     def is_held(self) -> bool:
@@ -147,9 +186,9 @@ class RunFolder:
         except InputError:
             return True
 
-    def _mark(self, status: Status, error: str | None = None) -> None:
+    def _mark(self, status: Status, error: str | None = None, **more: Any) -> None:
         ended = None if status == "running" else _now()
-        self._save(self.record.model_copy(update={"status": status, "error": error, "ended": ended}))
+        self._save(self.record.model_copy(update={"status": status, "error": error, "ended": ended} | more))
 
     def _save(self, record: RunRecord) -> None:
         self.write_json("run.json", record.model_dump(mode="json"))
@@ -209,6 +248,11 @@ def _claim_by_time(kind: str) -> Path:
         except InputError:
             continue
     raise AssertionError("unreachable")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _now() -> datetime:

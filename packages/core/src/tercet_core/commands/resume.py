@@ -29,6 +29,9 @@ def register(commands: Commands) -> None:
     summary = "finish a run that was interrupted"
     parser = add_command(commands, "resume", summary, _resume)
     parser.add_argument("folder", type=Path, metavar="DIR", help="the run's folder")
+    parser.add_argument(
+        "--redo", action="store_true", help="write a finished run's files again, from its stored work"
+    )
     group = parser.add_argument_group("settings that may change")
     for name, kind in ADJUSTABLE.items():
         group.add_argument(flag(name), type=kind, metavar=PLACEHOLDERS.get(kind))
@@ -37,7 +40,8 @@ def register(commands: Commands) -> None:
 def _resume(arguments: argparse.Namespace) -> int:
     folder = RunFolder(arguments.folder)
     record = folder.record
-    if record.status == "done":
+    if record.status == "done" and not arguments.redo:
+        _check_results(folder)
         print(f"{folder.path}: this run has already finished.", file=sys.stderr)
         return 0
     changes = {name: value for name in ADJUSTABLE if (value := getattr(arguments, name)) is not None}
@@ -53,3 +57,13 @@ def _resume(arguments: argparse.Namespace) -> int:
     if (part := COMMANDS.get(record.kind.partition("-")[0])) and not version_of(part.distribution):
         raise missing(f"{folder.path}: {part.distribution}, which made this run,", part.target)
     raise InputError(f"{folder.path}: no installed package resumes runs of the kind {record.kind!r}.")
+
+
+def _check_results(folder: RunFolder) -> None:
+    """Nothing is written over unasked, since a file may have been edited on purpose."""
+    runs = [folder, *(RunFolder(record.parent) for record in sorted(folder.path.glob("*/run.json")))]
+    if altered := [str(path) for run in runs for path in run.altered()]:
+        raise InputError(
+            f"{', '.join(altered)}: damaged, edited or deleted since the run finished. "
+            f"To write its files again, run: tercet resume {folder.path} --redo"
+        )

@@ -9,10 +9,10 @@ from tercet_core import Executor, RunFolder
 from tercet_core.cluster import Cluster, connect
 from tercet_core.errors import validated
 from tercet_core.executor import LocalExecutor
-from tercet_core.files import read_json
+from tercet_core.files import DamagedError, read_json, reading_back, require_format
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.agents.examples import load_examples
-from tercet_dispatch.bench.scores import Nearest, Scores, Trial
+from tercet_dispatch.bench.scores import FORMAT, Nearest, Scores, Trial
 from tercet_dispatch.bench.tasks import Task, load_tasks
 from tercet_dispatch.case import load_case
 from tercet_dispatch.config import BenchConfig, Reader
@@ -51,9 +51,7 @@ def _benchmark(
         nearest = (
             executor.run(nearest_examples, tasks, config, client) if config.chosen_engine == "agents" else {}
         )
-        trials = {
-            path.name: validated(Trial, read_json(path), path) for path in folder.path.glob("trials/*.json")
-        }
+        trials = _finished(folder)
         pending = [
             (task, sample) for task in tasks for sample in seeds if _name(task.id, sample) not in trials
         ]
@@ -136,6 +134,19 @@ def nearest_examples(tasks: list[Task], config: BenchConfig, client: Client) -> 
         task.id: Nearest(examples[row.argmax()].name, round(float(row.max()), 3))
         for task, row in zip(tasks, similarity, strict=True)
     }
+
+
+def _finished(folder: RunFolder) -> dict[str, Trial]:
+    trials = {}
+    for path in folder.path.glob("trials/*.json"):
+        try:
+            with reading_back(path, "That trial is run again."):
+                stored = read_json(path)
+                require_format(stored, FORMAT, path)
+                trials[path.name] = validated(Trial, stored, path)
+        except DamagedError as error:
+            logger.warning("%s", error)
+    return trials
 
 
 def _name(task_id: str, sample: int) -> str:
