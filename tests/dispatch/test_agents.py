@@ -134,7 +134,6 @@ def test_code_that_misbehaves_ends_as_a_named_failure(harbour, tmp_path, code, f
 REQUEST = "Least cost, with at most 1 MWh from CHP-1"
 EXTRACTION = json.dumps(
     {
-        "reasoning": "",
         "objective": {"quote": "Least cost", "minimise": "cost"},
         "beyond_spec": [{"quote": "at most 1 MWh from CHP-1"}],
     }

@@ -126,7 +126,7 @@ def test_a_bad_request_file_names_the_line(requests):
     ],
 )
 def test_each_ablation_removes_its_part(tercet, endpoint, requests, switch, calls, present, absent):
-    extraction = json.dumps({"reasoning": "", "objective": {"quote": "Least cost", "minimise": "cost"}})
+    extraction = json.dumps({"objective": {"quote": "Least cost", "minimise": "cost"}})
     endpoint.answer = lambda messages: (
         extraction if len(endpoint.requests) <= 1 else "Ramp limit $p_t - p_{t-1}$"
     )

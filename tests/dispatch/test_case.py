@@ -60,7 +60,7 @@ def test_bundled_cases_give_the_published_figures(name, loss_kw, min_voltage):
         ({"profiles": ("00:30", "half past")}, r"profiles.csv, row 4: time 'half past' is not a time"),
         ({"case": ('"1"', '"0"')}, r"case.toml: slack_bus '0' is not in buses.csv"),
         ({"case": ("base_kv", "base_volts")}, r"case.toml: base_kv: is missing; base_volts: unknown key"),
-        ({"case": ("format = 1", "format = 3")}, r"case.toml: format: "),
+        ({"case": ("format = 3", "format = 4")}, r"case.toml: format: "),
     ],
 )
 def test_a_bad_case_is_named_by_file_row_and_cause(edited, changes, message):

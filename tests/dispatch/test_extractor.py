@@ -15,7 +15,6 @@ CAP = {
     "window": ["17:00", "21:00"],
 }
 RIGHT = {
-    "reasoning": "",
     "objective": {"quote": "Be thrifty with money", "minimise": "cost"},
     "unavailable": [{"quote": "The SVC is kaput", "of": "svc1"}],
     "rules": [CAP],
@@ -81,7 +80,7 @@ def test_the_right_number_on_the_wrong_side_is_refused_without_a_hint(read, endp
 
 def test_a_forecast_scaled_the_wrong_way_is_refused(read):
     scale = [{"quote": "load is apparently 10% lower", "profile": "load", "factor": 1.1}]
-    reply = {"reasoning": "", "objective": {"quote": "Least cost", "minimise": "cost"}, "scale": scale}
+    reply = {"objective": {"quote": "Least cost", "minimise": "cost"}, "scale": scale}
     with pytest.raises(RefusalError, match="read this differently"):
         read(reply, request="Least cost; load is apparently 10% lower")
 
@@ -94,7 +93,6 @@ def test_the_models_own_doubt_is_a_refusal_with_its_suggestion(read):
 
 def test_read_refuses_what_a_spec_cannot_hold(endpoint, tercet):
     reply = {
-        "reasoning": "",
         "objective": {"quote": "Least cost", "minimise": "cost"},
         "beyond_spec": [{"quote": "diesel under 2 MWh"}],
     }

@@ -18,6 +18,8 @@ from tercet_dispatch.check.baseline import nominal_flow
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
+FREE = {"controllable": True}
+
 
 def line(net, near, far, **more):
     return pp.create_line_from_parameters(net, near, far, 2, 0.2, 0.12, 280, 0.3, **more)
@@ -61,11 +63,11 @@ def town_once():
     pp.create_load(net, 4, 9, in_service=False)
     pp.create_shunt(net, 3, -0.2, step=2, max_step=4, vn_kv=21)
     pp.create_shunt(net, 6, 0.1, p_mw=0.01)
-    pp.create_sgen(net, 6, 2, scaling=0.5, sn_mva=2.2, type="PV", min_q_mvar=-0.3, max_q_mvar=0.4)
+    pp.create_sgen(net, 6, 2, scaling=0.5, sn_mva=2.2, type="PV", min_q_mvar=-0.3, max_q_mvar=0.4, **FREE)
     pp.create_sgen(net, 4, 0.6, name="Wind farm")
     pp.create_sgen(net, 3, 0.1, controllable=True, max_p_mw=0.5, min_p_mw=0.05)
     pp.create_poly_cost(net, 2, "sgen", 130)
-    pp.create_storage(net, 6, 0, 2, min_e_mwh=0.2, soc_percent=40, min_p_mw=-0.5, max_p_mw=0.5)
+    pp.create_storage(net, 6, 0, 2, min_e_mwh=0.2, soc_percent=40, min_p_mw=-0.5, max_p_mw=0.5, **FREE)
     return net
 
 
@@ -142,7 +144,7 @@ def test_taps_as_pandapower_2_stored_them_give_the_same_case(town):
 def test_generators_and_storage_become_devices(town, caplog):
     pv, wind, dg, bess = dispatch.load_case(town).devices
     assert (pv.name, pv.type, pv.p_max_kw, pv.q_max_kvar, pv.s_max_kva) == ("sgen0", "pv", 1000, 300, 2200)
-    assert (wind.type, wind.p_max_kw) == ("wind", 600)
+    assert (wind.type, wind.p_max_kw, wind.controllable) == ("wind", 600, False)
     assert (dg.type, dg.p_min_kw, dg.p_max_kw, dg.cost_per_kwh) == ("dg", 50, 500, 0.13)
     assert (bess.p_max_kw, bess.capacity_kwh, bess.soc_min, bess.soc_init) == (500, 2000, 0.1, 0.4)
     assert "buses out of service or without supply: 2" in caplog.text
@@ -222,7 +224,7 @@ def test_what_pandapowers_power_flow_ignores_is_ignored(town):
 
 
 def test_a_compensator_and_a_battery_with_unequal_limits(town, caplog):
-    pp.create_sgen(town, 3, 0, q_mvar=0.4)
+    pp.create_sgen(town, 3, 0, q_mvar=0.4, **FREE)
     town.storage["max_p_mw"] = 0.2
     *_, svc, bess = dispatch.load_case(town).devices
     assert (svc.type, svc.q_max_kvar, bess.p_max_kw) == ("svc", 400, 200)

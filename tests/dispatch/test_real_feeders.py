@@ -143,7 +143,6 @@ def test_kilovolts_are_read_on_the_level_of_their_bus(harbour):
 def test_a_models_reading_must_use_the_days_and_controls_that_are_named(week, endpoint):
     request = "Be thrifty with money on day 2, and spare the tap changer: 3 moves a day, tops."
     reply = {
-        "reasoning": "",
         "objective": {"quote": "Be thrifty with money on day 2", "minimise": "cost"},
         "max_operations": [{"quote": "spare the tap changer: 3 moves a day, tops", "of": "tap", "max": 3}],
     }

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tercet_core import InputError
-from tercet_dispatch.case import Control, import_case, load_case, storage
+from tercet_dispatch.case import Control, load_case, storage
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.timeline import read_timeline
 from tercet_dispatch.check import nominal_figures
@@ -117,35 +117,6 @@ def test_an_optional_table_under_a_wrong_name_is_not_missed(feeder, tmp_path, na
         load_case(tmp_path)
 
 
-def test_a_table_of_another_name_gives_a_notice(feeder, tmp_path, caplog):
-    (tmp_path / "trafos.csv").touch()
-    feeder()
-    assert "trafos.csv: is not used" in caplog.text
-
-
-def test_a_folder_of_format_1_is_read_as_it_always_was(edited, valley, tmp_path, caplog):
-    def with_columns(headings, cells):
-        return lambda text: text.replace("\n", f",{cells}\n").replace(cells, headings, 1)
-
-    folder = edited(
-        buses=with_columns("base_kv,P (MW),profile", "11,9,homes"),
-        lines=with_columns("b_us,length_km", "500,2"),
-        devices=("pv1,", "wind,"),
-    )
-    (folder / "loads.csv").write_text("name,bus,p_kw,q_kvar\nschool,2,100,60\n")
-    for case in (load_case(folder), import_case(folder, tmp_path / "newer"), load_case(tmp_path / "newer")):
-        assert (case.lines, case.bus_kv, case.load_kw.sum()) == (valley.lines, {}, 3715)
-        assert case.devices_called("wind") == (replace(valley.devices[0], name="wind"),)
-    for unused in ("loads.csv:", "column base_kv", "column b_us"):
-        assert f"{unused} is not used, since case.toml has format = 1" in caplog.text
-    assert "format = 2" in (tmp_path / "newer" / "case.toml").read_text()
-
-
-def test_a_comma_inside_a_number_that_pushes_out_an_empty_cell_gives_a_notice(feeder, caplog):
-    feeder("buses.csv", "b,300,0,", "b,300,0,10,")
-    assert "buses.csv, row 6: has more commas than the header" in caplog.text
-
-
 def test_a_bus_that_may_have_a_thousands_separator_is_refused(edited):
     more = {"buses": ("3,90", "2000,0,0\n3,90"), "lines": ("2,3,", "2,2000,1,1,1\n2,3,")}
     with pytest.raises(InputError, match=r"devices.csv, row 2: .* could be bus 2 or 2000"):
@@ -163,7 +134,7 @@ def test_two_lines_cannot_come_to_share_a_name(edited):
 
 
 @pytest.mark.parametrize(
-    ("heading", "price"), [("Price (¢/kWh)", 0.001), ("Price [ct/kWh]", 0.001), ("Price (SEK/MWh)", 0.0001)]
+    ("heading", "price"), [("Price (¢/kWh)", 0.001), ("Price [ct/kWh]", 0.001), ("Price (SEK/kWh)", 0.1)]
 )
 def test_prices_in_cents_or_other_currencies(feeder, heading, price):
     assert feeder("profiles.csv", "price", heading).profiles["price"][0] == price
@@ -192,22 +163,9 @@ def test_a_negative_price_as_spreadsheets_show_it(feeder, written):
     assert feeder("profiles.csv", "-0.02", written).profiles["price"][1] == -0.02
 
 
-@pytest.mark.parametrize(
-    ("changes", "warning"),
-    [
-        ({"buses": lambda text: shifted(text, [1, 2], -3)}, "If they are in MW"),
-        ({"buses": lambda text: shifted(text, [1, 2], 3)}, "Check that loads are in kW"),
-        ({"lines": lambda text: shifted(text, [2, 3], -3)}, "in ohms, not per unit"),
-        ({"devices": lambda text: shifted(text, [3, 4, 5], -3)}, "p_max_mw"),
-        ({"profiles": lambda text: shifted(text, [1], 2)}, "1 means 100%"),
-        ({"profiles": ("load", "Load (%)")}, "1 means 100%"),
-        ({"profiles": lambda text: shifted(text, [3], 3)}, "price_per_mwh"),
-        ({"case": ("12.66", "400")}, "If it is in volts"),
-    ],
-)
-def test_units_that_look_wrong_give_a_warning(edited, caplog, changes, warning):
-    load_case(edited(**changes))
-    assert warning in caplog.text
+def test_impedances_that_look_too_small_give_a_notice(edited):
+    (notice,) = load_case(edited(lines=lambda text: shifted(text, [2, 3], -3))).notices
+    assert "in ohms, not per unit" in notice
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

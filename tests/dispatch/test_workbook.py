@@ -117,7 +117,7 @@ def percentage(book):
         (percentage, "row 3: p_kw .* is a percentage"),
         (lambda book: book["lines"].merge_cells("C2:C3"), "sheet lines, row 3: r_ohm is merged"),
         (lambda book: book["devices"].merge_cells("E2:F2"), "sheet devices, row 2: s_max_kva is merged"),
-        (lambda book: book["case"].cell(2, 2, 3), "sheet case: format"),
+        (lambda book: book["case"].cell(2, 2, 4), "sheet case: format"),
         (lambda book: book.remove(book["lines"]), "has no sheet called lines"),
         (lambda book: setattr(book["devices"], "title", "device"), "Did you mean devices"),
     ],

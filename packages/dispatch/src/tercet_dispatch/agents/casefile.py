@@ -37,7 +37,7 @@ def case_json(problem: Problem, position: Positions) -> str:
         **{name: case.profiles[name] for name in ("load", "pv", "price")},
         "buses": [{"bus": bus, "p_kw": kw, "q_kvar": kvar} for bus, kw, kvar in buses],
         "lines": [{"name": line.name, **_without(line, "b_us", "g_us", "ratio")} for line in case.lines],
-        "devices": [_without(device, "profile") for device in case.devices],
+        "devices": [_without(device, "profile", "controllable", "q_kvar") for device in case.devices],
     }
     return json.dumps(
         data if is_plain(case) else _extended(data, problem, position), default=np.ndarray.tolist

@@ -1,21 +1,24 @@
 """Check a draft's tables against each other, and put them together as a case."""
 
-import logging
 import math
+import re
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
+from tercet_core import InputError
 from tercet_core.errors import suggest
 from tercet_dispatch.case.cells import Row, by_name
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.equipment import read_control, read_device
 from tercet_dispatch.case.feeder import Case, Control, Device, Load, NamedLoad, Series
 from tercet_dispatch.case.layout import NOTE, STARTER, TABLES, column_name
+from tercet_dispatch.case.lookalikes import is_export_price
 from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.timeline import read_timeline
 
-logger = logging.getLogger("tercet.dispatch")
+MOST_SHARE = 1.1  # of p_max_kw: cold panels in bright sun pass their rating by a little
 
 _NOT_PROFILES = ("time", "date", "price", NOTE)
 
@@ -36,6 +39,8 @@ def assemble(draft: Draft) -> Case:
         kva[load.bus] += complex(load.p_kw, load.q_kvar)
     devices, controls = _equipment(draft, network)
     loads = (*profiled_buses, *named_loads)
+    profiles = _profiles(draft, loads, devices)
+    costed = {row.name("name") for row in draft.rows("devices") if row.has("cost_per_kwh")}
     return Case(
         **settings.model_dump(exclude={"format"}),
         **timeline._asdict(),
@@ -45,13 +50,15 @@ def assemble(draft: Draft) -> Case:
         load_kvar=np.array([load.imag for load in kva.values()]),
         lines=network.lines,
         devices=devices,
-        profiles=_profiles(draft, loads, devices),
+        profiles=profiles,
         bus_kv={bus: kv for bus, kv in network.kv.items() if kv != settings.base_kv},
         other_sources=network.other_sources,
         shunt_kva=network.shunt_kva,
         profiled_loads=loads,
         controls=controls,
         caveats=_caveats(draft),
+        notices=tuple(_notices(draft, profiles, timeline.step_minutes, controls)),
+        unpriced=tuple(d.name for d in devices if d.type == "dg" and d.controllable and d.name not in costed),
     )
 
 
@@ -91,25 +98,60 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
             _profile(draft, row, default="wind")
         if item.type == "tap" and tapped.setdefault(item.bus, item.name) != item.name:
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
-    if free := [d.name for d in devices if d.type == "dg" and not rows[d.name].has("cost_per_kwh")]:
-        row, more = rows[free[0]], f" So do {len(free) - 1} more." if len(free) > 1 else ""
-        logger.warning(
-            "%s, %s: %s has no cost_per_kwh, so it runs for free.%s", row.table, row.position, free[0], more
-        )
     return devices, controls
 
 
 def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]) -> dict[str, Series]:
     table = draft.tables["profiles"]
-    ranges = {load.profile: (-math.inf, math.inf) for load in loads} | {"load": (0, math.inf)}
-    ranges |= {device.profile or device.type: (0, 1.5) for device in devices if device.follows_weather}
-    ranges |= {"pv": (0, 1.5), "price": (-math.inf, math.inf)}
-    for column in sorted(table.columns.keys() - {*ranges, *TABLES["profiles"].columns}):
-        logger.warning("%s: the column %s is not used.", table.place, column)
-    return {
-        column: np.array([row.value(column, *ranges[column]) for row in table.rows])
-        for column in dict.fromkeys(["load", "pv", "price", *ranges])
+    any_sign = [load.profile for load in loads] + [d.profile for d in devices if d.profile]
+    ranges = dict.fromkeys(any_sign, (-math.inf, math.inf)) | {"load": (0, math.inf)}
+    ranges |= {d.column: (0, math.inf) for d in devices if d.column and d.follows_weather and d.controllable}
+    ranges |= {"pv": (0, math.inf), "price": (-math.inf, math.inf)}
+    shares = {device.column: None for device in devices if device.column and device.follows_weather}
+    profiles = {
+        column: np.array([row.value(column, *ranges.get(column, ())) for row in table.rows])
+        for column in dict.fromkeys(["load", "pv", "price", *ranges, *shares])
     }
+    for column in shares:
+        if abs(share := profiles[column][step := abs(profiles[column]).argmax()]) > MOST_SHARE:
+            raise table.rows[step].error(
+                f"{column} is {share:g}, but it is a share of p_max_kw, from 0 to 1. If it is in kW or MW, "
+                f"divide it by the rating. If it is a percentage, head the column '{column} (%)'."
+            )
+    named = {column_name(row.name("name")): row for row in (*draft.rows("devices"), *draft.rows("loads"))}
+    for column in _unused_profiles(draft, profiles):
+        if column in named and not named[column].has("profile"):
+            raise named[column].error(
+                f"{draft.title('profiles')} has a column {column}, which nothing follows. Write {column} "
+                "under profile in this row, or begin that column's heading with 'note'."
+            )
+        if is_export_price(column):
+            raise InputError(
+                f"{table.place}: the column {column} cannot be used: export earns the one price, and a rule "
+                "limits it. To plan without the column, begin its heading with 'note'."
+            )
+    return profiles
+
+
+def _unused_profiles(draft: Draft, profiles: dict[str, Series]) -> list[str]:
+    known = {*profiles, *TABLES["profiles"].columns}
+    return [c for c in draft.tables["profiles"].columns if c not in known and not c.startswith(NOTE)]
+
+
+def _notices(
+    draft: Draft, profiles: dict[str, Series], step_minutes: int, controls: tuple[Control, ...]
+) -> Iterator[str]:
+    yield from draft.notices
+    for table in draft.tables.values():
+        yield from table.notices
+    table = draft.tables["profiles"]
+    for column in _unused_profiles(draft, profiles):
+        yield f"{table.place}: the column {column} is not used."
+    if len(table.rows) == 1:
+        yield f"{table.place}: has one row, which is taken to last {step_minutes} minutes."
+    for tap in (control for control in controls if control.type == "tap" and draft.settings.origin):
+        if not re.fullmatch(r"trafo(0|[1-9]\d*)", tap.name):
+            yield f"pandapower cannot take the tap {tap.name}. Name it for its trafo, as in trafo3."
 
 
 def _caveats(draft: Draft) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """A case as its files give it, before it is checked. Every reader makes one, and every writer takes one."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
@@ -12,7 +12,8 @@ from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
 from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS
 from tercet_dispatch.case.table import Table
 
-FORMAT: Final = 2
+FORMAT: Final = 3
+PRICE_PER_KWH = "price_per_kwh"
 
 Grid = list[list[str | float]]
 
@@ -22,7 +23,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     name: str
     base_kv: float = Field(gt=0, le=1200)
     slack_bus: str
@@ -51,6 +52,7 @@ class Draft:
     tables: dict[str, Table]
     to_open: str = "set closed=0 on one of these lines"  # how to break a loop, in this file's terms
     to_join: str = "Add or close a line"
+    notices: list[str] = field(default_factory=list)
 
     def rows(self, table: str) -> list[Row]:
         return self.tables[table].rows if table in self.tables else []
@@ -59,6 +61,10 @@ class Draft:
         """What a message calls the table: `buses.csv`, or `the buses`."""
         place = self.tables[table].place
         return Path(place).name if place.endswith(".csv") else f"the {table}"
+
+    @property
+    def states_price_unit(self) -> bool:
+        return "_per_" in self.tables["profiles"].headings.get("price", "")
 
     def stored_settings(self) -> dict[str, Any]:
         """Always in the newest format, so that an older Tercet refuses the tables that it would pass over."""
@@ -70,14 +76,15 @@ class Draft:
         used = dict.fromkeys(column for row in rows for column in row.cells if row.has(column))
         known = [c for c in layout.columns if every_column or c in layout.required or c in used]
         header = [*known, *(column for column in used if column not in known)]
-        return [[*header], *([_clean(row, column) for column in header] for row in rows)]
+        headings = [PRICE_PER_KWH if c == "price" and self.states_price_unit else c for c in header]
+        return [[*headings], *([_clean(row, column) for column in header] for row in rows)]
 
 
 def _clean(row: Row, column: str) -> str | float:
     cell = row.cells.get(column, "")
     if cell == "" or isinstance(cell, Unreadable):
         return ""
-    if column == "closed":
+    if column in ("closed", "controllable"):
         return float(row.is_set(column))
     if column not in TEXT_COLUMNS:
         with suppress(InputError):  # a cell that the case does not use may hold anything

@@ -1,5 +1,6 @@
 """Rows of devices and of controls."""
 
+import math
 from typing import TypeVar
 
 from tercet_dispatch.case.cells import Row
@@ -14,10 +15,30 @@ def read_device(row: Row, bus: str, profile: str | None) -> Device:
     name, kind = row.name("name"), _kind(row, "device", DEVICE_TYPES)
     if kind == "svc" and row.optional("p_max_kw"):
         raise row.error("an svc has no active power. Set p_max_kw to 0.")
+    if kind != "bess" and row.optional("capacity_kwh"):
+        raise row.error(
+            f"capacity_kwh is for a bess, and {name} is a {kind}. Leave it empty, and check that no comma "
+            "inside a number has shifted the row."
+        )
+    if not row.is_set("controllable"):
+        return Device(
+            name=name,
+            type=kind,
+            bus=bus,
+            p_max_kw=0.0 if kind == "svc" else row.value("p_max_kw"),
+            cost_per_kwh=row.optional("cost_per_kwh") or 0.0,
+            profile=profile,
+            controllable=False,
+            q_kvar=row.optional("q_kvar") or 0.0,
+        )
+    if row.optional("q_kvar"):
+        raise row.error(f"q_kvar is for controllable = 0, and {name} is scheduled. Leave it empty.")
     if kind != "dg" and row.optional("p_min_kw"):
         raise row.error(f"p_min_kw is for generators (dg), and {name} is a {kind}. Leave it empty.")
     if profile and kind not in ("pv", "wind"):
-        raise row.error(f"profile is for pv and wind, and {name} is a {kind}. Leave it empty.")
+        raise row.error(
+            f"profile is for pv, wind and controllable = 0, and {name} is a {kind}. Leave it empty."
+        )
     p_max_kw = 0.0 if kind == "svc" else row.value("p_max_kw", at_least=0)
     s_max_kva = row.rating("s_max_kva")
     return Device(
@@ -29,8 +50,9 @@ def read_device(row: Row, bus: str, profile: str | None) -> Device:
         q_max_kvar=row.value("q_max_kvar", at_least=0),
         s_max_kva=s_max_kva,
         ramp_kw_per_h=row.rating("ramp_kw_per_h"),
-        cost_per_kwh=row.optional("cost_per_kwh") or 0.0,
+        cost_per_kwh=row.optional("cost_per_kwh", 0 if kind == "bess" else -math.inf) or 0.0,
         profile=profile,
+        controllable=True,
         **(_storage(row) if kind == "bess" else {}),
     )
 

@@ -73,13 +73,15 @@ class Device:
     q_max_kvar: float = 0.0
     s_max_kva: float | None = None
     ramp_kw_per_h: float | None = None
-    cost_per_kwh: float = 0.0
+    cost_per_kwh: float = 0.0  # on what it delivers: fuel, or a battery's wear
     capacity_kwh: float = 0.0
     soc_min: float = 0.0
     soc_max: float = 1.0
     soc_init: float = 0.0
     efficiency: float = 1.0
-    profile: str | None = None  # for PV and wind; otherwise they follow the profile named for their type
+    profile: str | None = None  # for PV, wind and what is not controllable; see `column`
+    controllable: bool = True  # if not, it injects (p_max_kw + j·q_kvar) × its column
+    q_kvar: float = 0.0
 
     @property
     def follows_weather(self) -> bool:
@@ -87,7 +89,16 @@ class Device:
 
     @property
     def rating_kva(self) -> float:
-        return max(self.p_max_kw, self.q_max_kvar)
+        return max(abs(self.p_max_kw), self.q_max_kvar, abs(self.q_kvar))
+
+    @property
+    def column(self) -> str | None:
+        """The profile that it follows."""
+        return self.profile or (self.type if self.follows_weather else None)
+
+    @property
+    def has_level(self) -> bool:
+        return self.type == "bess" and self.controllable
 
 
 @dataclass(frozen=True)
@@ -140,6 +151,8 @@ class Case:
     first_day: date | None = None
     origin: str | None = None  # the tool whose file it was imported from
     caveats: tuple[str, ...] = ()  # sentences that every result repeats under "Assumed"
+    notices: tuple[str, ...] = ()  # about its files, which every result repeats too
+    unpriced: tuple[str, ...] = ()  # controllable generators whose cost is not given
 
     @cached_property
     def bus_index(self) -> dict[str, int]:

@@ -1,8 +1,7 @@
 """A case as a folder: `case.toml`, and a CSV file for each table."""
 
-import difflib
 import json
-import logging
+from contextlib import suppress
 from pathlib import Path
 
 from tercet_core import InputError
@@ -10,9 +9,8 @@ from tercet_core.errors import validated
 from tercet_core.files import read_toml
 from tercet_dispatch.case.delimited import csv_text, escape_formula, read_csv
 from tercet_dispatch.case.draft import Draft, Settings
-from tercet_dispatch.case.layout import FORMAT_1_TABLES, NEEDS_FORMAT_2, REQUIRED_TABLES, TABLES
-
-logger = logging.getLogger("tercet.dispatch")
+from tercet_dispatch.case.layout import NOTE, REQUIRED_TABLES, TABLES, column_name
+from tercet_dispatch.case.lookalikes import table_meant
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
@@ -23,25 +21,37 @@ def read_folder(folder: Path) -> Draft:
     files = {path.name.lower(): path for path in sorted(folder.glob("[!.]*"))}  # lower case wins
     tables = {
         name: read_csv(files.pop(f"{name}.csv", folder / f"{name}.csv"), layout)
-        for name, layout in (FORMAT_1_TABLES if settings.format == 1 else TABLES).items()
+        for name, layout in TABLES.items()
         if name in REQUIRED_TABLES or f"{name}.csv" in files
     }
-    for name, path in files.items():
-        if settings.format == 1 and name.removesuffix(".csv") in TABLES:
-            logger.warning("%s: %s", path, NEEDS_FORMAT_2)
-        elif settings.format > 1 and name.endswith(_TABLE_SUFFIXES):
-            _pass_over(path, absent=TABLES.keys() - tables.keys())
-    return Draft(folder, settings, str(place), tables, to_join="Add or close a line in lines.csv")
+    absent = [name for name in TABLES if name not in tables]
+    others = [path for name, path in files.items() if name.endswith(_TABLE_SUFFIXES) and name[:2] != "~$"]
+    for path in others:
+        if meant := _table_meant(path, absent):
+            raise InputError(
+                f"{path}: no table has this name. Did you mean {meant}.csv? Then put its rows there. "
+                "If not, move it away."
+            )
+    notices = [f"{path}: is not used, since no table has this name." for path in others if _is_csv(path)]
+    return Draft(
+        folder, settings, str(place), tables, to_join="Add or close a line in lines.csv", notices=notices
+    )
 
 
-def _pass_over(path: Path, absent: set[str]) -> None:
-    """An optional table under a wrong name must not be missed."""
-    if meant := difflib.get_close_matches(path.name.lower().partition(".")[0], absent, n=1, cutoff=0.85):
-        raise InputError(
-            f"{path}: no table has this name. Did you mean {meant[0]}.csv? If not, move it away."
-        )
-    if path.suffix.lower() == ".csv":
-        logger.warning("%s: is not used, since no table has this name.", path)
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
+
+
+def _table_meant(path: Path, absent: list[str]) -> str | None:
+    """By its name, or else by its header."""
+    name = column_name(path.name.partition(".")[0])
+    if meant := table_meant(name, absent):
+        return meant
+    for table in absent if _is_csv(path) and not name.startswith(NOTE) else ():
+        with suppress(InputError):
+            read_csv(path, TABLES[table])
+            return table
+    return None
 
 
 def case_files(draft: Draft) -> dict[str, str]:

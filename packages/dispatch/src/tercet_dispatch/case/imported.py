@@ -1,10 +1,9 @@
 """What the MATPOWER and pandapower readers share: they gather buses and lines, and end with a draft."""
 
-import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,8 @@ from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.topology import in_parallel, turned
 
-logger = logging.getLogger("tercet.dispatch")
-
 USUAL_BAND = (0.9, 1.1)
+NOT_LINEAR = "the cost of {} is not linear, so it gets no cost_per_kwh. Give it one before you minimise cost."
 
 
 @dataclass
@@ -53,11 +51,12 @@ class Import:
     def table(self, name: str) -> Table:
         return self.tables.setdefault(name, Table(str(self.path)))
 
-    def report(self) -> None:
-        for notice in self.notices:
-            logger.warning("%s: %s", self.path, notice)
-        if left_out := "".join(f"\n  {what}: {count}" for what, count in self.left_out.items() if count):
-            logger.warning("%s: left out, with no effect on the power flow:%s", self.path, left_out)
+    def finished(self, draft: Draft) -> Draft:
+        """The draft, with all that there is to say about the file."""
+        notices = list(self.notices)
+        if left_out := "; ".join(f"{what}: {count}" for what, count in self.left_out.items() if count):
+            notices.append(f"left out, with no effect on the power flow: {left_out}.")
+        return replace(draft, notices=[f"{self.path}: {notice}" for notice in notices])
 
     def kv(self, bus: str) -> float:
         return self.buses[bus].kv

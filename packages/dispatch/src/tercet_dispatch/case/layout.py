@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from tercet_dispatch.case.feeder import MAX_BUSES, MAX_STEPS
@@ -10,7 +10,7 @@ from tercet_dispatch.case.feeder import MAX_BUSES, MAX_STEPS
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
-TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed",
+TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed", "controllable",
                 "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
 
 # Other units that a heading may name, with the power of ten that brings a number to the column's own.
@@ -39,7 +39,6 @@ class Layout:
     optional: tuple[str, ...] = ()
     max_rows: int = MAX_ROWS
     takes_any_column: bool = False
-    withheld: tuple[str, ...] = ()  # optional columns that the case's format is too old to hold
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -86,7 +85,7 @@ TABLES = {
     "devices": _layout(
         "name type bus p_max_kw q_max_kvar s_max_kva capacity_kwh soc_min soc_max soc_init efficiency "
         "cost_per_kwh",
-        "p_min_kw ramp_kw_per_h profile",
+        "p_min_kw ramp_kw_per_h profile controllable q_kvar",
     ),
     "controls": _layout(
         "name type bus position_min position_max", "position_init step_percent step_kvar max_operations"
@@ -94,12 +93,3 @@ TABLES = {
     "profiles": _layout("time load pv price", "date wind", MAX_STEPS, any_column=True),
 }
 REQUIRED_TABLES = ("buses", "lines", "devices", "profiles")
-
-# Format 1 passes over other tables and columns, so its folders may hold anything under their names.
-FORMAT_1_TABLES = {
-    "buses": replace(TABLES["buses"], withheld=TABLES["buses"].optional),
-    "lines": replace(TABLES["lines"], withheld=("b_us", "g_us", "tap_ratio")),
-    "devices": replace(TABLES["devices"], withheld=("profile",)),
-    "profiles": TABLES["profiles"],
-}
-NEEDS_FORMAT_2 = "is not used, since case.toml has format = 1. To use it, set format = 2."

@@ -32,6 +32,10 @@ def with_starter_tables(draft: Draft) -> Draft:
     return replace(draft, tables=tables)
 
 
+def made_up(profile: str, hour: int) -> float:
+    return _DAY[profile][hour] / 100
+
+
 def _profiles(network: Network) -> Table:
     """The load is lighter on a feeder that could not otherwise keep its voltage band."""
     settings, table = network.draft.settings, Table(f"{network.draft.path}, starter profiles")
@@ -40,7 +44,7 @@ def _profiles(network: Network) -> Table:
     lighter = max(room / drop, 0.5) if drop > max(room, 0) else 1
     has_wind = any(str(row.cells.get("type")).lower() == "wind" for row in network.draft.rows("devices"))
     for hour in range(24):
-        shares = {name: day[hour] / 100 for name, day in _DAY.items() if has_wind or name != "wind"}
+        shares = {name: made_up(name, hour) for name in _DAY if has_wind or name != "wind"}
         shares["load"] = round(shares["load"] * lighter, 2)
         table.add(f"row {hour + 2}", time=f"{hour:02}:00", **shares, note=MADE_UP)
     return table

@@ -17,7 +17,7 @@ from tercet_dispatch.case.feeder import Case
 from tercet_dispatch.case.folder import case_files, read_folder
 from tercet_dispatch.case.matpower import read_matpower
 from tercet_dispatch.case.pandapower import read_live_network, read_network_file
-from tercet_dispatch.case.plausibility import doubts
+from tercet_dispatch.case.plausibility import doubts, refuse_wrong_units
 from tercet_dispatch.case.starter import with_starter_tables
 from tercet_dispatch.case.template import template
 from tercet_dispatch.case.workbook import case_workbook, read_workbook
@@ -87,7 +87,9 @@ def _read(source: Origin) -> Draft:
     if isinstance(source, str) and source in BUNDLED:
         if not (path / "case.toml").exists():
             return read_folder(DATA / "cases" / source)
-        logger.warning("Using the folder ./%s, not the bundled case of that name.", source)
+        own = read_folder(path)
+        own.notices.append(f"Using the folder ./{source}, not the bundled case of that name.")
+        return own
     if is_folder:
         return read_folder(path)
     if path.name == "case.toml" and path.is_file():
@@ -106,12 +108,13 @@ def _expanded(path: str | Path) -> Path:
 
 def _checked(draft: Draft) -> Case:
     case = assemble(draft)
-    for doubt in doubts(case):
-        logger.warning("%s: %s", draft.path, doubt)
-    return case
+    refuse_wrong_units(case, draft)
+    return replace(case, notices=(*case.notices, *(f"{draft.path}: {doubt}" for doubt in doubts(case))))
 
 
 def _announced(case: Case) -> Case:
+    for notice in case.notices:
+        logger.warning("%s", notice)
     for caveat in case.caveats:
         logger.warning("%s: %s Put in your own, and delete the STARTER notes.", case.folder, caveat)
     return case

@@ -1,6 +1,5 @@
 """The `time` column of the profiles: evenly spaced steps, over one day or several."""
 
-import logging
 import re
 from contextlib import suppress
 from datetime import date, datetime
@@ -11,8 +10,6 @@ from tercet_core import InputError
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.clock import DAY, clock, parse_clock
-
-logger = logging.getLogger("tercet.dispatch")
 
 _STAMP = re.compile(
     r"""(?:(?P<day>day\ ?\d{1,4}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}
@@ -55,8 +52,6 @@ def read_timeline(table: Table) -> Timeline:
     days, first_day = _days(rows, [stamp.day for stamp in stamps])
     starts = tuple(days[stamp.day] * DAY + stamp.minutes for stamp in stamps)
     step = starts[1] - starts[0] if len(rows) > 1 else stamps[0].lasts or min(60, DAY - starts[0])
-    if len(rows) == 1 and not stamps[0].lasts:
-        logger.warning("%s: has one row, which is taken to last %d minutes.", table.place, step)
     for row, (before, start) in zip(rows[1:], pairwise(starts), strict=True):
         now, then = clock(start % DAY), clock(before % DAY)
         if start <= before:

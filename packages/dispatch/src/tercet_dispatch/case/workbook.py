@@ -1,7 +1,5 @@
 """A case as one workbook: a sheet for its settings, and one for each table."""
 
-import difflib
-import logging
 from pathlib import Path
 
 from tercet_core import InputError
@@ -10,9 +8,8 @@ from tercet_dispatch.case.cells import by_name
 from tercet_dispatch.case.draft import Draft, Grid, Settings
 from tercet_dispatch.case.excel import read_sheets, workbook_bytes
 from tercet_dispatch.case.layout import SETTINGS, TABLES, column_name
+from tercet_dispatch.case.lookalikes import table_meant
 from tercet_dispatch.case.table import Table, find_table
-
-logger = logging.getLogger("tercet.dispatch")
 
 _NEEDED = ("case", "buses", "lines")
 _GUIDE = {
@@ -23,7 +20,8 @@ _GUIDE = {
     "lines": "Ohms for the whole length; 0 for a switch. closed is 1 or 0. Closed lines must form no loop.",
     "transformers": "Optional. From the nameplate. Give base_kv to the buses that are not at the case's own.",
     "loads": "Optional. Loads that add to their bus's, each with a column of the profiles to follow.",
-    "devices": "type is pv, wind, dg, bess or svc. capacity_kwh to efficiency are for a bess.",
+    "devices": "type is pv, wind, dg, bess or svc. capacity_kwh to efficiency are for a bess. "
+    "With controllable 0, it injects p_max_kw and q_kvar times its profile.",
     "controls": "Optional. type is tap (with step_percent) or capacitor (with step_kvar).",
     "profiles": "time is each step's start. load scales nominal load, pv scales p_max_kw; price is per kWh.",
 }
@@ -39,18 +37,23 @@ def read_workbook(path: Path) -> Draft:
                 f"{path}: has no sheet called {name}, only {titles:.200}. "
                 "`tercet dispatch init` writes a template."
             )
+    notices = []
+    absent = [name for name in layouts if name not in sheets or not sheets[name].records[1:]]
     for title in (title for title in others if column_name(title) != "guide"):
-        if meant := difflib.get_close_matches(column_name(title), layouts.keys() - sheets.keys(), 1, 0.8):
-            raise InputError(f"{path}: unknown sheet {title!r}. Did you mean {meant[0]}?")
-        logger.warning("%s: the sheet %s is not used.", path, title)
+        if meant := table_meant(column_name(title), absent):
+            raise InputError(
+                f"{path}: unknown sheet {title!r}. Did you mean {meant}? Then put its rows there. "
+                "If not, begin its name with 'note'."
+            )
+        notices.append(f"{path}: the sheet {title} is not used.")
     tables = {}
     for name, sheet in sheets.items():
         if sheet.records or name in _NEEDED:
             if sheet.is_hidden:
-                logger.warning("%s: the sheet %s is hidden, but is read like the others.", path, sheet.title)
+                notices.append(f"{path}: the sheet {sheet.title} is hidden, but is read like the others.")
             tables[name] = find_table(f"{path}, sheet {sheet.title}", sheet.records, layouts[name])
     settings = tables.pop("case")
-    return Draft(path, _settings(settings), settings.place, tables)
+    return Draft(path, _settings(settings), settings.place, tables, notices=[*notices, *settings.notices])
 
 
 def case_workbook(draft: Draft) -> bytes:

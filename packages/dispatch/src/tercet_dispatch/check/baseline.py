@@ -14,10 +14,10 @@ SHARES_OF_SUPPORT = (1.0, 0.5, 0.25, 0.1)
 
 
 def uncontrolled(problem: Problem) -> Operation:
-    """PV and wind at their forecasts, and all else off. Raises `OverloadError` where control cannot help."""
+    """Every device as if left alone. Raises `OverloadError` where control cannot help."""
     devices = problem.case.devices
     p_kw = {device.name: problem.forecast_kw(device) for device in devices}
-    q_kvar = {device.name: np.zeros(len(problem.times)) for device in devices}
+    q_kvar = {device.name: problem.forecast_kvar(device) for device in devices}
     operation = replay(problem, Schedule(problem.times, p_kw, q_kvar))
     hopeless = operation.flow.collapsed
     for share in SHARES_OF_SUPPORT:
@@ -40,8 +40,11 @@ def uncontrolled(problem: Problem) -> Operation:
 def _support(problem: Problem, share: float) -> Schedule:
     """Every device, tap and capacitor at this share of the most that it can do to hold the voltage up."""
     steps, devices = len(problem.times), problem.case.devices
-    p_kw = {d.name: problem.p_range_kw(d)[1] * (1 if d.follows_weather else share) for d in devices}
-    q_kvar = {d.name: problem.q_max_kvar(d) * share for d in devices}
+    p_kw = {
+        d.name: problem.p_range_kw(d)[1] * (1 if d.follows_weather or not d.controllable else share)
+        for d in devices
+    }
+    q_kvar = {d.name: problem.q_range_kvar(d)[1] * (share if d.controllable else 1) for d in devices}
     position = {
         c.name: np.full(steps, round(share * (c.position_max if c.step > 0 else c.position_min)))
         for c in problem.controls

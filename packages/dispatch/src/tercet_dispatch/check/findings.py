@@ -109,12 +109,16 @@ def _test_device(operation: Operation, device: Device) -> Iterator[Finding]:
     if name in problem.unavailable:
         yield between("is out of service and injects nothing", "kVA", np.hypot(p, q), 0, 0)
         return
-    (low, high), q_max = problem.p_range_kw(device), problem.q_max_kvar(device)
+    if not device.controllable:
+        off_kva = np.hypot(p - problem.forecast_kw(device), q - problem.forecast_kvar(device))
+        yield between("is not controllable and strays nowhere from its profile", "kVA", off_kva, 0, 0)
+        return
+    (low, high), (q_min, q_max) = problem.p_range_kw(device), problem.q_range_kvar(device)
     keeps = f"keeps to {low.max():g} to {device.p_max_kw:g} kW"
     yield between(
         "delivers no more than its forecast" if device.follows_weather else keeps, "kW", p, low, high
     )
-    yield between(f"keeps within ±{device.q_max_kvar:g} kvar", "kvar", q, -q_max, q_max)
+    yield between(f"keeps within ±{device.q_max_kvar:g} kvar", "kvar", q, q_min, q_max)
     if device.s_max_kva is not None:
         yield between(
             f"keeps within {device.s_max_kva:g} kVA", "kVA", np.hypot(p, q), -np.inf, device.s_max_kva

@@ -72,7 +72,8 @@ class Operation:
 
     @cached_property
     def cost_per_h(self) -> Series:
-        running = sum(d.cost_per_kwh * self.schedule.p_kw[d.name] for d in self.problem.case.devices)
+        p_kw = self.schedule.p_kw
+        running = sum(d.cost_per_kwh * np.maximum(p_kw[d.name], 0) for d in self.problem.case.devices)
         return self.problem.profile("price") * self.flow.import_kw + running
 
     @cached_property
@@ -93,7 +94,7 @@ class Operation:
     def _battery_levels(self) -> dict[str, Series]:
         """From the net set-point alone, so a battery cannot charge and discharge at once."""
         levels = {}
-        for battery in (device for device in self.problem.case.devices if device.type == "bess"):
+        for battery in (device for device in self.problem.case.devices if device.has_level):
             p_kw = self.schedule.p_kw[battery.name]
             drained_kw = np.where(p_kw > 0, p_kw / battery.efficiency, p_kw * battery.efficiency)
             levels[battery.name] = (

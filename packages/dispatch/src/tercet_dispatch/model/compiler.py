@@ -80,9 +80,12 @@ def base_kva(problem: Problem) -> float:
 
 
 def _device_entry(problem: Problem, device: Device) -> dict[str, Any]:
-    entry = {key: value for key, value in asdict(device).items() if key != "profile"}
+    entry = {key: value for key, value in asdict(device).items() if key not in ("profile", "q_kvar")}
+    if not device.controllable:
+        entry["forecast_kvar"] = problem.forecast_kvar(device).tolist()
     entry["stopped"] = np.flatnonzero(~problem.is_running(device)).tolist() if device.p_min_kw else []
-    return entry | ({"forecast_kw": problem.forecast_kw(device).tolist()} if device.follows_weather else {})
+    has_forecast = device.follows_weather or not device.controllable
+    return entry | ({"forecast_kw": problem.forecast_kw(device).tolist()} if has_forecast else {})
 
 
 def _line_entry(line: Line) -> dict[str, Any]:

@@ -132,6 +132,9 @@ def build(data: Data) -> Model:
 
 
 def add_device(m: Model, device: Data) -> None:
+    if not device["controllable"]:
+        add_uncontrollable(m, device)
+        return
     name, kind = device["name"], device["type"]
     p_min, p_max = device["p_min_kw"] / m.base_kva, device["p_max_kw"] / m.base_kva
     q_max = device["q_max_kvar"] / m.base_kva
@@ -154,6 +157,15 @@ def add_device(m: Model, device: Data) -> None:
             starts_or_stops = (t in device["stopped"]) != (t - 1 in device["stopped"])
             most = max(ramp, p_min) if starts_or_stops else ramp
             m.solver.add_linear_constraint(p[t] - p[t - 1], (-most, most))
+
+
+def add_uncontrollable(m: Model, unit: Data) -> None:
+    """p and q are their forecasts"""
+    name = unit["name"]
+    p, q = ([value / m.base_kva for value in unit[key]] for key in ("forecast_kw", "forecast_kvar"))
+    m.p[name], m.q[name] = ([m.solver.add_variable(x, x, x) for x in series] for series in (p, q))
+    if unit["type"] in ("pv", "wind"):
+        m.forecast[name] = p
 
 
 def add_weather(m: Model, unit: Data) -> None:
@@ -337,12 +349,15 @@ def as_bound(m: Model, limit: Data, name: str, t: int) -> tuple[Any, str, float]
 
 
 def cost(m: Model) -> Goal:
-    """Σ (price·import + Σ cost_per_kwh·p)·Δt"""
+    """Σ (price·import + Σ cost_per_kwh·max(p, 0))·Δt"""
     prices = m.data["price"] + [device["cost_per_kwh"] for device in m.data["devices"]]
     unit = (max(map(abs, prices)) or 1) / WEIGHT
     goal = poi.quicksum(price / unit * m.imported[t] for t, price in enumerate(m.data["price"]))
     for device in m.data["devices"]:
-        goal += device["cost_per_kwh"] / unit * poi.quicksum(m.p[device["name"]])
+        delivered = m.discharge.get(device["name"], m.p[device["name"]])
+        if not device["controllable"]:
+            delivered = [p for p, kw in zip(delivered, device["forecast_kw"], strict=True) if kw > 0]
+        goal += device["cost_per_kwh"] / unit * poi.quicksum(delivered)
     return goal, lambda value: value * unit * m.base_kva * m.data["hours"]
 
 
@@ -425,7 +440,7 @@ def run_ipopt(m: Model, goal: Any) -> str:
 def wasted_share(m: Model) -> float:
     """The most that any battery's level is understated by charging and discharging at once."""
     value, shares = m.solver.get_value, [0.0]
-    for battery in (device for device in m.data["devices"] if device["type"] == "bess"):
+    for battery in (device for device in m.data["devices"] if device["name"] in m.soc):
         name, eta = battery["name"], battery["efficiency"]
         overlap = sum(min(value(m.charge[name][t]), value(m.discharge[name][t])) for t in m.steps)
         shares.append(overlap * m.base_kva * m.data["hours"] * (1 / eta - eta) / battery["capacity_kwh"])

@@ -25,7 +25,10 @@ class Goal:
 def cost(m: Model) -> Goal:
     price, devices = m.problem.profile("price"), m.problem.available
     unit = (max([abs(price).max(), *(abs(device.cost_per_kwh) for device in devices)]) or 1) / WEIGHT
-    terms: Terms = [(m.imported, price / unit), *((m.p[d.name], d.cost_per_kwh / unit) for d in devices)]
+    terms: Terms = [(m.imported, price / unit)]
+    for device in devices:  # each pays on what it delivers, and earns nothing on what it draws
+        delivers = m.problem.p_range_kw(device)[1] > 0
+        terms.append((m.discharge.get(device.name, m.p[device.name]), delivers * device.cost_per_kwh / unit))
     return Goal(terms, lambda value: value * unit * m.base_kva * m.problem.hours)
 
 

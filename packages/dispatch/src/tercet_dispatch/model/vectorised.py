@@ -89,10 +89,10 @@ def _new_model(problem: Problem) -> Model:
 def _add_device(m: Model, device: Device) -> None:
     program, size = m.program, _size_kva(m, device) / m.base_kva or 1.0
     low, high = (kw / m.base_kva for kw in m.problem.p_range_kw(device))
-    q_max = m.problem.q_max_kvar(device) / m.base_kva
+    q_min, q_max = (kvar / m.base_kva for kvar in m.problem.q_range_kvar(device))
     p = m.p[device.name] = program.variables(m.steps, low, high, (low + high) / 2, size)
-    q = m.q[device.name] = program.variables(m.steps, -q_max, q_max, size=size)
-    if device.type == "bess":
+    q = m.q[device.name] = program.variables(m.steps, q_min, q_max, (q_min + q_max) / 2, size)
+    if device.has_level:
         _add_storage(m, device, high, size)
     if device.s_max_kva is not None:  # p² + q² ≤ s², in the steps where the other bounds allow more
         s_max = device.s_max_kva / m.base_kva

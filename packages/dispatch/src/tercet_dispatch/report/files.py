@@ -47,6 +47,7 @@ def _remarks(result: Result) -> list[str]:
         *verdict(result),
         *(f"Understood: {line}" for line in understood_lines(result.reading, problem)),
         *(f"Assumed: {line}" for line in assumed_lines(result.reading, problem)),
+        *(f"Notice: {line}" for line in problem.case.notices),
     ]
 
 
@@ -63,6 +64,7 @@ def _record(result: Result) -> dict[str, Any]:
         "reader": reading.reader if reading.request else None,
         "understood": understood_lines(reading, problem),
         "assumed": assumed_lines(reading, problem),
+        "notices": list(problem.case.notices),
         "engine": "agents" if result.agents else "compile",
         "uncontrolled": None if result.uncontrolled.collapsed else result.uncontrolled.objectives,
     }

@@ -54,7 +54,7 @@ def _device_charts(operation: Operation) -> Iterator[tuple[str, Markup]]:
         (f"Active power of PV{', wind' * has_wind} and generators", "p_kw", producers),
         ("Reactive power", "q_kvar", [device for device in devices if device.q_max_kvar]),
         ("Battery power (negative is charging)", "p_kw", batteries),
-        ("Battery level", "soc", batteries),
+        ("Battery level", "soc", [battery for battery in batteries if battery.has_level]),
     ]
     for title, quantity, shown in panels:
         if len(shown) > MOST_IN_LEGEND:

@@ -1,7 +1,6 @@
 """A schedule as pandapower time series: a CSV file for each variable, with a column for each element."""
 
 import json
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,8 +12,6 @@ from numpy.typing import NDArray
 from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
 from tercet_dispatch.check import Operation
-
-logger = logging.getLogger("tercet.dispatch")
 
 FORMAT = 1
 FOLDER = "pandapower"
@@ -74,10 +71,6 @@ def _controls(operation: Operation) -> Iterator[_Element]:
         if control.type == "capacitor" and not match:
             yield _power(control.name, control.bus, "sgen", 1j * operation.capacitor_kvar[control.name])
             continue
-        if not match:
-            logger.warning(
-                "pandapower cannot take the tap %s. Name it for its trafo, as in trafo3.", control.name
-            )
         positions = operation.schedule.position[control.name]
         yield _Element(table, match[1] if match else NEW + control.name, control.bus, {variable: positions})
 

@@ -69,7 +69,7 @@ def optimise(problem: Problem, ranges: Ranges, aim: Aim, *, exact: bool = True) 
 def _wasted_share(m: Model, x: Series) -> float:
     """The most that any battery's level is understated by charging and discharging at once."""
     shares = [0.0]
-    for battery in (device for device in m.problem.available if device.type == "bess"):
+    for battery in (device for device in m.problem.available if device.has_level):
         overlap = np.minimum(x[m.charge[battery.name]], x[m.discharge[battery.name]]).sum()
         lost = 1 / battery.efficiency - battery.efficiency
         shares.append(overlap * m.base_kva * m.problem.hours * lost / battery.capacity_kwh)

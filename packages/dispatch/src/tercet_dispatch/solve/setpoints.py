@@ -26,5 +26,5 @@ def carry_out(
 
 def _decimals(problem: Problem) -> int:
     """Watts, or finer where rounding would show in the level of a small battery."""
-    smallest_kwh = min((d.capacity_kwh for d in problem.available if d.type == "bess"), default=1000)
+    smallest_kwh = min((d.capacity_kwh for d in problem.available if d.has_level), default=1000)
     return max(3, 6 - math.floor(math.log10(smallest_kwh)))

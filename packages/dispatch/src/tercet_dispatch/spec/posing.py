@@ -138,6 +138,8 @@ def _subjects(rule: Rule, place: str, case: Case, unavailable: frozenset[str]) -
         raise ValueError(f"{place}: {case.name} has no device of type {word}.")
     if owner and devices[0].type not in owners:
         raise ValueError(f"{place}: {rule.quantity} is for devices of type {owner}, which {word} is not.")
+    if rule.quantity == "soc" and not (devices := [device for device in devices if device.has_level]):
+        raise ValueError(f"{place}: {word} is not controllable, so it has no level to keep.")
     # A rule on a type passes over units that are out; a rule on one unit by name does not.
     return tuple(d.name for d in devices if d.name == rule.of or d.name not in unavailable)
 

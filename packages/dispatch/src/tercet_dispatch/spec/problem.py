@@ -109,11 +109,22 @@ class Problem:
         """The profile of this kind, or the named column in its place, as the spec scales that kind."""
         return self.case.profiles[column or kind][self.planned] * self.spec.scale.get(kind, 1.0)
 
-    def forecast_kw(self, device: Device) -> Series:
-        """What a device could deliver from the weather: nothing, unless it is available PV or wind."""
-        if not device.follows_weather or device.name in self.unavailable:
+    def share(self, device: Device) -> Series:
+        """How much of p_max_kw it gives if left alone: 0, unless it is PV, wind or not controllable."""
+        if device.name in self.unavailable or (device.controllable and not device.follows_weather):
             return np.zeros(len(self.starts))
-        return self.profile("pv" if device.type == "pv" else "wind", device.profile) * device.p_max_kw
+        if device.follows_weather:
+            return self.profile("pv" if device.type == "pv" else "wind", device.profile)
+        return (
+            self.case.profiles[device.profile][self.planned] if device.profile else np.ones(len(self.starts))
+        )
+
+    def forecast_kw(self, device: Device) -> Series:
+        return self.share(device) * device.p_max_kw
+
+    def forecast_kvar(self, device: Device) -> Series:
+        """0 for a device that is controllable."""
+        return self.share(device) * device.q_kvar
 
     def is_running(self, device: Device) -> NDArray[np.bool_]:
         """By step. A generator with a minimum is stopped while a rule holds it at 0 kW."""
@@ -125,14 +136,17 @@ class Problem:
 
     def p_range_kw(self, device: Device) -> tuple[Series, Series]:
         """By step."""
+        if not device.controllable:
+            return self.forecast_kw(device), self.forecast_kw(device)
         if device.follows_weather:
             return np.zeros(len(self.starts)), self.forecast_kw(device)
         low, running = -device.p_max_kw if device.type == "bess" else device.p_min_kw, self.is_running(device)
         return np.where(running, low, 0.0), np.where(running, device.p_max_kw, 0.0)
 
-    def q_max_kvar(self, device: Device) -> Series:
+    def q_range_kvar(self, device: Device) -> tuple[Series, Series]:
         """By step."""
-        return np.where(self.is_running(device), device.q_max_kvar, 0.0)
+        reach = np.where(self.is_running(device), device.q_max_kvar, 0.0)
+        return self.forecast_kvar(device) - reach, self.forecast_kvar(device) + reach
 
     def ramp_kw(self, device: Device) -> Series:
         """The most that it moves between steps. Starting and stopping pass over what is below its minimum."""

@@ -75,7 +75,10 @@ def assumed(problem: Problem) -> list[str]:
         lines.append(f"Where no rule says otherwise, voltage stays {bounds}, as the case sets.")
     if any(limit.source == "rating" for limit in problem.limits):
         lines.append("Lines stay within their ratings.")
-    if any(device.type == "bess" for device in problem.available):
+    if fixed := [device.name for device in problem.available if not device.controllable]:
+        names = listed(fixed if len(fixed) <= 8 else [*fixed[:7], f"{len(fixed) - 7} more"])
+        lines.append(f"These are not controllable, so they inject just what the case gives: {names}.")
+    if any(device.has_level for device in problem.available):
         lines.append("Each battery ends no emptier than it starts.")
     if problem.movable:
         lines.append("Taps and capacitors take whole positions, within the case's caps on daily operations.")

@@ -8,7 +8,7 @@ from tercet_core.files import read_text
 from tercet_dispatch.case.cells import Row, by_name
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.feeder import MAX_BUSES, Line
-from tercet_dispatch.case.imported import Branch, Bus, Import
+from tercet_dispatch.case.imported import NOT_LINEAR, Branch, Bus, Import
 from tercet_dispatch.case.layout import MAX_ROWS
 from tercet_dispatch.case.matpower.arithmetic import Matrix
 from tercet_dispatch.case.matpower.script import read_fields
@@ -61,8 +61,7 @@ def read_matpower(path: Path) -> Draft:
         _add_device(case, row, f"gen{index + 1}", buses[row.name("bus")], cost_per_kwh)
     if unread := [f"mpc.{name}" for name in others if name != "version"]:
         case.notices.append(f"not used: {', '.join(unread):.300}.")
-    case.report()
-    return draft
+    return case.finished(draft)
 
 
 def _rows(path: Path, name: str, matrix: Matrix) -> list[Row]:
@@ -159,14 +158,15 @@ def _add_device(case: Import, row: Row, name: str, bus: Row, cost_per_kwh: float
 
 
 def _cost_per_kwh(case: Import, costs: Matrix | None, index: int) -> float | None:
-    """The linear term of a polynomial, which is per MWh."""
-    row = costs.numbers[index].tolist() if costs and index < len(costs.numbers) else []
-    if len(row) < 4 or row[0] != POLYNOMIAL or row[3] not in range(2, len(row) - 3):
-        case.left_out["generator costs that are piecewise or constant"] += bool(row)
-        return None
-    *curved, linear, _ = row[4 : 4 + int(row[3])]
-    case.left_out["quadratic and higher terms of generator costs"] += any(curved)
-    return float(linear / 1000)
+    """The slope of a linear cost, which is per MWh."""
+    row: list[float] = costs.numbers[index].tolist() if costs and index < len(costs.numbers) else []
+    if len(row) > 4 and row[0] == POLYNOMIAL and row[3] in range(1, len(row) - 3):
+        *curved, linear, _ = [0.0, *row[4 : 4 + int(row[3])]]
+        if not any(curved):
+            return float(linear / 1000)
+    if row:
+        case.notices.append(NOT_LINEAR.format(f"gen{index + 1}"))
+    return None
 
 
 def _add_branch(case: Import, buses: dict[str, Row], row: Row, base_mva: float) -> None:

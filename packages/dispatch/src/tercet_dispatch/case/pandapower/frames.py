@@ -5,6 +5,7 @@ pandapower's own loader imports the modules and calls the classes that a file na
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -15,6 +16,7 @@ from tercet_core import InputError
 from tercet_core.files import read_json, read_text
 from tercet_dispatch.case.cells import Cell, Row, tidy
 from tercet_dispatch.case.layout import MAX_ROWS
+from tercet_dispatch.clock import DAY
 
 MAX_VALUES = 5_000_000
 SAVE_AGAIN = "Save it with to_json in pandapower 2 or later."
@@ -27,6 +29,7 @@ class Frames:
     name: str
     f_hz: float
     options: Mapping[str, Any]  # of its power flow
+    profiles: dict[str, list[Row]]  # the first day of each table in SimBench's `net.profiles`
 
     def __getitem__(self, table: str) -> dict[str, Row]:
         return self.tables.get(table, {})
@@ -57,7 +60,8 @@ def file_frames(path: Path) -> Frames:
             for name, value in net.items()
             if isinstance(value, dict) and "DataFrame" in str(value.get("_class")) and _is_input(name)
         }
-        return _frames(path, net, tables, default_name=path.stem)
+        profiles = {name: _inside(value) for name, value in _profiles(net).items()}
+        return _frames(path, net, tables, profiles, default_name=path.stem)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: a damaged pandapower network ({error!r:.80}). {SAVE_AGAIN}") from None
 
@@ -70,7 +74,24 @@ def live_frames(net: Mapping[str, Any]) -> Frames:
     }
     if "bus" not in tables:
         raise InputError("case: neither a name, a path nor a pandapower network.")
-    return _frames(Path("<pandapower network>"), net, tables, default_name="network")
+    profiles = {name: frame.head(DAY).to_dict("split") for name, frame in _profiles(net).items()}
+    return _frames(Path("<pandapower network>"), net, tables, profiles, default_name="network")
+
+
+def _profiles(net: Mapping[str, Any]) -> dict[str, Any]:
+    profiles = net.get("profiles")
+    return profiles if isinstance(profiles, dict) and "_class" not in profiles else {}
+
+
+def _first_day(path: Path, table: str, frame: dict[str, Any]) -> list[Row]:
+    """Times are written with their date first, as in 01.01.2016 00:15."""
+    rows: list[Row] = []
+    for label, values in zip(frame["index"][:DAY], frame["data"], strict=False):
+        given = dict(zip(map(str, frame["columns"]), values, strict=True))
+        cells = {column: _cell(str(value) if column == "time" else value) for column, value in given.items()}
+        rows.append(Row(str(path), f"profiles, {table} {label}", cells, "."))
+    dates = [re.sub(r"[ T]?\d+:.*", "", str(row.cells.get("time"))) for row in rows]
+    return [row for row, date in zip(rows, dates, strict=True) if date == dates[0]]
 
 
 def _is_input(table: str) -> bool:
@@ -82,14 +103,17 @@ def _inside(wrapped: dict[str, Any]) -> Any:
     return json.loads(inner) if isinstance(inner, str) else inner
 
 
-def _frames(path: Path, net: Mapping[str, Any], tables: dict[str, Any], default_name: str) -> Frames:
+def _frames(
+    path: Path, net: Mapping[str, Any], tables: dict[str, Any], profiles: dict[str, Any], default_name: str
+) -> Frames:
     hertz, name = net.get("f_hz", 50), net.get("name")
     f_hz = float(hertz["_object"] if isinstance(hertz, dict) else hertz)  # a numpy number is saved wrapped
     if not 1 <= f_hz <= 1000:
         raise InputError(f"{path}: f_hz is {f_hz:g}, but must be a frequency such as 50.")
     rows = {table: _rows(path, table, frame) for table, frame in tables.items()}
     name = _cell(name) if isinstance(name, str) else ""
-    return Frames(path, rows, str(name) or default_name, f_hz, dict(net.get("user_pf_options") or {}))
+    days = {table: _first_day(path, table, frame) for table, frame in profiles.items()}
+    return Frames(path, rows, str(name) or default_name, f_hz, dict(net.get("user_pf_options") or {}), days)
 
 
 def _rows(path: Path, table: str, frame: dict[str, Any]) -> dict[str, Row]:

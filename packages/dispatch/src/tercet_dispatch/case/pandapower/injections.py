@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from tercet_dispatch.case.cells import Row
-from tercet_dispatch.case.imported import Import
+from tercet_dispatch.case.imported import NOT_LINEAR, Import
 from tercet_dispatch.case.layout import STARTER
 from tercet_dispatch.case.pandapower.frames import Frames, note
+from tercet_dispatch.case.pandapower.profiles import OwnDay
 from tercet_dispatch.case.pandapower.transformers import HELD
 from tercet_dispatch.case.starter import BATTERY, BATTERY_HOURS
 
@@ -29,24 +31,23 @@ def unmodelled(case: Import, net: Frames) -> Iterator[tuple[str, list[str], str]
             )
 
 
-def add_injections(case: Import, net: Frames) -> None:
+def add_injections(case: Import, net: Frames, day: OwnDay) -> None:
     costs = {(row.text("et"), row.name("element")): row for row in net["poly_cost"].values()}
     for table in ("load", "shunt", "sgen", "gen", "storage"):
         for index, row in net[table].items():
             name = f"{table}{index}"
             if not _is_live(case, net, row):
                 case.left_out[f"{table} elements out of service or without supply"] += 1
-            elif table == "load" or (table == "sgen" and _kva(row).real < 0):
-                kva = _kva(row) if table == "load" else -_kva(row)
-                case.table("loads").add(
-                    row.position, name=name, bus=net.bus(row), p_kw=kva.real, q_kvar=kva.imag, note=note(row)
-                )
+            elif table == "load":
+                _add_load(case, row, name, day)
             elif table == "shunt":
                 _add_shunt(case, row, name)
+            elif table != "gen" and not row.optional("controllable"):
+                _add_uncontrollable(case, row, table, name, day.column(table, row))
             elif table == "storage":
                 _add_battery(case, row, name)
             elif not row.optional("slack"):
-                _add_generator(case, row, name, costs.get((table, index)))
+                _add_generator(case, row, name, costs.get((table, index)), day.column(table, row))
     case.left_out["costs that are not those of a generator"] = sum(
         et not in ("sgen", "gen") for et, _ in costs
     )
@@ -82,9 +83,50 @@ def _kilo(row: Row, column: str) -> float | None:
 
 
 def _q_max_kvar(row: Row) -> float:
+    """As much of its range as is equal on both sides, so that no set-point passes the file's limits."""
     lowest, highest = _kilo(row, "min_q_mvar"), _kilo(row, "max_q_mvar")
-    either_way = 0 if lowest is None or highest is None else min(-lowest, highest)
-    return max(either_way, abs(_kva(row).imag))
+    own = abs(_kva(row).imag)
+    if (reach := min(own if lowest is None else -lowest, own if highest is None else highest)) < 0:
+        raise row.error(
+            "min_q_mvar to max_q_mvar leaves out 0, and a device's range is ±q_max_kvar. "
+            "Move the fixed part to a load, or set controllable to False."
+        )
+    return reach
+
+
+def _kind(row: Row, p_kw: float) -> str:
+    labels = [str(row.cells.get(column, "")).lower() for column in ("type", "name")]
+    named = (kind for label in labels for kind, words in _KINDS.items() if re.search(words, label))
+    return next(named, "dg") if p_kw > 0 else "dg" if p_kw else "svc"
+
+
+def _add_load(case: Import, row: Row, name: str, day: OwnDay) -> None:
+    """Where P and Q have a profile each, they get a row each."""
+    kva, profile = _kva(row), day.column("load", row, "_pload")
+    add = partial(case.table("loads").add, row.position, bus=row.name("bus"), note=note(row))
+    add(name=name, p_kw=kva.real, q_kvar=0.0 if profile else kva.imag, profile=profile)
+    if profile and kva.imag:
+        add(name=f"{name}_q", p_kw=0.0, q_kvar=kva.imag, profile=day.column("load", row, "_qload"))
+
+
+def _add_uncontrollable(case: Import, row: Row, table: str, name: str, profile: str | None) -> None:
+    """pandapower counts what a storage unit draws as positive."""
+    kva = -_kva(row) if table == "storage" else _kva(row)
+    if not kva:
+        case.left_out[f"{table} elements that are not controllable, and whose power or scaling is 0"] += 1
+        return
+    case.table("devices").add(
+        row.position,
+        name=name,
+        type="bess" if table == "storage" else _kind(row, kva.real),
+        bus=row.name("bus"),
+        p_max_kw=kva.real,
+        q_max_kvar=0.0,
+        profile=profile,
+        controllable=0.0,
+        q_kvar=kva.imag or None,
+        note=note(row),
+    )
 
 
 def _add_shunt(case: Import, row: Row, name: str) -> None:
@@ -109,15 +151,18 @@ def _add_shunt(case: Import, row: Row, name: str) -> None:
     )
 
 
-def _add_generator(case: Import, row: Row, name: str, cost: Row | None) -> None:
-    is_free = bool(row.optional("controllable")) and row.has("max_p_mw")
+def _add_generator(case: Import, row: Row, name: str, cost: Row | None, profile: str | None) -> None:
+    is_free = row.has("max_p_mw")
     p_max_kw, q_max_kvar = 1000 * row.value("max_p_mw") if is_free else _kva(row).real, _q_max_kvar(row)
+    if p_max_kw < 0:
+        raise row.error("Tercet has no dispatchable load. Set controllable to False, or make it a load.")
     if not p_max_kw and not q_max_kvar:
         case.left_out["static generators whose power or scaling is 0"] += 1
         return
-    labels = [str(row.cells.get(column, "")).lower() for column in ("type", "name")]
-    named = (kind for label in labels for kind, words in _KINDS.items() if re.search(words, label))
-    kind = next(named, "dg" if p_max_kw else "svc")
+    if cost and cost.optional("cp2_eur_per_mw2"):
+        case.notices.append(NOT_LINEAR.format(name))
+        cost = None
+    kind = _kind(row, p_max_kw)
     s_max_kva = _kilo(row, "sn_mva") or 0
     case.table("devices").add(
         row.position,
@@ -129,19 +174,25 @@ def _add_generator(case: Import, row: Row, name: str, cost: Row | None) -> None:
         q_max_kvar=q_max_kvar,
         s_max_kva=s_max_kva if s_max_kva >= max(abs(_kva(row)), 1e-9) else None,
         cost_per_kwh=cost.value("cp1_eur_per_mw") / 1000 if cost else None,
+        profile=profile if kind in _KINDS else None,
         note=note(row),
     )
-    case.left_out["quadratic terms of generator costs"] += bool(cost and cost.optional("cp2_eur_per_mw2"))
 
 
 def _add_battery(case: Import, row: Row, name: str) -> None:
     """pandapower knows no efficiency, and often no capacity, so starter figures stand in."""
-    limits = {abs(kw) for kw in (_kilo(row, "max_p_mw"), _kilo(row, "min_p_mw")) if kw is not None}
+    most, least = _kilo(row, "max_p_mw"), _kilo(row, "min_p_mw")
+    limits = {max(sign * kw, 0) for sign, kw in ((1, most), (-1, least)) if kw is not None}
     p_max_kw = min(limits - {0}, default=0) or _kilo(row, "sn_mva") or abs(_kva(row).real)
     capacity_kwh = _kilo(row, "max_e_mwh")
     if not p_max_kw:
         case.left_out["storage units with neither power nor a rating"] += 1
         return
+    if 0 in limits:
+        raise row.error(
+            "min_p_mw to max_p_mw lets it only charge or only discharge, and a bess does both. "
+            "Give it room both ways, or set controllable to False."
+        )
     if len(limits) > 1:
         case.notices.append(
             f"{name} has other limits for charging than for discharging. Here {p_max_kw:g} kW holds for both."

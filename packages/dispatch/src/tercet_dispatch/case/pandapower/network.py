@@ -12,6 +12,7 @@ from tercet_dispatch.case.feeder import MAX_BUSES
 from tercet_dispatch.case.imported import Bus, Import
 from tercet_dispatch.case.pandapower import branches, injections
 from tercet_dispatch.case.pandapower.frames import Frames, file_frames, live_frames, note
+from tercet_dispatch.case.pandapower.profiles import OwnDay
 
 _MODELLED = {"bus", "line", "trafo", "switch", "ext_grid", "gen", "load", "sgen", "storage", "shunt",
              "poly_cost"}  # fmt: skip
@@ -70,10 +71,11 @@ def _draft(net: Frames) -> Draft:
     )
     _refuse_what_has_no_model(net, case)
     branches.add_branches(case, net, links)
-    injections.add_injections(case, net)
+    day = OwnDay(net)
+    injections.add_injections(case, net, day)
+    day.add_to(case)
     draft = case.draft(net.name, to_open="open a switch or a line on this path", origin="pandapower")
-    case.report()
-    return draft
+    return case.finished(draft)
 
 
 def _sources(net: Frames) -> dict[str, float]:
