@@ -12,8 +12,11 @@ from tercet_flows.artifacts import publish
 from tercet_flows.executor import PrefectExecutor
 from tercet_flows.keys import keys_from_blocks
 from tercet_flows.progress import progress_bar
+from tercet_flows.temporary_server import lock_temporary_server
 
 Out = TypeVar("Out")
+
+lock_temporary_server()  # on import, since Prefect starts it before any line of a flow runs
 
 
 def run_job(job: Callable[..., Out], config: Any, workers: int | None = None) -> Out:

@@ -34,14 +34,14 @@ def register(commands: Commands) -> None:
 def _ui(arguments: argparse.Namespace) -> int:
     if arguments.limit < 1:
         raise InputError(f"--limit: must be 1 or more, not {arguments.limit}.")
-    from prefect.settings import get_current_settings
+    from prefect.settings import Settings
 
     from tercet_core.runs import DEFAULT_PARENT
     from tercet_flows.artifacts import REPORTS_URL
     from tercet_flows.ui.processes import child
     from tercet_flows.ui.reports import serving_reports
 
-    settings = get_current_settings()
+    settings = Settings()  # from the environment and the profile, as the child processes will see them
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with ExitStack() as running:
@@ -94,12 +94,12 @@ def _own_server(arguments: argparse.Namespace, password: str) -> tuple[str, list
     page = f"http://{'127.0.0.1' if address.is_unspecified else address}:{port}"
     os.environ["PREFECT_API_URL"] = f"{page}/api"
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")  # by whatever name the browser knows us
+    os.environ.setdefault("PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS", page)  # Prefect's default is every site
     if password:
         os.environ["PREFECT_API_AUTH_STRING"] = password
-    else:  # or any page that the user visits could start a run
-        os.environ.setdefault("PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS", page)
+    else:
         os.environ.setdefault("PREFECT_SERVER_CSRF_PROTECTION_ENABLED", "true")
-    return page, ["prefect", "server", "start", "--host", str(address), "--port", str(port)]
+    return page, ["tercet_flows.ui.server", host, str(address), str(port)]
 
 
 def _join(api: str, server: Any) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from tercet_flows.ui.origins import is_own
+
 PORT = 4210  # if it is free, so that the links of earlier runs still work
 
 
@@ -18,10 +20,7 @@ def serving_reports(runs: Path) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             page = _report(runs, unquote(urlsplit(self.path).path))
-            if page is None or self.headers.get("Host", "").rpartition(":")[0] not in (
-                "127.0.0.1",
-                "localhost",
-            ):
+            if page is None or not is_own(self.headers["Host"], self.headers["Origin"]):
                 self.send_error(404, "No such report")
                 return
             self.send_response(200)
