@@ -106,12 +106,6 @@ def test_a_reply_spent_on_reasoning_says_to_raise_max_tokens(endpoint, connect, 
         connect().typed("Cap dg1", Limit)
 
 
-def test_text_that_was_cut_off_comes_with_a_notice(endpoint, connect, caplog):
-    endpoint.reply("Once upon a", finish_reason="length")
-    assert connect().text("A story") == "Once upon a"
-    assert "--max-tokens" in caplog.text
-
-
 def test_an_empty_reply_is_repaired_without_sending_an_empty_turn(endpoint, connect):
     endpoint.reply(None, GOOD)
     connect().typed("Cap dg1", Limit)

@@ -76,7 +76,7 @@ def test_a_search_gives_the_designs_that_trained_and_beat_their_parents(tmp_path
 def test_coaching_gives_its_confirmed_moves_by_reward_and_none_from_a_scrambled_prompt(tmp_path, caplog):
     def correction(reply, confirmed=True):
         move = {"prompt": [{"role": "user", "content": "Which?"}], "reply": reply, "better": {"reward": 1}}
-        return {"proposer": "a model", "confirmed": confirmed, **move}
+        return {"format": 1, "proposer": "a model", "confirmed": confirmed, **move}
 
     caplog.set_level("INFO", "tercet")
     RunFolder.create(tmp_path, "coach-study", {})
@@ -87,7 +87,8 @@ def test_coaching_gives_its_confirmed_moves_by_reward_and_none_from_a_scrambled_
     write_lines(scrambled, "corrections.jsonl", [correction("C")])
     compare = RunFolder.create(tmp_path / "c", "coach-compare", {})
     trials = {"llm": correction("D"), "llm-scrambled": correction("E"), "llm-plain": None}
-    write_lines(compare, "trials.jsonl", [{"proposer": name, "correction": c} for name, c in trials.items()])
+    rows = [{"format": 1, "proposer": name, "correction": c} for name, c in trials.items()]
+    write_lines(compare, "trials.jsonl", rows)
     weights = {example.messages[-1]["content"]: example.weight for example in export([tmp_path])}
     assert weights == pytest.approx({"A": 7.389056, "D": 2.718282})
     assert "of the kind coach-evaluate." in caplog.text

@@ -70,7 +70,7 @@ def test_retry_after_is_honoured_within_reason(endpoint, connect, waits, model, 
     ("status", "message", "code", "advice"),
     [
         (400, "bad field", None, r"rejected the request \(bad field\)"),
-        (400, "This model's maximum context length is 4096 tokens", None, "Lower --max-tokens"),
+        (400, "This model's maximum context length is 4096 tokens", None, "longer context"),
         (401, "bad key", None, "_API_KEY"),
         (402, "pay first", None, "quota is used up"),
         (404, "unknown model", None, "Check --model"),

@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_core import InputError, TercetError
-from tercet_llm import Client, ModelOptions
+from tercet_llm import Client, IncompleteReplyError, ModelOptions
 from tercet_llm.client import local
 
 SMALL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,8 +48,13 @@ def test_typed_replies_are_decoded_under_the_schema():
 def test_a_sample_repeats_itself_differs_from_the_next_and_leaves_torchs_seed_alone():
     import torch
 
+    def opening(sample):
+        with pytest.raises(IncompleteReplyError, match="--max-tokens") as caught:
+            client.text("Tell a story.", sample=sample)
+        return caught.value.text
+
     client, state = small(temperature=1.5, max_tokens=8), torch.get_rng_state()
-    first, again, second = client.map(lambda sample: client.text("Tell a story.", sample=sample), [1, 1, 2])
+    first, again, second = client.map(opening, [1, 1, 2])
     assert first == again != second
     assert torch.equal(state, torch.get_rng_state())
 
@@ -66,7 +71,8 @@ def test_the_reply_is_clipped_to_what_the_context_leaves(monkeypatch):
 
     monkeypatch.setattr(load(SMALL)._network.config, "max_position_embeddings", 40)
     client = small(max_tokens=1000)
-    client.text("Tell a long story.")
+    with pytest.raises(IncompleteReplyError, match="context was full"):
+        client.text("Tell a long story.")
     assert client.usage.prompt_tokens + client.usage.completion_tokens == 40
 
 

@@ -96,3 +96,15 @@ def test_a_bad_file_is_named_with_the_place(tmp_path, name, content, complaint):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{complaint}"):
         replay(tmp_path / name).text("a")
+
+
+def test_a_line_as_the_first_release_wrote_it_replays(log):
+    log.write_text(
+        '{"format":1,"time":"2026-12-30T03:33:23.386316Z","label":"","sample":0,"model":"openai/gpt-4o-mini",'
+        '"prompt":[{"role":"user","content":"Hello"}],"schema_instruction":null,"choices":null,"reply":"Hi.",'
+        '"probabilities":null,"reasoning":null,"finish_reason":"stop","error":null,"prompt_tokens":10,'
+        '"completion_tokens":5,"cost":4.5e-6,"seconds":1.203,"cached":false,"replayed":false}\n'
+    )
+    client = replay(log)
+    assert client.text("Hello") == "Hi."
+    assert client.usage == Usage(1, 10, 5, 0.0, 1.203)

@@ -5,7 +5,7 @@ from tercet_llm.client.client import Client, Conversation
 from tercet_llm.client.embeddings import DEFAULT_EMBEDDER, embed
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.replies import code_block
-from tercet_llm.errors import BadReplyError, BudgetError, PromptTooLongError
+from tercet_llm.errors import BadReplyError, BudgetError, IncompleteReplyError, PromptTooLongError
 from tercet_llm.prompts.templates import Prompts
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "BudgetError",
     "Client",
     "Conversation",
+    "IncompleteReplyError",
     "Message",
     "ModelOptions",
     "PromptTooLongError",

@@ -16,6 +16,14 @@ class BadReplyError(TercetError):
         return f"The model gave no usable reply: {self.problem.rstrip('.')}."
 
 
+class IncompleteReplyError(BadReplyError):
+    """The reply was cut off, refused or filtered. `text` is what came before that."""
+
+    def __init__(self, problem: str, text: str = "") -> None:
+        super().__init__(problem)
+        self.text = text
+
+
 class BudgetError(TercetError):
     """The next call would break the cap on calls or on cost, so it was not made."""
 

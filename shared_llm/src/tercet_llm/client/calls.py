@@ -11,6 +11,9 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 Number = TypeVar("Number", int, float)
 
+# The providers' reasons for a reply that the model ended by itself.
+WHOLE = ("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "complete", "tool_use", "tool_calls")
+
 
 class Message(TypedDict):
     """One turn of a conversation."""
@@ -49,14 +52,15 @@ class Reply(BaseModel):
     probabilities: list[NonNegativeFloat] | None = None  # of the request's choices
     reasoning: str | None = None
     finish_reason: str | None = None
+    refusal: str | None = None
     prompt_tokens: NonNegativeInt | None = None
     completion_tokens: NonNegativeInt | None = None
     cost: NonNegativeFloat | None = None
     seconds: NonNegativeFloat | None = None
 
     @property
-    def cut_off(self) -> bool:
-        return self.finish_reason == "length"
+    def is_whole(self) -> bool:
+        return (self.finish_reason or "stop").lower() in WHOLE
 
 
 class Backend(Protocol):
@@ -72,7 +76,7 @@ class Backend(Protocol):
         """The most that the request can cost in US dollars, if the price is known."""
 
     def complete(self, request: Request) -> Reply:
-        """The reply, or a TercetError that holds no key."""
+        """One attempt: the reply, or a TercetError that holds no key."""
 
 
 @dataclass(frozen=True)

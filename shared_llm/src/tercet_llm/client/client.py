@@ -2,7 +2,6 @@
 
 import copy
 import json
-import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,26 +16,26 @@ from pydantic import BaseModel, ValidationError
 from tercet_core.errors import describe
 from tercet_llm.client.calls import Message, Reply, Request, Usage
 from tercet_llm.client.embeddings import DEFAULT_EMBEDDER, embed_with
+from tercet_llm.client.endings import why_incomplete
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.replies import json_text, without_thinking
 from tercet_llm.client.route import Route
-from tercet_llm.errors import BadReplyError
+from tercet_llm.errors import BadReplyError, IncompleteReplyError
 from tercet_llm.prompts.templates import Prompts
 
-logger = logging.getLogger("tercet.llm")
 Typed = TypeVar("Typed", bound=BaseModel)
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 OWN_PROMPTS = Path(__file__).parents[1] / "prompts"
-CUT_OFF = "it ran out of tokens before the answer was complete. Raise --max-tokens"
 
 
 class Client:
     """A language model, safe to share between threads. Nothing is loaded until the first call.
 
     Every call is appended to `log` under its `label`. Calls that differ only in `sample` are separate
-    draws, which the cache and a replay keep apart.
+    draws, which the cache and a replay keep apart. A reply that did not end by itself raises
+    `IncompleteReplyError`.
     """
 
     def __init__(self, options: ModelOptions, log: Path | None = None) -> None:
@@ -73,9 +72,7 @@ class Client:
         reply = self._call(Request(_messages(prompt), sample), label)
         answer = without_thinking(reply.text)
         if not answer:
-            raise BadReplyError(CUT_OFF if reply.cut_off else _why_empty(reply))
-        if reply.cut_off:
-            logger.warning("A reply was cut off after running out of tokens. Raise --max-tokens.")
+            raise BadReplyError(_why_empty(reply))
         return answer
 
     def typed(
@@ -105,8 +102,6 @@ class Client:
                 return value
             except ValueError as error:
                 problem = _complaint(error) if answer else _why_empty(reply)
-            if reply.cut_off:  # a repair would meet the same limit
-                raise BadReplyError(CUT_OFF)
             if repairs <= 0:
                 raise BadReplyError(problem)
             repairs -= 1
@@ -142,7 +137,10 @@ class Client:
         return embed_with(texts, model, self._options)
 
     def _call(self, request: Request, label: str) -> Reply:
-        return self._route.call(request, label, self._count)
+        reply = self._route.call(request, label, self._count)
+        if not reply.is_whole:  # it is not sent back for repair, which would meet the same end
+            raise IncompleteReplyError(why_incomplete(reply), without_thinking(reply.text))
+        return reply
 
     def _count(self, usage: Usage) -> None:
         with self._counting:
@@ -178,8 +176,6 @@ def _complaint(error: ValueError) -> str:
 
 
 def _why_empty(reply: Reply) -> str:
-    if reply.finish_reason == "content_filter":
-        return "the provider's content filter withheld the reply"
     return (
         "the reply held reasoning but no answer" if reply.text or reply.reasoning else "the reply was empty"
     )

@@ -73,7 +73,7 @@ class ChatModel:
         return Reply(
             model=self._name,
             text=self._tokenizer.decode(tokens, skip_special_tokens=True),
-            finish_reason="stop" if finished else "length",
+            finish_reason="stop" if finished else "length" if max_tokens == options.max_tokens else "context",
             prompt_tokens=prompt_tokens,
             completion_tokens=len(tokens),
             cost=0.0,

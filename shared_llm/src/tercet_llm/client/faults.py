@@ -6,6 +6,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
@@ -23,7 +24,11 @@ LONGEST_WAIT_S = 120.0
 LIBRARY_PREFIX = re.compile(r"^(?:litellm\.\w+: ?|\w+Error: |\w+Exception ?- ?)+")
 NO_QUOTA = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too low", re.I)
 NO_REPLY = re.compile(r"invalid response|no 'choices'", re.I)
-TOO_LONG = re.compile(r"context.(length|window|size)|prompt is too long", re.I)
+TOO_LONG = re.compile(r"context.(length|window|size)|prompt is too long|max_model_len", re.I)
+RETRY_DELAY = re.compile(r"""retryDelay['"]:\s*['"]([\d.]+)s""")
+# Failures that leave a request delivered and its reply unread.
+BROKEN_OFF = re.compile(r"RemoteProtocolError|ReadError")
+GATEWAY_GAVE_UP = (504, 524)
 
 
 class PassingFaultError(TercetError):
@@ -32,6 +37,14 @@ class PassingFaultError(TercetError):
     def __init__(self, message: str, retry_after_s: float | None = None) -> None:
         super().__init__(message)
         self.retry_after_s = retry_after_s
+
+
+class LostReplyError(PassingFaultError):
+    """The model may have written a reply that never arrived, and the provider may charge for it."""
+
+
+class FilteredError(TercetError):
+    """The provider's filter turned the request down. Some send that as an error, and not as a reply."""
 
 
 class RejectedRequestError(TercetError):
@@ -46,14 +59,16 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
     status = getattr(error, "status_code", None)
     said = LIBRARY_PREFIX.sub("", " ".join(redact_error(str(error)).split()))[:400].rstrip(".")
     said = f" ({said})" if said else ""
-    retry_after_s = _retry_after_s(error)
+    retry_after_s = _retry_after_s(error, f"{full_text} {[getattr(cause, 'body', '') for cause in causes]}")
 
     if "ConnectError" in kinds or "ConnectTimeout" in kinds:
         return PassingFaultError(f"{where}: cannot be reached{said}. Check the server and --api-base.")
     if "Timeout" in kinds and status in (None, 408):
-        return PassingFaultError(f"{where}: no reply in time. Raise --timeout-s.")
+        return LostReplyError(f"{where}: no reply in time. Raise --timeout-s.")
     if "LocalProtocolError" in kinds or "UnicodeEncodeError" in kinds:
         return InputError(f"{where}: the key cannot be sent. Check {key_variable} for stray characters.")
+    if "ContentPolicyViolation" in kinds:
+        return FilteredError(f"{where}: filtered the request{said}.")
     if status in (401, 403) and not has_key:
         return InputError(f"{where}: needs a key{said}. Set {key_variable}.")
     if status in (401, 403):
@@ -65,16 +80,17 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
         return TercetError(f"{where}: no such model or address{said}. Check --model and --api-base.")
     if status == 413 or "ContextWindowExceeded" in kinds or TOO_LONG.search(full_text):
         return PromptTooLongError(
-            f"{where}: the prompt and reply do not fit the model's context{said}. "
-            "Lower --max-tokens, or choose a model with a longer context."
+            f"{where}: the prompt does not fit the model's context{said}. "
+            "Choose a model with a longer context."
         )
     if status == 429:
         return PassingFaultError(f"{where}: too many requests{said}. Lower --concurrency.", retry_after_s)
     if status == 501 or (status in range(400, 500) and status != 409) or "response_format" in full_text:
         return RejectedRequestError(f"{where}: rejected the request{said}.")
     if status in (None, 200) or "JSONDecodeError" in kinds or NO_REPLY.search(full_text):
-        return PassingFaultError(f"{where}: sent something other than a reply{said}. Check --api-base.")
-    return PassingFaultError(f"{where}: failed{said}.", retry_after_s)
+        return LostReplyError(f"{where}: sent something other than a reply{said}. Check --api-base.")
+    is_lost = status in GATEWAY_GAVE_UP or BROKEN_OFF.search(kinds)
+    return (LostReplyError if is_lost else PassingFaultError)(f"{where}: failed{said}.", retry_after_s)
 
 
 def with_retries(attempt: Callable[[], T], retries: int) -> T:
@@ -104,16 +120,20 @@ def _sleep(seconds: float) -> None:
     time.sleep(seconds)
 
 
-def _retry_after_s(error: Exception) -> float | None:
-    """The Retry-After header, which holds either seconds or a date."""
+def _retry_after_s(error: Exception, body: str) -> float | None:
+    """The wait that the provider asks for, from the most exact place that holds one."""
     headers = getattr(error, "litellm_response_headers", None) or {}
-    value = headers.get("retry-after", "")
-    try:
-        date = parsedate_tz(value)
-        seconds = mktime_tz(date) - time.time() if date else float(value)
-    except (ValueError, OverflowError):
-        return None
-    return None if math.isnan(seconds) else max(seconds, 0.0)
+    standard, in_body = headers.get("retry-after", ""), RETRY_DELAY.search(body)
+    readings: list[Callable[[], float]] = [
+        lambda: float(headers.get("retry-after-ms", "")) / 1000,  # OpenAI and Azure
+        lambda: mktime_tz(date) - time.time() if (date := parsedate_tz(standard)) else float(standard),
+        lambda: float(in_body[1] if in_body else ""),  # Gemini
+    ]
+    for read in readings:
+        with suppress(ValueError, OverflowError):
+            if not math.isnan(seconds := read()):
+                return max(seconds, 0.0)
+    return None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -11,11 +11,14 @@ from typing import Any, TypeVar
 
 from tercet_core import InputError
 from tercet_core.executor import meanwhile
-from tercet_llm.client.calls import Message, Reply, Request, digest
-from tercet_llm.client.faults import RejectedRequestError, diagnose, with_retries
+from tercet_llm.client.calls import Message, Reply, Request
+from tercet_llm.client.endings import Ending
+from tercet_llm.client.faults import FilteredError, RejectedRequestError, diagnose, with_retries
+from tercet_llm.client.ollama import Ollama
 from tercet_llm.client.options import ModelOptions
+from tercet_llm.client.parameters import LIMITS, Parameters
+from tercet_llm.errors import PromptTooLongError
 
-logger = logging.getLogger("tercet.llm")
 T = TypeVar("T")
 
 # These can sign in through a cloud's own tools, so an unset variable proves nothing.
@@ -42,9 +45,13 @@ class Hosted:
         self.name = name
         self._options = options
         self._where = f"{name} at {options.api_base}" if options.api_base else name
-        self._rejected: set[str] = set()
+        self._parameters = Parameters(self._where, options.temperature)
+        is_ollama = name.startswith(("ollama/", "ollama_chat/"))
+        self._ollama = Ollama(name, options.api_base) if is_ollama else None
 
     def worst_cost(self, request: Request) -> float | None:
+        if self._ollama:
+            return 0.0
         prices = self._provider.limits_and_prices
         price_in, price_out = prices.get("input_cost_per_token"), prices.get("output_cost_per_token")
         if price_in is None or price_out is None:
@@ -53,47 +60,58 @@ class Hosted:
         return float(most_tokens * price_in + self._max_tokens * price_out)
 
     def complete(self, request: Request) -> Reply:
-        """Ask with the seed and the schema as parameters, and without any that the endpoint rejects."""
-        extras, dropped = self._extras(request), {}
+        """Ask, and ask again without any parameter that the endpoint rejects."""
+        sent = first = self._parameters.of(request, self._max_tokens, self._provider.parameters)
         while True:
             try:
-                reply = self._send(functools.partial(self._chat, request, extras))
-                break
-            except RejectedRequestError as error:
-                suspect = "seed" if "seed" in extras and "seed" in str(error) else "response_format"
-                if suspect not in extras:
+                reply = self._send(functools.partial(self._chat, request, sent))
+            except FilteredError as error:
+                refusal = str(error).removeprefix(f"{self._where}: ")
+                return Reply(model=self.name, text="", finish_reason="content_filter", refusal=refusal)
+            except (RejectedRequestError, PromptTooLongError) as error:
+                if (plainer := self._parameters.after(error, sent)) is None:
                     raise
-                dropped[suspect] = extras.pop(suspect)
-        for name, value in dropped.items():  # only now is it clear that they were the cause
-            if (mark := _mark(name, value)) not in self._rejected:
-                self._rejected.add(mark)
-                logger.warning("%s rejects the parameter %s, so it is left out.", self._where, name)
-        return reply
+                sent = plainer
+            else:
+                self._parameters.learn(first, sent)
+                return reply
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        batches = (texts[start : start + EMBEDDING_BATCH] for start in range(0, len(texts), EMBEDDING_BATCH))
-        return [row for batch in batches for row in self._send(functools.partial(self._embed, batch))]
+        rows = []
+        for start in range(0, len(texts), EMBEDDING_BATCH):
+            call = functools.partial(self._embed, texts[start : start + EMBEDDING_BATCH])
+            rows += with_retries(functools.partial(self._send, call), self._options.retries)
+        return rows
 
-    def _chat(self, request: Request, extras: dict[str, Any], connection: dict[str, Any]) -> Reply:
-        started = time.perf_counter()
+    def _chat(self, request: Request, parameters: dict[str, Any], connection: dict[str, Any]) -> Reply:
+        started, ending, ollama = time.perf_counter(), Ending(), self._ollama
+        own = ollama.connection | ollama.parameters(request, self._max_tokens) if ollama else {}
         response = _litellm().completion(
             messages=[_with_images(message) for message in request.messages],
-            max_tokens=self._max_tokens,
-            temperature=self._options.temperature,
-            **extras,
-            **connection,
+            logger_fn=ending.listen,
+            **parameters | connection | own,
         )
+        if response.system_fingerprint == "fp_ollama" and not ollama:  # so the prompt may have been cut
+            if not (address := self._options.api_base):
+                raise InputError(f"{self.name} is on Ollama, which cuts long prompts. Give its --api-base.")
+            self._ollama = Ollama(self.name, address, os.environ.get(self._provider.key_variable) or None)
+            return self._chat(request, parameters, connection)
         choice, usage = response.choices[0], getattr(response, "usage", None)
         counted = usage if usage and usage.prompt_tokens else None  # LiteLLM gives 0 for unknown
         cost = response._hidden_params.get("response_cost")
+        finish_reason, refusal = ending.of(choice)
+        under_limit = ollama and counted and counted.completion_tokens < self._max_tokens
+        if finish_reason == "length" and (under_limit or parameters.keys().isdisjoint(LIMITS)):
+            finish_reason = "context"
         return Reply(
             model=self.name,
             text=choice.message.content or "",
             reasoning=getattr(choice.message, "reasoning_content", None),
-            finish_reason=choice.finish_reason,
+            finish_reason=finish_reason,
+            refusal=refusal,
             prompt_tokens=counted and counted.prompt_tokens,
             completion_tokens=counted and counted.completion_tokens,
-            cost=cost if counted and (cost or self.worst_cost(request) == 0) else None,
+            cost=0.0 if self.worst_cost(request) == 0 else cost if counted and cost else None,
             seconds=round(time.perf_counter() - started, 3),
         )
 
@@ -113,28 +131,13 @@ class Hosted:
             "max_retries": 0,
             "num_retries": 0,
         }
-
-        def attempt() -> T:
-            try:
-                return _within(options.timeout_s + DEADLINE_GRACE_S, lambda: call(connection))
-            except Exception as error:
-                fault = diagnose(error, self._where, provider.key_variable, not provider.lacks_key)
-            raise fault  # out here it is not chained to the original, which may quote the key
-
-        return with_retries(attempt, options.retries)
-
-    def _extras(self, request: Request) -> dict[str, Any]:
-        wanted: dict[str, Any] = {}
-        if request.sample:
-            wanted["seed"] = request.sample
-        if request.schema:
-            shape = {"name": "reply", "schema": request.schema}
-            wanted["response_format"] = {"type": "json_schema", "json_schema": shape}
-        return {
-            name: value
-            for name, value in wanted.items()
-            if name in self._provider.parameters and _mark(name, value) not in self._rejected
-        }
+        try:
+            return _within(options.timeout_s + DEADLINE_GRACE_S, lambda: call(connection))
+        except InputError:
+            raise
+        except Exception as error:
+            fault = diagnose(error, self._where, provider.key_variable, not provider.lacks_key)
+        raise fault  # out here it is not chained to the original, which may quote the key
 
     @property
     def _max_tokens(self) -> int:
@@ -153,20 +156,15 @@ def _with_images(message: Message) -> dict[str, Any]:
     return {"role": message["role"], "content": content}
 
 
-def _mark(parameter: str, value: object) -> str:
-    """An endpoint that rejects one schema may take another; one that rejects a seed takes none."""
-    return parameter if parameter == "seed" else digest(value)
-
-
 def _look_up(name: str, api_base: str | None) -> Provider:
     litellm = _litellm()
     try:
         model, provider, _, _ = litellm.get_llm_provider(name, api_base=api_base)
     except litellm.BadRequestError:
         raise InputError(
-            f"--model: {name!r} names no known provider. Write it as provider/model, such as openai/gpt-4o "
-            "or ollama_chat/qwen3; as openai/<model> with --api-base for a compatible server; as "
-            "local/<Hugging Face name or folder>; or as replay/<calls.jsonl>."
+            f"--model: {name!r} names no known provider. Write it as provider/model, such as "
+            "anthropic/claude-sonnet-5-5 or ollama_chat/qwen3; as openai/<model> with --api-base for a "
+            "compatible server; as local/<Hugging Face name or folder>; or as replay/<calls.jsonl>."
         ) from None
     usual = f"{provider.upper()}_API_KEY"
     missing = [n for n in litellm.validate_environment(name)["missing_keys"] if n.endswith(("KEY", "TOKEN"))]

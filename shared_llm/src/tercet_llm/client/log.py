@@ -48,11 +48,18 @@ class CallRecord(BaseModel):
     reply: str | None = Field(description="what came back, or the likeliest choice; null if the call failed")
     probabilities: list[NonNegativeFloat] | None = Field(default=None, description="of each choice")
     reasoning: str | None = Field(default=None, description="if the provider sends it apart from the reply")
-    finish_reason: str | None = Field(default=None, description="such as stop, or length if it was cut off")
+    finish_reason: str | None = Field(
+        default=None,
+        description="stop if it is whole; else length, context, content_filter or the provider's",
+    )
+    refusal: str | None = Field(default=None, description="the provider's reason, if it refused or filtered")
     error: str | None = Field(default=None, description="why the call failed")
     prompt_tokens: NonNegativeInt | None = Field(default=None, description="as the model counted them")
     completion_tokens: NonNegativeInt | None = Field(default=None, description="of the reply and reasoning")
     cost: NonNegativeFloat | None = Field(default=None, description="what this run paid, in US dollars")
+    most_cost: NonNegativeFloat | None = Field(
+        default=None, description="if the cost is unknown, the most that it can be, lost attempts included"
+    )
     seconds: NonNegativeFloat | None = Field(default=None, description="that the reply took when written")
     cached: bool = Field(default=False, description="whether the reply came from the cache")
     replayed: bool = Field(default=False, description="whether the reply came from a log")

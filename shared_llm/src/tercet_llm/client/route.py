@@ -11,6 +11,7 @@ from tercet_core import InputError, TercetError
 from tercet_llm.client.budget import Budget
 from tercet_llm.client.cache import Cache
 from tercet_llm.client.calls import Backend, Reply, Request, Usage
+from tercet_llm.client.faults import with_retries
 from tercet_llm.client.hosted import Hosted
 from tercet_llm.client.local import Local
 from tercet_llm.client.log import CallRecord, append_call, read_calls
@@ -24,6 +25,7 @@ class Route:
     def __init__(self, options: ModelOptions, log: Path | None) -> None:
         self.backend = _backend(options)
         self._log = log
+        self._retries = options.retries
         self._replaying = isinstance(self.backend, Replay)
         self._cache = Cache(options.cache, options) if options.cache and not self._replaying else None
         capped = options.max_calls is not None or options.max_cost is not None
@@ -55,32 +57,41 @@ class Route:
             if self._log:
                 append_call(self._log, call)
 
-        if self._cache and (kept := self._cache.get(request)):
+        if self._cache and (kept := self._cache.get(request)) and kept.is_whole:
             record(cached=True, cost=0.0, **kept.model_dump(exclude={"cost"}))
             return kept
-        if self._replaying:
-            return self._ask(backend, request, record)
-        reply = self._budget.spend(backend.worst_cost(request), lambda: self._ask(backend, request, record))
-        if self._cache and without_thinking(reply.text):  # an empty reply deserves another try
+        reply = self._ask(backend, request, record)
+        if self._cache and reply.is_whole and without_thinking(reply.text):  # any other deserves another try
             self._cache.put(request, reply)
         return reply
 
     def _ask(self, backend: Backend, request: Request, record: Callable[..., None]) -> Reply:
-        started = time.perf_counter()
+        worst_cost, started = backend.worst_cost(request), time.perf_counter()
+        charges: list[float] = []
+
+        def attempt() -> Reply:
+            return self._budget.spend(worst_cost, lambda: backend.complete(request), charges)
+
+        def costs(known: float | None) -> dict[str, float | None]:
+            return {"cost": known, "most_cost": sum(charges) if known is None and worst_cost else None}
+
         try:
-            reply = backend.complete(request)
+            reply = backend.complete(request) if self._replaying else with_retries(attempt, self._retries)
         except Exception as error:
-            record(
-                text=None,
-                model=None if self._replaying else backend.name,
-                error=_clean(redact_error(str(error) if isinstance(error, TercetError) else repr(error))),
-                cost=0.0 if backend.worst_cost(request) == 0 else None,
-                seconds=round(time.perf_counter() - started, 3),
-            )
+            if charges or self._replaying:  # otherwise a cap kept the call from being made
+                record(
+                    text=None,
+                    model=None if self._replaying else backend.name,
+                    error=_clean(redact_error(str(error) if isinstance(error, TercetError) else repr(error))),
+                    seconds=round(time.perf_counter() - started, 3),
+                    **costs(0.0 if worst_cost == 0 else None),
+                )
             raise
-        reasoning = reply.reasoning and _clean(reply.reasoning)
-        reply = reply.model_copy(update={"text": _clean(reply.text), "reasoning": reasoning})
-        record(**reply.model_dump())
+        words = {
+            name: _clean(said) for name in ("text", "reasoning", "refusal") if (said := getattr(reply, name))
+        }
+        reply = reply.model_copy(update=words)
+        record(**reply.model_dump() | costs(None if any(charges[:-1]) else reply.cost))
         return reply
 
 
