@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from tercet_core import InputError, TercetError
+from tercet_core import InputError, RunFolder, TercetError
 from tercet_core.cli import main
 from tercet_llm import Client, ModelOptions
-from tercet_llm.finetune import Example, TuningOptions, read_examples, train_adapter
+from tercet_llm.finetune import Example, FinetuneConfig, TuningOptions, finetune, read_examples, train_adapter
 from tercet_llm.finetune.examples import as_lines
 
 torch = pytest.importorskip("torch")
@@ -38,9 +38,9 @@ def weights(adapter):
 def test_a_real_adapter_lowers_the_loss_and_answers_the_same_once_reloaded(tmp_path, monkeypatch):
     from tercet_llm.finetune import training
 
-    def save_and_keep(network, card, out):
+    def save_and_keep(network, *rest):
         trained.append(network)
-        save(network, card, out)
+        save(network, *rest)
 
     trained, save = [], training.save_adapter
     monkeypatch.setattr(training, "save_adapter", save_and_keep)
@@ -162,6 +162,56 @@ def test_a_checkpoint_that_began_from_another_adapter_is_refused(tiny_model, tmp
     train_adapter(f"local/{tmp_path}/start-1", EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
     with pytest.raises(InputError, match="is of another model"):
         train_adapter(f"local/{tmp_path}/start-2", EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
+
+
+def test_a_checkpoint_that_names_no_format_is_refused(tiny_model, tmp_path, monkeypatch):
+    from tercet_llm.finetune import training
+
+    monkeypatch.setattr(training, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(training, "save_adapter", lambda *_: None)
+    train_adapter(tiny_model, EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
+    stored = torch.load(path := tmp_path / "next.checkpoint.pt")
+    del stored["format"]
+    torch.save(stored, path)
+    with pytest.raises(InputError, match=r"names no format. Delete it"):
+        train_adapter(tiny_model, EXAMPLES, tmp_path / "next", TuningOptions(epochs=1))
+
+
+@pytest.mark.parametrize("has_finished", [True, False])
+def test_a_damaged_adapter_is_named_and_is_trained_again_on_all_the_examples(
+    tiny_model, data, tmp_path, has_finished
+):
+    config = FinetuneConfig(data=data, model=tiny_model, epochs=1, out=(out := tmp_path / "run"))
+    record = finetune(config).record
+    if not has_finished:
+        (out / "run.json").write_text(record.model_dump_json(exclude={"files"}))
+    whole = (path := out / "adapter/adapter_model.safetensors").read_bytes()
+    path.write_bytes(whole[:-8] + bytes(8 * has_finished))
+    with pytest.raises(InputError, match=f"{path}: is damaged.* Delete {out}/adapter"):
+        finetune(config, folder=RunFolder(out))
+    shutil.rmtree(out / "adapter")
+    (out / "examples.jsonl").write_text(as_lines(EXAMPLES[:5]))
+    finetune(config, folder=RunFolder(out))
+    assert path.read_bytes() == whole
+
+
+def test_an_adapter_that_is_trained_further_is_never_scored_on_what_it_has_learnt(
+    tiny_model, tmp_path, monkeypatch
+):
+    from tercet_llm.finetune import training
+
+    def split(*arguments):
+        splits.append(real_split(*arguments))
+        return splits[-1]
+
+    splits, real_split, model = [], training.split, tiny_model
+    monkeypatch.setattr(training, "split", split)
+    for seed in range(3):
+        grown = EXAMPLES[: 6 + 2 * seed]
+        train_adapter(model, grown, tmp_path / str(seed), TuningOptions(epochs=1, held_out=0.4, seed=seed))
+        model = f"local/{tmp_path / str(seed)}"
+    learnt = [example for own in splits for example in own.training]
+    assert [example in learnt for example in splits[-1].held_out] == [False] * 4
 
 
 def test_a_gradient_that_is_not_finite_leaves_no_adapter(tiny_model, tmp_path, monkeypatch):

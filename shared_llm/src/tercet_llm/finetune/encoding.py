@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from tercet_core import InputError
+from tercet_llm.finetune.adapter import PromptSplit
 from tercet_llm.finetune.config import TuningOptions
 from tercet_llm.finetune.examples import Example
 
@@ -33,10 +34,18 @@ class Split:
     training: list[Encoded]
     held_out: list[Encoded]
     too_long: int
+    prompts: PromptSplit
 
 
-def split(examples: Sequence[Example], tokenizer: Any, context: int | None, options: TuningOptions) -> Split:
-    """Examples with the same prompt stay on one side, so that no held-out prompt is trained on."""
+def split(
+    examples: Sequence[Example],
+    tokenizer: Any,
+    context: int | None,
+    options: TuningOptions,
+    earlier: PromptSplit | None = None,
+) -> Split:
+    """No held-out prompt is trained on, in another example or in the adapter's `earlier` trainings."""
+    earlier = earlier or PromptSplit()
     limit = min(filter(None, (context, options.max_length)), default=None)
     fitting, too_long = [], []
     for number, example in enumerate(examples, start=1):
@@ -52,15 +61,29 @@ def split(examples: Sequence[Example], tokenizer: Any, context: int | None, opti
             raise InputError(f"{finding}. Raise --max-length, or choose a model with a longer context.")
         logger.warning("%s. They are left out, not cut.", finding)
     prompts = list(dict.fromkeys(key for key, _ in fitting))
-    count = min(len(prompts) - 1, max(1, round(options.held_out * len(prompts)))) if options.held_out else 0
-    if options.held_out and not count:
-        logger.warning("There is only one prompt, so nothing is held out and nothing is scored.")
-    held = set(Random(options.seed).sample(prompts, count))
+    held = _held_out(prompts, earlier, options) if options.held_out else set()
+    if options.held_out and not held:
+        logger.warning("Too few prompts are new to the model, so nothing is held out and nothing is scored.")
+    trained_on = {*earlier.trained_on, *prompts} - held
     return Split(
         training=[encoded for key, encoded in fitting if key not in held],
         held_out=[encoded for key, encoded in fitting if key in held],
         too_long=len(too_long),
+        prompts=PromptSplit(
+            trained_on=sorted(trained_on), held_out=sorted({*earlier.held_out, *held} - trained_on)
+        ),
     )
+
+
+def _held_out(prompts: list[str], earlier: PromptSplit, options: TuningOptions) -> set[str]:
+    """A prompt keeps the side that it had, unless that would leave nothing to train on."""
+    held = {*earlier.held_out} & {*prompts}
+    if len(held) == len(prompts):
+        held = set()
+    decided = {*earlier.trained_on, *held}
+    new = [prompt for prompt in prompts if prompt not in decided]
+    count = min(len(new) - 1, max(0 if held else 1, round(options.held_out * len(new))))
+    return held | {*Random(options.seed).sample(new, max(count, 0))}
 
 
 def encode(example: Example, tokenizer: Any, number: int = 1) -> Encoded:

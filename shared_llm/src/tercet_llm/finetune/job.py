@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tercet_core import Executor, InputError, RunFolder
 from tercet_core.executor import LocalExecutor
-from tercet_llm.client.adapter import AdapterCard, read_card
+from tercet_llm.client.adapter import PEFT_WEIGHTS, AdapterCard
 from tercet_llm.client.local import require_extra
+from tercet_llm.finetune.adapter import whole_adapter
 from tercet_llm.finetune.config import FinetuneConfig, TuningOptions
 from tercet_llm.finetune.examples import Example, as_lines, read_examples
 from tercet_llm.finetune.report import headline, page
@@ -20,20 +21,20 @@ def finetune(
     config: FinetuneConfig, executor: Executor | None = None, *, folder: RunFolder | None = None
 ) -> RunFolder:
     """Leaves the adapter in the run's `adapter/`. The run keeps a copy of the examples, to resume from."""
-    kept = folder and folder.path / EXAMPLES
-    examples = read_examples(kept if kept and kept.is_file() else config.data)
+    data = folder.kept(EXAMPLES, lambda: as_lines(read_examples(config.data))) if folder else config.data
+    examples = read_examples(data)
     require_extra("Fine-tuning")
     if folder is None:
         from tercet_llm.client.loading import checked_base
 
         checked_base(config.model)
         folder = RunFolder.create(config.out, KIND, config, seeds=(config.seed,), packages=PACKAGES)
-    with folder.running():
-        folder.write(EXAMPLES, as_lines(examples))
-        out = folder.path / ADAPTER
-        card = read_card(out) or (executor or LocalExecutor()).run(
-            train_adapter, config.model, examples, out, config
-        )
+    with folder.running(ADAPTER):
+        folder.kept(EXAMPLES, lambda: as_lines(examples))
+        if (out := folder.path / ADAPTER).exists():
+            card = _trained(folder)
+        else:
+            card = (executor or LocalExecutor()).run(train_adapter, config.model, examples, out, config)
         folder.write_json("result.json", {**card.model_dump(), "adapter": ADAPTER})
         folder.write("report.html", page(card, examples, out))
         folder.set_headline(headline(card))
@@ -52,3 +53,11 @@ def train_adapter(
     from tercet_llm.finetune.training import train
 
     return train(model, examples, out, options or TuningOptions())
+
+
+def _trained(folder: RunFolder) -> AdapterCard:
+    out = folder.path / ADAPTER
+    remedy = f"Delete {out}, and `tercet resume` trains it again."
+    if out / PEFT_WEIGHTS in folder.altered():
+        raise InputError(f"{out / PEFT_WEIGHTS}: is damaged, since it is not what training left. {remedy}")
+    return whole_adapter(out, remedy)

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import pickle
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +11,9 @@ import peft
 import torch
 
 from tercet_core import InputError
-from tercet_core.files import check_format, write_whole
+from tercet_core.files import check_zip, reading_back, require_format, write_whole
 from tercet_llm.client.adapter import CARD, AdapterCard, Scores
+from tercet_llm.finetune.adapter import PROMPTS, PromptSplit
 
 logger = logging.getLogger("tercet.llm")
 
@@ -47,30 +47,28 @@ def save_checkpoint(path: Path, progress: Progress, network: Any, optimiser: Any
 def restore(path: Path, purpose: str, network: Any, optimiser: Any) -> Progress | None:
     if not path.exists():
         return None
-    try:
+    with reading_back(path, "Delete it to train again from the start."):
+        check_zip(path)
         stored = torch.load(path, map_location="cpu", weights_only=True)
-        check_format(stored, FORMAT, path)
+        require_format(stored, FORMAT, path)
         before = stored["progress"]["before"]
         progress = Progress(**stored["progress"] | {"before": before and Scores(**before)})
         if progress.purpose != purpose:
-            raise InputError(
-                f"{path}: is of another model, other examples or other settings. Delete it to start afresh."
-            )
+            raise InputError(f"{path}: is of another model, other examples or other settings.")
         peft.set_peft_model_state_dict(network, stored["adapter"])
         optimiser.load_state_dict(stored["optimiser"])
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: is damaged. Delete it to train again from the start.") from None
     logger.info("Resuming after step %d.", len(progress.losses))
     return progress
 
 
-def save_adapter(network: Any, card: AdapterCard, out: Path) -> None:
+def save_adapter(network: Any, card: AdapterCard, prompts: PromptSplit, out: Path) -> None:
     """The folder appears whole or not at all."""
     draft = out.with_name(f".{out.name}.tmp")
     shutil.rmtree(draft, ignore_errors=True)
     network.peft_config["default"].base_model_name_or_path = card.base_model
     network.save_pretrained(draft, save_embedding_layers=False)
     write_whole(draft / CARD, card.model_dump_json(indent=2) + "\n")
+    write_whole(draft / PROMPTS, prompts.model_dump_json() + "\n")
     write_whole(draft / "README.md", _readme(card))
     draft.replace(out)
     checkpoint_of(out).unlink(missing_ok=True)

@@ -15,7 +15,8 @@ import torch
 
 from tercet_core import TercetError
 from tercet_llm.client.adapter import AdapterCard, Scores
-from tercet_llm.client.loading import context_of, fingerprint, load_model
+from tercet_llm.client.loading import context_of, fingerprint, load_model, source_of
+from tercet_llm.finetune.adapter import prompts_of
 from tercet_llm.finetune.config import TuningOptions
 from tercet_llm.finetune.encoding import Encoded, split
 from tercet_llm.finetune.examples import Example, as_lines
@@ -31,7 +32,8 @@ SAVE_EVERY_S, REPORT_EVERY_S = 30, 5
 
 def train(model: str, examples: Sequence[Example], out: Path, options: TuningOptions) -> AdapterCard:
     loaded = load_model(model, trainable=True)
-    data = split(examples, loaded.tokenizer, context_of(loaded.network), options)
+    earlier = prompts_of(Path(source_of(model)))
+    data = split(examples, loaded.tokenizer, context_of(loaded.network), options, earlier)
     settings = options.model_dump(include=set(TuningOptions.model_fields))
     if isinstance(loaded.network, peft.PeftModel):
         network, start = loaded.network, fingerprint(loaded.network)
@@ -71,7 +73,7 @@ def train(model: str, examples: Sequence[Example], out: Path, options: TuningOpt
         tokens=options.epochs * sum(len(example.tokens) for example in data.training),
         seconds=round(progress.seconds, 3),
     )
-    save_adapter(network, card, out)
+    save_adapter(network, card, data.prompts, out)
     return card
 
 
