@@ -1,7 +1,12 @@
+import json
+import tarfile
+from pathlib import Path
+
 import grid2op.Runner
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from tercet_coach import load_agent
 from tercet_coach.agent import weights
@@ -140,6 +145,30 @@ def test_weights_that_are_not_numbers_are_refused(grid, rules, tmp_path):
     (tmp_path / weights.FILE).write_bytes(weights.dump(weights.Weights(network, 16), rules))
     with pytest.raises(InputError, match="damaged"):
         weights.load(tmp_path, rules)
+
+
+def test_weights_with_a_changed_number_or_no_format_are_refused(grid, rules, tmp_path):
+    network, path = Network(grid.layout), tmp_path / weights.FILE
+    path.write_bytes(weights.dump(weights.Weights(network, 16), rules)[:-4] + np.float32(7).tobytes())
+    with pytest.raises(InputError, match="numbers are not those that training left"):
+        weights.load(tmp_path, rules)
+    card = {"grid": grid.layout.name, "wiring": grid.layout.wiring, "shortlist": 16}
+    save_file(network.state_dict(), path, {"tercet": json.dumps(card)})
+    with pytest.raises(InputError, match="names no format"):
+        weights.load(tmp_path, rules)
+
+
+def test_an_agent_acts_at_the_danger_that_it_was_trained_for_unless_given_another(grid, tmp_path):
+    trained_at = Rules(grid.layout, 0.8)
+    (tmp_path / weights.FILE).write_bytes(weights.dump(weights.Weights(Network(grid.layout), 16), trained_at))
+    assert load_agent(grid.env, tmp_path).rules.danger == 0.8
+    assert load_agent(grid.env, tmp_path, danger=0.9).rules.danger == 0.9
+
+
+def test_a_released_agent_keeps_its_default_danger(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0/coach-train.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert weights.danger_of(tmp_path / "coach-train") == 0.95
 
 
 def test_a_negative_number_of_simulations_is_refused(grid):

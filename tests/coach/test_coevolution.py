@@ -8,7 +8,7 @@ from tercet_coach.config import StudyConfig, TrainConfig
 from tercet_coach.runs import read_rows
 from tercet_coach.train.coevolution import rounds
 from tercet_coach.train.coevolution.exam import Exam
-from tercet_core import RunFolder
+from tercet_core import InputError, RunFolder
 from tercet_llm.finetune import export
 
 SMALL = {"coevolve": True, "steps": 24, "horizon": 6, "exam_states": 3, "tutor_budget": 8, "critic": False}
@@ -57,6 +57,32 @@ def test_only_an_adapter_that_does_better_takes_over_and_a_kill_loses_no_round(
 
     confirmed = [row for row in read_rows(out / "corrections.jsonl") if row["confirmed"]]
     assert {e.messages[-1]["content"] for e in export([out])} == {row["reply"] for row in confirmed}
+
+
+def test_a_damaged_adapter_is_named_and_starting_again_forgets_its_round(tiny_model, tmp_path):
+    config = TrainConfig(
+        **SMALL | {"exam_states": 1}, tuning_rounds=1, model=tiny_model, seed=1, out=tmp_path
+    )
+    folder = run(config)
+    weights = tmp_path / "coevolution/round-1/adapter_model.safetensors"
+    whole = weights.read_bytes()
+    weights.write_bytes(whole[:-8])
+    with pytest.raises(
+        InputError, match=r"round-1/adapter_model.safetensors: is damaged.*Delete .*checkpoint.pt"
+    ):
+        run(config, folder=folder)
+    (tmp_path / "checkpoint.pt").unlink()
+    run(config, folder=folder)
+    assert weights.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    "content", ['{"scenarios": [], "questions": [], "controls": {}}', '{"format": 1}', "{"]
+)
+def test_a_damaged_exam_is_named_with_the_remedy(tmp_path, content):
+    (tmp_path / "exam.json").write_text(content)
+    with pytest.raises(InputError, match=r"exam.json.*Delete it"):
+        Exam.read(tmp_path / "exam.json")
 
 
 def test_the_exams_scenarios_are_a_quarter_of_those_trained_on():

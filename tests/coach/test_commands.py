@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,9 +11,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from tercet_coach import EvaluateConfig, TrainConfig, run
+from tercet_coach import CompareConfig, EvaluateConfig, TrainConfig, run
 from tercet_coach.grid.environment import BUNDLED
 from tercet_coach.runs import read_rows
+from tercet_coach.study.cell import Cell, run_cell
 from tercet_coach.train import job
 from tercet_core import InputError, RunFolder
 from tercet_core.cli import main
@@ -88,7 +90,7 @@ def test_evaluating_a_run_gives_scenario_i_the_seed_s_plus_i(trained, tmp_path, 
     assert "Survived 100.0%" in shown.out
     assert "cut at 4 steps" in shown.out
     assert "cut at 4 steps" in (tmp_path / "report.html").read_text()
-    assert shown.err.count("trained with --danger 0.85, and now acts at 0.95") == 1
+    assert RunFolder(tmp_path).record.config["danger"] == 0.85  # the agent's own
 
 
 def test_an_evaluation_resumes_only_on_the_scenarios_that_it_began_with(tmp_path):
@@ -197,3 +199,37 @@ def test_a_killed_study_leaves_no_worker_and_resumes(trained, tmp_path):
     assert (first.path / "agent.safetensors").read_bytes() == (trained / "agent.safetensors").read_bytes()
     arm = result(tmp_path / "study")["arms"]["screen"]
     assert (len(arm["survival"]["values"]), arm["samples"]) == (2, 40)
+
+
+def flip_a_weight(path):
+    data = bytearray(path.read_bytes())
+    weight = torch.load(path)["sac"]["network"]["actor.0.weight"]
+    data[data.index(weight.numpy().tobytes())] ^= 1
+    path.write_bytes(data)
+
+
+def drop_the_format(path):
+    torch.save({key: value for key, value in torch.load(path).items() if key != "format"}, path)
+
+
+@pytest.mark.parametrize("damage", [flip_a_weight, drop_the_format])
+def test_a_damaged_checkpoint_is_named_with_the_remedy(trained, tmp_path, damage):
+    folder = RunFolder(shutil.copytree(trained, tmp_path / "run"))
+    damage(folder.path / "checkpoint.pt")
+    with pytest.raises(InputError, match=r"checkpoint.pt: is damaged.* Delete it"):
+        run(folder.settings(TrainConfig), folder=folder)
+
+
+def test_a_study_writes_a_finished_runs_damaged_result_again(tmp_path):
+    config = EvaluateConfig(env=GRID, agent="do-nothing", max_steps=1, only=["0001"], out=tmp_path)
+    whole = result(run(config).path)
+    (tmp_path / "result.json").write_text("{")
+    assert run_cell(Cell("do-nothing", config, tmp_path))[1] == whole
+
+
+def test_saved_overloads_that_name_no_format_are_refused(tmp_path):
+    saved = json.loads((RECORDED / "proposers/overloads.json").read_text())
+    del saved["format"]
+    (path := tmp_path / "overloads.json").write_text(json.dumps(saved))
+    with pytest.raises(InputError, match="format: is missing"):
+        run(CompareConfig(saved=path, env=GRID, out=tmp_path / "run"))

@@ -107,6 +107,12 @@ def test_each_failure_costs_a_round_and_is_fed_back(tutored, endpoint, situation
     assert (correction["prompt"], correction["reply"]) == (endpoint.requests[-1]["messages"], better)
 
 
+def test_a_reply_that_was_cut_off_is_no_proposal_and_the_user_is_told(tutored, endpoint, better, caplog):
+    endpoint.reply(better, finish_reason="length")
+    assert not tutored(rounds=1)[1]
+    assert "Raise --max-tokens" in caplog.text
+
+
 def test_nothing_unconfirmed_enters_the_buffer_unless_validation_is_off(tutored, endpoint):
     endpoint.answer = lambda _: WORSE
     _, buffer, notebook = tutored()

@@ -43,18 +43,21 @@ def run(
 
 
 def load_agent(
-    env: "Environment", source: str | Path = "pretrained", *, simulate: int = 5, danger: float = 0.95
+    env: "Environment", source: str | Path = "pretrained", *, simulate: int = 5, danger: float | None = None
 ) -> "BaseAgent":
     """A Grid2Op agent for an environment on LightSim2Grid, from "pretrained" or a training run's folder.
 
-    It simulates its top `simulate` choices and chooses among them again, or with 0 acts on its first.
+    It simulates its top `simulate` choices and chooses among them again, or with 0 acts on its first. It acts
+    at the loading that it was trained for, unless `danger` gives another.
     """
-    if simulate < 0 or not danger > 0:
+    if simulate < 0 or not (danger is None or danger > 0):
         raise InputError(f"load_agent: needs simulate ≥ 0 and danger > 0, not {simulate} and {danger}.")
     from tercet_coach.agent import weights
     from tercet_coach.agent.operators import Coached
     from tercet_coach.grid.layout import Layout
     from tercet_coach.grid.rules import Rules
 
-    rules = Rules(Layout.of(env, env.name.removesuffix("LightSimBackend")), danger)
+    rules = Rules(
+        Layout.of(env, env.name.removesuffix("LightSimBackend")), danger or weights.danger_of(source)
+    )
     return Coached(env.action_space, rules, weights.load(source, rules), simulate)

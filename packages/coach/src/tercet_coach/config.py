@@ -16,6 +16,7 @@ ProposerName = Literal["llm", "screen", "rule", "random", "none"]
 Form = Literal["text", "choice"]
 Entrant = Literal["random", "rule", "screen", "menu", "llm", "llm-plain", "llm-choice", "llm-scrambled"]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
+DANGER = 0.95
 NEEDS_LOCAL_MODEL = "needs a model that it can train. Give --model local/<name or folder>"
 
 
@@ -29,7 +30,7 @@ class GridOptions(BaseModel):
         default=None, description="a folder with a sub-folder for each scenario (default: the environment's)"
     )
     danger: float = Field(
-        default=0.95,
+        default=DANGER,
         gt=0,
         le=2,
         description="the loading at which the agent acts; rewards are measured from it",
@@ -153,6 +154,12 @@ class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
     agent: str = Field(
         default="pretrained",
         description="a training run's folder, pretrained, do-nothing, reconnect, greedy, shortlist or llm",
+    )
+    danger: float | None = Field(  # type: ignore[assignment]
+        default=None,
+        gt=0,
+        le=2,
+        description=f"the loading at which the agent acts (default: a trained agent's own, else {DANGER})",
     )
     only: list[str] = Field(
         default=[], description="scenarios to play; patterns such as 'oct*' work (default: all)"

@@ -7,7 +7,7 @@ from typing import Any
 
 from tercet_coach.config import GridOptions
 from tercet_core import InputError, RunFolder
-from tercet_core.files import check_format, read_json_lines
+from tercet_core.files import check_format, read_json_lines, reading_back
 
 FORMAT = 1  # of result.json, and of each line of a .jsonl
 PACKAGES = ("tercet-coach", "torch", "grid2op", "lightsim2grid")
@@ -30,11 +30,12 @@ def write_rows(folder: RunFolder, name: str, rows: Iterable[dict[str, Any]]) -> 
 def read_rows(path: Path, keys: Collection[str] = ()) -> list[dict[str, Any]]:
     """What `write_rows` wrote, if anything. Each row must have these `keys`."""
     rows = []
-    for number, row in read_json_lines(path) if path.exists() else ():
-        check_format(row, FORMAT, f"{path}, line {number}")
-        if not isinstance(row, dict) or not row.keys() >= {*keys}:
-            raise InputError(f"{path}, line {number}: is damaged. Delete the lines from there on.")
-        rows.append({key: value for key, value in row.items() if key != "format"})
+    with reading_back(path, "Delete the damaged line and those after it."):
+        for number, row in read_json_lines(path) if path.exists() else ():
+            check_format(row, FORMAT, f"{path}, line {number}")  # a released episodes.jsonl may name none
+            if not isinstance(row, dict) or not row.keys() >= {*keys}:
+                raise InputError(f"{path}, line {number}: is damaged.")
+            rows.append({key: value for key, value in row.items() if key != "format"})
     return rows
 
 

@@ -65,7 +65,7 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def check_format(stored: object, known: int, place: object) -> None:
-    """For a record that a person may write, and so may leave the format out."""
+    """For a record that may leave the format out: a person writes it, or a release stored it so."""
     if isinstance(stored, dict) and (found := stored.get("format", known)) != known:
         raise FormatError(f"{place}: has format {found!r}; this Tercet reads {known}. Upgrade it.")
 

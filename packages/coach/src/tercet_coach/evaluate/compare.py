@@ -35,6 +35,7 @@ logger = logging.getLogger("tercet.coach")
 
 KIND = "coach-compare"
 TRIALS = "trials.jsonl"
+TRIAL_KEYS = ("proposer", "overload", "rounds", "refused", "simulations", "gain", "reward", "correction")
 _PROMPTINGS: dict[str, dict[str, Any]] = {
     "llm": {"form": "text"},
     "llm-plain": {"form": "text", "assist": False},
@@ -48,7 +49,7 @@ class Saved(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal[1] = 1
+    format: Literal[1]
     env: str
     overloads: list[Start] = Field(min_length=1)
 
@@ -61,9 +62,11 @@ def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
         folder = folder or runs.claim(config, KIND)
         with folder.running():
             starts = [start for start, _ in overloads]
-            folder.write_json("overloads.json", Saved(env=config.env, overloads=starts).model_dump())
+            folder.write_json(
+                "overloads.json", Saved(format=1, env=config.env, overloads=starts).model_dump()
+            )
             proposers = _proposers(config, folder.path / "calls.jsonl")
-            trials = runs.read_rows(folder.path / TRIALS, ("proposer", "overload", "gain", "correction"))
+            trials = runs.read_rows(folder.path / TRIALS, TRIAL_KEYS)
             desk = Desk(config.concurrency if any(name in _PROMPTINGS for name in proposers) else 0)
             desk.work_through(_tasks(config, proposers, overloads, trials, folder))
 

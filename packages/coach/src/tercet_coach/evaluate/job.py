@@ -12,7 +12,7 @@ from tercet_coach import runs
 from tercet_coach.agent import weights
 from tercet_coach.agent.network import one_thread
 from tercet_coach.agent.operators import Coached, DoNothing, Greedy, Operator, Reconnect, Shortlist
-from tercet_coach.config import ActorOptions, EvaluateConfig
+from tercet_coach.config import DANGER, ActorOptions, EvaluateConfig
 from tercet_coach.evaluate.episodes import Episode, headline, play, summary
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import WAIT, Move
@@ -26,6 +26,7 @@ from tercet_core.errors import suggest
 KIND = "coach-evaluate"
 PLAYED = "episodes.jsonl"
 _SIMPLE = {"do-nothing": DoNothing, "reconnect": Reconnect, "greedy": Greedy}
+_UNTRAINED = (*_SIMPLE, "shortlist", "llm")
 
 
 class ModelAlone(Operator):
@@ -43,8 +44,14 @@ class ModelAlone(Operator):
 
 
 def evaluate(config: EvaluateConfig, folder: RunFolder | None) -> RunFolder:
+    is_trained = config.agent not in _UNTRAINED
+    if is_trained and config.agent != "pretrained" and not Path(config.agent).exists():
+        known = suggest(config.agent, ["pretrained", *_UNTRAINED])
+        raise InputError(f"--agent {config.agent}: no such run folder or agent. {known}")
+    danger = config.danger or (weights.danger_of(config.agent) if is_trained else DANGER)
+    config = config.model_copy(update={"danger": danger})
     with open_grid(config.env, config.scenarios) as grid:
-        space, rules = grid.env.action_space, Rules(grid.layout, config.danger)
+        space, rules = grid.env.action_space, Rules(grid.layout, danger)
         agent = _operator(config, space, rules)  # refuses a bad agent before a folder is claimed
         scenarios = grid.matching(config.only) or grid.scenarios
         folder = folder or runs.claim(config, KIND)
@@ -86,9 +93,4 @@ def _operator(config: EvaluateConfig, space: ActionSpace, rules: Rules) -> Opera
         return Shortlist(space, rules, config.shortlist, config.simulate)
     if config.agent == "llm":
         return ModelAlone(space, rules, config, None)
-    if config.agent != "pretrained" and not Path(config.agent).exists():
-        known = ["pretrained", *_SIMPLE, "shortlist", "llm"]
-        raise InputError(
-            f"--agent {config.agent}: no such run folder or agent. {suggest(config.agent, known)}"
-        )
     return Coached(space, rules, weights.load(config.agent, rules), config.simulate)

@@ -6,11 +6,11 @@ import numpy as np
 from grid2op.Action import ActionSpace, BaseAction
 from grid2op.Observation import BaseObservation
 
+from tercet_coach.config import DANGER
 from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import Move, split_substations
 from tercet_coach.grid.screening import Screen
 
-DANGER = 0.95
 MERGE_MARGIN = 0.05  # a merge must leave the grid this far from danger, or no worse than it is
 
 

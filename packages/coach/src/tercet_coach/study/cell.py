@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tercet_coach import run
+from tercet_coach import run, runs
 from tercet_coach.config import EvaluateConfig, TrainConfig
 from tercet_core import InputError, TercetError
-from tercet_core.files import read_json
+from tercet_core.files import read_json, reading_back, require_format
 from tercet_core.processes import ONE_THREAD, end_with_parent
 from tercet_core.runs import reclaim, run_at
 
@@ -30,12 +30,16 @@ def run_cell(cell: Cell) -> tuple[Cell, dict[str, Any]]:
     """Leave a whole run in the cell's folder, carrying on from what is there. Returns its `result.json`."""
     if not is_done(cell.folder):
         _in_own_process(cell)
-    return cell, read_json(cell.folder / "result.json")
+    path = cell.folder / "result.json"
+    with reading_back(path, f"Delete {cell.folder}, and `tercet resume` runs it again."):
+        require_format(result := read_json(path), runs.FORMAT, path)
+    return cell, result
 
 
 def is_done(path: Path) -> bool:
+    """A run whose results have been damaged since is not: it writes them again from its stored work."""
     folder = run_at(path)
-    return folder is not None and folder.record.status == "done"
+    return folder is not None and folder.record.status == "done" and not folder.altered()
 
 
 def _in_own_process(cell: Cell) -> None:

@@ -58,7 +58,8 @@ def train(config: TrainConfig, folder: RunFolder | None) -> RunFolder:
                 "coevolution": coevolution.summary() if coevolution else None,
             }
             page = train_page(config, result, grid.layout, progress.notebook.corrections)
-            runs.conclude(folder, result, page, headline(result))
+            seen = "" if split.is_held_out else " that it trained on"
+            runs.conclude(folder, result, page, headline(result) + seen)
     return folder
 
 

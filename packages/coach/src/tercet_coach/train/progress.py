@@ -1,7 +1,6 @@
 """Everything that a training run has learnt and counted, saved as one file so that a kill loses little."""
 
 import io
-import pickle
 from collections import Counter
 from dataclasses import astuple, dataclass, field
 from typing import Any
@@ -13,8 +12,8 @@ from tercet_coach.agent.sac import Sac
 from tercet_coach.grid.overloads import Start
 from tercet_coach.runs import write_rows
 from tercet_coach.tutor.tutor import Notebook
-from tercet_core import InputError, RunFolder
-from tercet_core.files import check_format
+from tercet_core import RunFolder
+from tercet_core.files import check_zip, reading_back, require_format
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"
@@ -53,14 +52,13 @@ class Progress:
         path = folder.path / CHECKPOINT
         if not path.exists():
             return
-        try:
+        with reading_back(path, "Delete it to train again from the start."):
+            check_zip(path)
             stored = torch.load(path, weights_only=True)
-            check_format(stored, FORMAT, path)
+            require_format(stored, FORMAT, path)
             self.sac.load_state_dict(stored["sac"])
             self.replay.load_state_dict(stored["replay"])
             counts, corrections, adjustments = stored["notebook"]
             self.notebook = Notebook(Counter(counts), corrections, adjustments, stored.get("questions", []))
             self.starts = [Start(*start) for start in stored["starts"]]
             self.episodes, self.rewards, self.environment_steps = stored["history"]
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError):
-            raise InputError(f"{path}: is damaged. Delete it to train again from the start.") from None

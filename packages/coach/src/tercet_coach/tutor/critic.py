@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from tercet_coach.config import ProposerName, TutorOptions
-from tercet_coach.tutor.model import Model
+from tercet_coach.tutor.model import Model, tell_if_incomplete
 from tercet_llm import BadReplyError
 
 MAX_KEY_POINTS = 4
@@ -87,7 +87,8 @@ def _by_text(model: Model, review: Review) -> dict[int, int]:
     prompt = model.prompt("critic.md", "episode.md", steps=_steps(review), blackout=review.blackout)
     try:
         reply = model.client.typed(prompt, _Adjustments, validate=names_the_keys, repairs=1, label="critic")
-    except BadReplyError:
+    except BadReplyError as error:
+        tell_if_incomplete(error)
         return {}
     return {item.decision - 1: item.adjustment for item in reply.adjustments}
 
@@ -100,8 +101,8 @@ def _by_choice(model: Model, review: Review) -> dict[int, int]:
         )
         try:
             grades[at] = GRADES[model.pick(prompt, list(GRADES), "critic")]
-        except BadReplyError:
-            continue
+        except BadReplyError as error:
+            tell_if_incomplete(error)
     return grades
 
 

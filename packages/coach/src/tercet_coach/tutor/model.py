@@ -1,5 +1,6 @@
 """A language model as proposer. It writes a move, or picks one from a menu."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_uppercase
@@ -13,7 +14,9 @@ from tercet_coach.grid.outcome import Outcome
 from tercet_coach.tutor.case import Attempt, Case, Proposal
 from tercet_coach.tutor.controls import menu
 from tercet_coach.tutor.text import facts, move_text, parse_move
-from tercet_llm import BadReplyError, Client, Message, Prompts
+from tercet_llm import BadReplyError, Client, IncompleteReplyError, Message, Prompts
+
+logger = logging.getLogger("tercet.coach")
 
 PROMPTS = Path(__file__).with_name("prompts")
 SHOWN_ESTIMATES = 8
@@ -44,6 +47,12 @@ class Model:
         return word
 
 
+def tell_if_incomplete(error: BadReplyError) -> None:
+    """It counts against the model as any bad reply does, though the cause may be the user's to mend."""
+    if isinstance(error, IncompleteReplyError):
+        logger.warning("%s", error)
+
+
 def open_model(options: PromptOptions, log: Path | None) -> Model:
     """Raises at once if the prompts' folder or a replay's file is missing."""
     return Model(Client(options, log), options)
@@ -63,6 +72,7 @@ class ModelProposer:
         try:
             return self._choose(case) if self._model.form == "choice" else self._write(case)
         except BadReplyError as error:
+            tell_if_incomplete(error)
             return Proposal(None, error.problem)
 
     def question(self, case: Case, moves: Sequence[Move]) -> tuple[list[Message], dict[str, Move]]:

@@ -17,7 +17,7 @@ from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import CONTROLS, menu
 from tercet_coach.tutor.model import ModelProposer
 from tercet_core import InputError
-from tercet_core.files import check_format, read_json
+from tercet_core.files import read_json, reading_back, require_format
 from tercet_llm import Client
 
 FORMAT = 1
@@ -70,10 +70,8 @@ class Exam:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        stored = read_json(path)
-        check_format(stored, FORMAT, path)
-        return cls(
-            stored["scenarios"],
-            [Question(**question) for question in stored["questions"]],
-            stored["controls"],
-        )
+        with reading_back(path, "Delete it, and `tercet resume` sets the same exam again."):
+            stored = read_json(path)
+            require_format(stored, FORMAT, path)
+            questions = [Question(**question) for question in stored["questions"]]
+            return cls(stored["scenarios"], questions, stored["controls"])

@@ -1,6 +1,7 @@
 """Gather examples while the agent trains, tune the tutor in rounds, and keep whichever version does best."""
 
 import logging
+import shutil
 from dataclasses import asdict
 from random import Random
 from typing import Any
@@ -15,7 +16,7 @@ from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.rules import Rules
 from tercet_coach.train.coevolution.exam import Exam
 from tercet_coach.train.coevolution.questions import Question, ask
-from tercet_coach.train.progress import Progress
+from tercet_coach.train.progress import CHECKPOINT, Progress
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import menu
 from tercet_coach.tutor.model import ModelProposer
@@ -23,6 +24,7 @@ from tercet_coach.tutor.tutor import Tutor
 from tercet_core import InputError, RunFolder
 from tercet_llm import Client, ModelOptions
 from tercet_llm.finetune import Example, TuningOptions, train_adapter
+from tercet_llm.finetune.adapter import whole_adapter
 
 logger = logging.getLogger("tercet.coach")
 
@@ -56,6 +58,7 @@ class Coevolution:
             )
         self._exam = Exam.read(folder.path / EXAM)
         self._rounds = runs.read_rows(folder.path / ROUNDS, ("adapter", "kept"))
+        self._check_adapters()
         if not self._rounds:
             self._examine(adapter=None, examples=0)
         self._hand_over()
@@ -79,6 +82,20 @@ class Coevolution:
             "rounds": self._rounds,
             "controls": exam.controls,
         }
+
+    def _check_adapters(self) -> None:
+        """Training that starts again keeps only round 0, since each adapter grew from what came before it."""
+        home = self._folder.path
+        stored = {*home.glob("coevolution/round-*")}
+        if not self._progress.samples:
+            del self._rounds[1:]
+            runs.write_rows(self._folder, ROUNDS, self._rounds)
+            for path in stored:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            return
+        named = {home / row["adapter"] for row in self._rounds if row["adapter"]}
+        for adapter in sorted(named | {path for path in stored if path.is_dir()}):
+            whole_adapter(adapter, f"Delete {home / CHECKPOINT} to train again from the start.")
 
     def _see_move(self, situation: Situation, move: Move, reward: float, scenario: str) -> None:
         """The mixed buffer: the agent's good moves join the menu, and its bad ones are there to beat."""
