@@ -6,7 +6,7 @@ import time
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers import RescaleAction, TimeLimit
 
 
 class Echo(gymnasium.Env):
@@ -75,3 +75,47 @@ Pixels = with_spaces(observation_space=spaces.Box(0, 255, (96, 96, 3), np.uint8)
 Words = with_spaces(observation_space=spaces.Sequence(spaces.Discrete(4)))
 Mislabelled = with_spaces(observation_space=spaces.Box(-1, 1, (2,)))
 OldStyle = with_spaces(step=lambda self, action: (self.shown, 0.0, False, {}))
+
+
+class Valve(Echo):
+    """Set the valve to 23 + 5 × what you are shown. Each step costs the error; a shut valve costs about 7."""
+
+    action_space = spaces.Box(16, 30, (1,))
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        error = abs(action[0] - 23 - 5 * self.shown[0])
+        return self.show(), -float(error), self.steps == 10, False, {}
+
+
+def unit_valve():
+    return RescaleAction(Valve(), np.float32(-1), np.float32(1))
+
+
+class ArrayReward(Echo):
+    """Its reward and its ending are bare numbers in some copies, and arrays of one in others."""
+
+    def step(self, action):
+        observation, reward, ended, *rest = super().step(action)
+        if self.steps == 1 or observation[0] > 0:
+            reward, ended = np.array([reward]), np.array([ended])
+        return observation, reward, ended, *rest
+
+
+def spoilt(step, **replaced):
+    """Echo, with parts of what one step returns replaced."""
+
+    def spoil(self, action):
+        names = ("observation", "reward", "terminated", "truncated", "info")
+        parts = dict(zip(names, Echo.step(self, action), strict=True))
+        return tuple((parts | replaced if self.steps == step else parts).values())
+
+    return with_spaces(step=spoil)
+
+
+TwoRewards = spoilt(1, reward=np.zeros(2))
+FirstRewardNan = spoilt(1, reward=np.nan)
+LateRewardNan = spoilt(7, reward=np.nan)
+LastSightInfinite = spoilt(7, observation=np.float32([np.inf]), truncated=True)
+EndsInNan = spoilt(10, observation=np.float32([np.nan]))

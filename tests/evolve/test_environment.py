@@ -1,8 +1,12 @@
+import tomllib
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from tercet_core import InputError
 from tercet_evolve.environment import locomotion
@@ -65,6 +69,8 @@ def test_registered_tasks_have_their_documented_sizes(name, sizes, tmp_path, mon
         ("evolve_toys:Words", "not a fixed list of numbers"),
         ("evolve_toys:Mislabelled", "holds 1 numbers, but its space says 2"),
         ("evolve_toys:OldStyle", "not enough values to unpack"),
+        ("evolve_toys:TwoRewards", r"a reward of array\(\[0., 0.\]\), which is not one number"),
+        ("evolve_toys:FirstRewardNan", "a reward of nan at step 1"),
     ],
 )
 def test_an_unusable_environment_is_named_with_the_cause(name, words):
@@ -84,3 +90,35 @@ def test_the_summary_is_the_docstring_without_what_concerns_callers():
 )
 def test_an_environments_own_time_limit_always_holds(name, asked, horizon):
     assert inspect_task(name, Path(), asked).horizon == horizon
+
+
+def test_no_later_mujoco_is_installed_than_the_one_that_batched_locomotion_is_tested_on():
+    project = tomllib.loads((Path(__file__).parents[2] / "packages/evolve/pyproject.toml").read_text())
+    [allowed] = [
+        r.specifier for r in map(Requirement, project["project"]["dependencies"]) if r.name == "mujoco"
+    ]
+    tested = Version(metadata.version("mujoco"))
+    assert tested in allowed
+    assert f"{tested.major}.{tested.minor + 1}" not in allowed
+
+
+def ten_steps(name):
+    copies = Copies(inspect_task(f"evolve_toys:{name}", HERE, 20), HERE, range(4))
+    shown = copies.reset()
+    for _ in range(10):
+        shown = copies.step(shown).observation
+    return copies
+
+
+@pytest.mark.parametrize("name", ["ArrayReward", "EndsInNan"])
+def test_a_reward_in_an_array_counts_and_what_a_true_ending_shows_does_not(name):
+    assert ten_steps(name).episodes == [(40, 10)] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("LateRewardNan", "a reward of nan"), ("LastSightInfinite", "inf as number 0 of an observation")],
+)
+def test_a_number_that_is_not_finite_is_named_with_its_step(name, words):
+    with pytest.raises(Exception, match=f"{words} at step 7 of an episode, .* after 28 steps in all"):
+        ten_steps(name)

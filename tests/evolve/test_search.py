@@ -207,3 +207,11 @@ def test_a_run_that_the_environment_stopped_resumes_once_it_is_mended(tercet, mo
     monkeypatch.chdir("envs")  # the run remembers where it started
     assert tercet("resume ../run")[0] == 0
     assert read("run/result.json")["status"] == "ok"
+
+
+def test_a_nan_from_the_environment_is_named_and_the_run_resumes_once_it_is_mended(tercet):
+    Path("nan_env.py").write_text("from evolve_toys import LateRewardNan as Env")
+    status, _, err = tercet("evolve train nan_env:Env --steps 200 --episodes 1 --out run")
+    assert (status, "The environment gave a reward of nan at step 7 of an episode" in err) == (1, True)
+    Path("nan_env.py").write_text("from evolve_toys import Echo as Env")
+    assert tercet("resume run")[0] == 0

@@ -53,7 +53,7 @@ def test_a_network_is_scored_from_its_saved_weights_and_remembered(pool, network
         ("1 / 0", "crashed", "(1 / 0) raised ZeroDivisionError"),
         ("os.abort()", "crashed", "died of a signal"),
         ("os._exit(0)", "crashed", "exited early"),
-        ("mean = mean * float('nan')", "diverged", "an action is not finite"),
+        ("mean = mean * float('nan')", "diverged", "an action is not finite, but nan. That was after "),
         ("value = value * float('nan')", "diverged", "the gradient is not finite"),
         ("torch.ones(2**33)", "crashed", "memory"),
     ],

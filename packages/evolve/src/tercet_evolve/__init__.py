@@ -18,6 +18,8 @@ def run(
     from tercet_evolve.study.job import study
     from tercet_evolve.train import train
 
+    if folder and "rescale_actions" not in folder.record.config:  # its stored trials were trained without
+        config = config.model_copy(update={"rescale_actions": False})
     if isinstance(config, TrainConfig):
         return train(config, executor, folder)
     if isinstance(config, SearchConfig):

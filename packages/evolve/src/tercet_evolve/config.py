@@ -43,6 +43,9 @@ class TrialOptions(PPOSettings):
         ge=1,
         description="cut episodes shorter than the environment's limit (default: 1000 if it has none)",
     )
+    rescale_actions: bool = Field(
+        default=True, description="map a network's -1 and 1 onto the bounds of Box actions"
+    )
     max_parameters: int | None = Field(
         default=None,
         ge=1,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tercet_core import RunFolder
-from tercet_core.files import read_json_lines
+from tercet_core.files import check_format, read_json_lines, reading_back
+from tercet_evolve.store import FORMAT
 from tercet_llm import code_block
 from tercet_llm.finetune import Example, replies_of
 
@@ -20,7 +21,12 @@ def examples(folder: RunFolder) -> Iterator[Example]:
 
 def _confirmed(path: Path) -> Iterator[tuple[str, str]]:
     """The label of the call that wrote each, and its source. All are compared on the first rung."""
-    candidates = [line for _, line in read_json_lines(path) if line["status"] == "ok" and line["returns"]]
+    candidates = []
+    with reading_back(path, "`tercet resume --redo` writes it again."):
+        for number, line in read_json_lines(path):
+            check_format(line, FORMAT, f"{path}, line {number}")
+            if line["status"] == "ok" and line["returns"]:
+                candidates.append(line)
     first_rung = {line["id"]: sum(line["returns"][0]) / len(line["returns"][0]) for line in candidates}
     for line in candidates:
         if all(

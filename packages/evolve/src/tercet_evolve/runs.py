@@ -30,7 +30,7 @@ PACKAGES = ("tercet-evolve", "torch", "gymnasium", "mujoco")
 def admit(config: Config) -> Rules:
     """The rules of a run's trials, or an InputError before any work has started."""
     home = Path.cwd()
-    task = inspect_task(config.env, home, config.horizon)
+    task = replace(inspect_task(config.env, home, config.horizon), rescale_actions=config.rescale_actions)
     if not task.horizon:
         logger.info(
             "%s has no time limit, so episodes are cut at %d steps (--horizon).", task.name, DEFAULT_HORIZON

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 from typing import Any
 
 from tercet_core import Executor, InputError, RunFolder, TercetError
@@ -13,24 +14,30 @@ from tercet_evolve.program.export import export
 from tercet_evolve.program.source import MANUAL, problem_in, without_loader
 from tercet_evolve.report.pages import train_page
 from tercet_evolve.report.text import number
+from tercet_evolve.store import FORMAT
 from tercet_evolve.trial.records import Progress, Rules, Trial
 
 logger = logging.getLogger("tercet.evolve")
 
+PROGRAM = "program.py"
 PROGRESS_SECONDS = 5
 
 
 def train(config: TrainConfig, executor: Executor | None, folder: RunFolder | None) -> RunFolder:
     """In a folder that was interrupted, training starts again, and being seeded, ends where it would have."""
-    path = folder.path / "program.py" if folder else config.program
-    source = without_loader(read_text(path)) if path else MANUAL
+    path = folder.kept(PROGRAM, lambda: _source(config.program)) if folder else config.program
+    source = _source(path)
     if problem := problem_in(source, "network"):
         raise InputError(f"{path}: {problem}")
     rules = runs.admit(config)
     folder = folder or runs.claim(config, "evolve-train", [config.seed])
-    folder.write("program.py", source)
+    folder.kept(PROGRAM, lambda: source)
     _train(config, source, rules, folder, executor or LocalExecutor())
     return folder
+
+
+def _source(program: Path | None) -> str:
+    return without_loader(read_text(program)) if program else MANUAL
 
 
 def _train(config: TrainConfig, source: str, rules: Rules, folder: RunFolder, executor: Executor) -> None:
@@ -38,7 +45,12 @@ def _train(config: TrainConfig, source: str, rules: Rules, folder: RunFolder, ex
     trial = Trial(source, "network", config.steps, config.seed, config.episodes)
     with runs.open_pool(rules, folder, 1) as pool:
         score = executor.run(pool.score, trial, _progress(config.steps))
-        result: dict[str, Any] = {"status": score.status, "return": None, "steps": score.steps}
+        result: dict[str, Any] = {
+            "format": FORMAT,
+            "status": score.status,
+            "return": None,
+            "steps": score.steps,
+        }
         if score.status == "ok":
             export(folder, source, pool.weights(trial))
             result |= {

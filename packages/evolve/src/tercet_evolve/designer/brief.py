@@ -15,6 +15,7 @@ class Draft:
     prompt: str = ""
     reply: str = ""
     problem: str = ""  # why the checks refused it
+    is_cut_off: bool = False
 
 
 @dataclass(frozen=True)

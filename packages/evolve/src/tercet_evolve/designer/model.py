@@ -31,15 +31,20 @@ class ModelDesigner:
             messages.append(Message(role="assistant", content=draft.reply or "(nothing)"))
             messages.append(Message(role="user", content=question))
         label = f"{brief.operator} c{brief.number:03}-{len(refused)}"
-        reply = self._replies.to(messages, label, sample=(1000 * self._config.seed + brief.number) % 2**31)
+        sample = (1000 * self._config.seed + brief.number) % 2**31
+        # A candidate may not fail only for want of tokens, which is no finding about its design.
+        is_last_chance = len(refused) == self._config.repairs and all(draft.is_cut_off for draft in refused)
+        stored = self._replies.to(messages, label, sample, must_be_whole=is_last_chance)
+        reply = stored.reply
         code = code_block(reply) or code_block(reply, "") or ""
-        return Draft(code and code.strip("\n") + "\n", _rationale(reply), questions[-1], reply)
+        source = code and code.strip("\n") + "\n"
+        return Draft(source, _rationale(reply), questions[-1], reply, is_cut_off=stored.is_cut_off)
 
     def _question(self, brief: Brief) -> str:
         config = self._config
         return self._prompts.render(
             f"{config.evolves}.md",
-            task=self._task,
+            task=self._task.for_network() if config.evolves == "network" else self._task,
             about=self._about,
             config=config,
             steps=config.budget.steps,

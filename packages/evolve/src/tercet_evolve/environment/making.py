@@ -16,10 +16,10 @@ import numpy as np
 from gymnasium import spaces
 
 from tercet_core.errors import InputError, suggest
-from tercet_evolve.environment.task import Task
+from tercet_evolve.environment.steps import BadStepError, not_finite, one_number
+from tercet_evolve.environment.task import UNBOUNDED, Task
 
 Env = gymnasium.Env[Any, Any]
-UNBOUNDED = 1e30
 MAX_OBSERVATION_SIZE = 4096
 
 
@@ -55,7 +55,7 @@ def inspect_task(name: str, folder: Path, horizon: int | None) -> Task:
         else:
             raise InputError(f"{name}: has the action space {actions}. Use a Box of floats or Discrete.")
         _try_one_step(name, env, obs_dim)
-    return Task(name, obs_dim, act_dim, not low, low, high, horizon)
+    return Task(name, obs_dim, act_dim, not low, low, high, horizon, _grid_shapes(env.observation_space))
 
 
 def summarise(name: str, folder: Path) -> str:
@@ -137,13 +137,18 @@ def _observation_size(name: str, space: spaces.Space[Any]) -> int:
     return size
 
 
+def _grid_shapes(space: spaces.Space[Any]) -> dict[str, list[int]]:
+    parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
+    boxes = {str(key): part for key, part in parts.items() if isinstance(part, spaces.Box)}
+    return {key: list(box.shape) for key, box in boxes.items() if len(box.shape) == 3}
+
+
 def _try_one_step(name: str, env: Env, obs_dim: int) -> None:
     try:
         env.action_space.seed(0)
         env.reset(seed=0)
-        observation, reward, _, _, _ = env.step(env.action_space.sample())
+        observation, reward, terminated, truncated, _ = env.step(env.action_space.sample())
         flat = np.asarray(spaces.flatten(env.observation_space, observation), float)
-        finite = np.isfinite(flat).all() and np.isfinite(float(reward))
     except Exception as error:
         raise InputError(
             f"{name}: reset(seed=0) and one step raised {locate(error)}. "
@@ -151,8 +156,13 @@ def _try_one_step(name: str, env: Env, obs_dim: int) -> None:
         ) from None
     if flat.size != obs_dim:
         raise InputError(f"{name}: an observation holds {flat.size} numbers, but its space says {obs_dim}.")
-    if not finite:
-        raise InputError(f"{name}: its first step gave an observation or reward that is not finite.")
+    try:
+        one_number(terminated, "terminated")
+        one_number(truncated, "truncated")
+        if fault := not_finite(flat, one_number(reward, "a reward")):
+            raise InputError(f"{name}: gave {fault} at step 1, after reset(seed=0).")
+    except BadStepError as error:
+        raise InputError(f"{name}: gave {error}.") from None
 
 
 def _silence_mujoco() -> None:

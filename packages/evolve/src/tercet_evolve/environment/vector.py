@@ -1,5 +1,6 @@
 """Copies of an environment, stepped side by side and reset as their episodes end."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from gymnasium import spaces
 
 from tercet_evolve.environment import locomotion
 from tercet_evolve.environment.making import make
+from tercet_evolve.environment.steps import BadStepError, not_finite, one_number
 from tercet_evolve.environment.task import Array, Step, Task
 
 
@@ -25,8 +27,7 @@ class Copies:
         self.episodes: list[tuple[int, float]] = []  # the step count at its end, and its return
 
     def reset(self) -> Array:
-        first = [self._flat(env.reset(seed=s)[0]) for env, s in zip(self._envs, self._seeds, strict=True)]
-        return np.array(first, np.float32)
+        return np.array([self._start(copy, seed) for copy, seed in enumerate(self._seeds)])
 
     def step(self, actions: Array) -> Step:
         if not self._task.discrete:
@@ -36,16 +37,34 @@ class Copies:
         self._returns += reward
         self._lengths += 1
         truncated |= self._lengths >= self._task.horizon
+        if not (math.isfinite(reward.sum()) and np.isfinite(reached).all()):
+            self._check(reached, reward, actions, is_unused=terminated & ~truncated)
         observation = reached.copy()
-        for copy in (terminated | truncated).nonzero()[0]:
+        for copy in (terminated | truncated).nonzero()[0].tolist():
             self.episodes.append((self.steps, float(self._returns[copy])))
             self._returns[copy] = self._lengths[copy] = 0
-            observation[copy] = self._flat(self._envs[copy].reset()[0])
+            observation[copy] = self._start(copy)
         return Step(reached, observation, reward, terminated, truncated)
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+    def _start(self, copy: int, seed: int | None = None) -> Array:
+        observation = self._flat(self._envs[copy].reset(seed=seed)[0]).astype(np.float32)
+        if fault := not_finite(observation):
+            raise BadStepError(f"{fault} on a reset, after {self.steps:,} steps in all")
+        return observation
+
+    def _check(self, reached: Array, reward: Array, actions: Array, is_unused: Array) -> None:
+        """Nothing is learnt from the observation at a true ending, so that one may hold anything."""
+        for copy, observation in enumerate(np.where(is_unused[:, None], 0, reached)):
+            if fault := not_finite(observation, reward[copy]):
+                action = np.array2string(np.asarray(actions[copy]), precision=4, threshold=8)
+                raise BadStepError(
+                    f"{fault} at step {self._lengths[copy]} of an episode, for the action {action}, "
+                    f"after {self.steps:,} steps in all"
+                )
 
     def _step_each(self, actions: Array) -> locomotion.Outcome:
         space = self._envs[0].action_space
@@ -57,9 +76,9 @@ class Copies:
         reached, reward, terminated, truncated, _ = zip(*steps, strict=True)
         return (
             np.array([self._flat(observation) for observation in reached], np.float32),
-            np.array(reward, float).reshape(-1),
-            np.array(terminated, bool).reshape(-1),
-            np.array(truncated, bool).reshape(-1),
+            np.array([one_number(value, "a reward") for value in reward]),
+            np.array([one_number(value, "terminated") for value in terminated], bool),
+            np.array([one_number(value, "truncated") for value in truncated], bool),
         )
 
     def _flat(self, observation: object) -> Array:

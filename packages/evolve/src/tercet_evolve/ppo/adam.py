@@ -29,7 +29,7 @@ class FlatAdam:
         """Move the weights against the gradient, and return its length before clipping."""
         norm = math.sqrt(gradient.dot(gradient).item())
         if not math.isfinite(norm):
-            raise FloatingPointError("the gradient is not finite")
+            raise FloatingPointError(f"the gradient is not finite, but {norm}")
         gradient = gradient * min(1.0, self._max_grad_norm / (norm + 1e-6))
         self._steps += 1
         self._mean.lerp_(gradient, 1 - BETA1)

@@ -51,6 +51,7 @@ class PPO:
         self.moments = Moments((task.obs_dim,))
         self._envs, self._task, self._settings = envs, task, settings
         self._distribution: Distribution = Categorical if task.discrete else Gaussian
+        self._centre, self._scale = task.action_map()
         self._optimiser = FlatAdam(self.network, settings.max_grad_norm)
         self._scale_rewards = RewardScale(settings.envs, settings.gamma)
         # Not torch's global stream: every architecture meets the same noise and the same minibatches.
@@ -76,7 +77,7 @@ class PPO:
         for draw in noise.to(settings.device):
             actions.append(self.act(self._tensor(self._observation), draw)[0].cpu().numpy())
             observations.append(self._observation)
-            steps.append(self._envs.step(actions[-1]))
+            steps.append(self._envs.step(self._mapped(actions[-1])))
             self._observation = self._observe(steps[-1].observation)
         reached, _, reward, terminated, truncated = (np.array(column) for column in zip(*steps, strict=True))
         ended = terminated | truncated
@@ -135,6 +136,10 @@ class PPO:
         if settings.entropy_weight:
             loss = loss - settings.entropy_weight * self._distribution.entropy(head, log_std).mean()
         return self._optimiser.gradient(loss), ratio.detach(), clipped, head.detach(), log_std.detach()
+
+    def _mapped(self, actions: Array) -> Array:
+        """In the environment's units. Learning stays in the network's."""
+        return actions if self._task.discrete else self._centre + self._scale * actions
 
     def _observe(self, raw: Array) -> Array:
         self.moments.update(raw)

@@ -1,6 +1,5 @@
 """Handing a trained program to its user."""
 
-import shutil
 from pathlib import Path
 
 from tercet_core import RunFolder
@@ -10,7 +9,5 @@ from tercet_evolve.program.source import with_loader
 def export(folder: RunFolder, source: str, weights: Path | None) -> None:
     """Write `best.py`, and for a network `best.safetensors`."""
     if weights:
-        Path(shutil.copyfile(weights, folder.path / ".best.safetensors.tmp")).replace(
-            folder.path / "best.safetensors"
-        )
+        folder.write("best.safetensors", weights.read_bytes())
     folder.write("best.py", with_loader(source) if weights else source)

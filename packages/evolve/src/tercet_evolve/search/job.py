@@ -23,6 +23,7 @@ from tercet_evolve.report.text import standing
 from tercet_evolve.search.evidence import Evidence, compare
 from tercet_evolve.search.loop import Outcome, Search
 from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.store import FORMAT
 from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Rules
 from tercet_llm import Client
@@ -77,7 +78,8 @@ def run_search(name: str, config: SearchConfig, folder: RunFolder, lab: Lab) -> 
         designer, designer_name = ModelDesigner(told, rules.task, about, lab.replies), lab.replies.client.name
 
     def record(candidates: list[Candidate], outcome: Outcome | None = None) -> None:
-        folder.write("candidates.jsonl", "".join(json.dumps(_line(c)) + "\n" for c in candidates))
+        lines = (json.dumps({"format": FORMAT, **_line(candidate)}) + "\n" for candidate in candidates)
+        folder.write("candidates.jsonl", "".join(lines))
         folder.write(
             "report.html", search_page(schedule, designer_name, runs.isolation(rules), candidates, outcome)
         )
@@ -92,7 +94,7 @@ def run_search(name: str, config: SearchConfig, folder: RunFolder, lab: Lab) -> 
     proof = {"fresh_seeds": list(schedule.fresh_seeds), "final_steps": schedule.final_steps}
     manual, winner = compare(outcome.manual, outcome.fresh)
     result = {**summary(outcome, winner), "manual": manual.model_dump(), **proof, "designer": designer_name}
-    folder.write_json("result.json", result)
+    folder.write_json("result.json", {"format": FORMAT, **result})
     folder.set_headline(f"{config.env}: {standing(best.id, winner)}")
     return outcome
 

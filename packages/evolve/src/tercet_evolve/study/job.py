@@ -15,6 +15,7 @@ from tercet_evolve.search.evidence import compare
 from tercet_evolve.search.loop import NoWinnerError, Outcome
 from tercet_evolve.search.schedule import Schedule
 from tercet_evolve.search.steps import in_order
+from tercet_evolve.store import FORMAT
 from tercet_evolve.study.methods import TITLES, search_config
 
 
@@ -48,6 +49,7 @@ def _study(config: StudyConfig, schedule: Schedule, folder: RunFolder, lab: sear
     designer = lab.replies.client.name if config.uses_model else MUTATOR
     spent, isolation = lab.pool.spent(), runs.isolation(lab.pool.rules)
     result = {
+        "format": FORMAT,
         "env": config.env,
         "designer": designer,
         "fresh_seeds": list(schedule.fresh_seeds),

@@ -23,6 +23,7 @@ from tercet_evolve.program.source import with_loader
 from tercet_evolve.trial import wire
 
 FILE_NAME = "program.py"
+WEIGHTS_FORMAT = 2  # as program/loader.txt reads it
 
 torch.set_num_threads(1)
 # Autograd imports this on first use, which would cost every guest most of a second.
@@ -72,9 +73,9 @@ def _train(channel: Channel, task: Task, order: dict[str, Any]) -> None:
     state = {f"network.{name}": tensor for name, tensor in network.state_dict().items()}
     state |= {"obs_mean": torch.tensor(ppo.moments.mean), "obs_std": torch.tensor(ppo.moments.std)}
     unshared = {name: tensor.cpu().contiguous().clone() for name, tensor in state.items()}
-    channel.send(
-        wire.WEIGHTS + safetensors.torch.save(unshared, {"task": json.dumps(dataclasses.asdict(task))})
-    )
+    centre, scale = (part.tolist() for part in task.action_map())
+    card = {"format": WEIGHTS_FORMAT, **dataclasses.asdict(task), "centre": centre, "scale": scale}
+    channel.send(wire.WEIGHTS + safetensors.torch.save(unshared, {"task": json.dumps(card)}))
 
 
 def _answer(channel: Channel, task: Task, act: Callable[[Array, bool], Array]) -> None:

@@ -1,12 +1,16 @@
 """Warm workers, shared by every thread of a run, and the folder that remembers their trials."""
 
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
+from safetensors import SafetensorError, safe_open
+
+from tercet_core import InputError
 from tercet_core.cluster import Cluster
-from tercet_core.files import read_text
+from tercet_core.files import write_whole
 from tercet_evolve.store import Store
 from tercet_evolve.trial.process import Worker
 from tercet_evolve.trial.records import ENVIRONMENT_FAULT, Progress, Rules, Score, Trial
@@ -17,7 +21,7 @@ class Pool:
     """Runs each distinct trial once. Asking again, or after a resume, reads the answer from `store`."""
 
     def __init__(self, rules: Rules, workers: int, store: Path, cluster: Cluster | None = None) -> None:
-        self.rules, self._store = rules, Store(store)
+        self.rules, self._store = rules, Store(store, Score)
         self._workers: list[Worker | RemoteWorker] = (
             [RemoteWorker(rules, cluster)] * workers if cluster else [Worker(rules) for _ in range(workers)]
         )
@@ -27,26 +31,27 @@ class Pool:
         self._queue = ThreadPoolExecutor(workers)  # first come, first served
 
     def score(self, trial: Trial, progress: Progress = lambda steps, recent: None) -> Score:
-        def run() -> str:
+        def run() -> Score:
             score, weights = self._queue.submit(self._run, trial, progress).result()
             if weights:
-                self.weights(trial).write_bytes(weights)  # counts only once the score is there too
-            return score.model_dump_json(exclude_defaults=True)
+                write_whole(self.weights(trial), weights)  # counts only once the score is there too
+                score.weights_sha256 = hashlib.sha256(weights).hexdigest()
+            return score
 
-        return Score.model_validate_json(self._store.once(trial.key, run))
+        return self._store.once(trial.key, run, lambda score: self._check(trial, score))
 
     def weights(self, trial: Trial) -> Path:
         return self._store.folder / f"{trial.key}.safetensors"
 
     def spent(self) -> dict[str, float]:
         """What all the stored trials took. One that several searches share is counted once."""
-        scores = self._stored().values()
+        scores = self._store.answers().values()
         steps = sum(score.steps + score.evaluation_steps for score in scores)
         return {"steps": steps, "core_hours": round(sum(score.cpu_seconds for score in scores) / 3600, 4)}
 
     def forget_environment_faults(self) -> None:
         """So that a run which they stopped can be resumed once the environment is mended."""
-        for path, score in self._stored().items():
+        for path, score in self._store.answers().items():
             if score.detail.startswith(ENVIRONMENT_FAULT):
                 path.unlink()
 
@@ -58,9 +63,14 @@ class Pool:
         for worker in self._workers:
             worker.retire()
 
-    def _stored(self) -> dict[Path, Score]:
-        paths = self._store.folder.glob("*.json")
-        return {path: Score.model_validate_json(read_text(path)) for path in paths}
+    def _check(self, trial: Trial, score: Score) -> None:
+        """A score is kept only with all its returns, and with the weights that earned them."""
+        if score.status != "ok":
+            return
+        if len(score.returns) != trial.episodes:
+            raise ValueError(f"it holds {len(score.returns)} of {trial.episodes} returns")
+        if trial.steps and not _are_whole(path := self.weights(trial), score.weights_sha256):
+            raise InputError(f"{path}: is missing or damaged.")
 
     def _run(self, trial: Trial, progress: Progress) -> tuple[Score, bytes]:
         worker = self._idle.get()
@@ -68,3 +78,12 @@ class Pool:
             return worker.run(trial, progress)
         finally:
             self._idle.put(worker)
+
+
+def _are_whole(weights: Path, sha256: str) -> bool:
+    """Without a hash to go by, the file's length is checked against its header."""
+    try:
+        with safe_open(weights, "np"):
+            return sha256 in ("", hashlib.sha256(weights.read_bytes()).hexdigest())
+    except (FileNotFoundError, SafetensorError):
+        return False

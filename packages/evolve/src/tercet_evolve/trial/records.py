@@ -65,6 +65,7 @@ class Score(BaseModel):
     plot: str = ""  # a PNG, in base 64
     training_seconds: float = 0
     cpu_seconds: float = 0
+    weights_sha256: str = ""
 
     @property
     def value(self) -> float:

@@ -15,7 +15,8 @@ import numpy as np
 
 from tercet_core.sandbox import Failure, Guest, Limits, ScriptError, WarmSandbox
 from tercet_evolve.environment.making import locate
-from tercet_evolve.environment.task import Array, Step
+from tercet_evolve.environment.steps import BadStepError
+from tercet_evolve.environment.task import Array
 from tercet_evolve.environment.vector import Copies
 from tercet_evolve.program.source import MANUAL, manual_parameters
 from tercet_evolve.trial import behaviour, wire
@@ -39,6 +40,7 @@ class Referee:
         self._trial, self._rules, self._sandbox, self._progress = trial, rules, sandbox, progress
         self._score = Score(seed=trial.seed)
         self._training_episodes: list[tuple[int, float]] = []
+        self._stepping: Copies | None = None
 
     def run(self) -> tuple[Score, bytes]:
         """The score, and the trained weights as safetensors."""
@@ -51,6 +53,9 @@ class Referee:
                 self._evaluate(weights)
         except _FailedError as failure:
             score.status, score.detail, score.returns = failure.status, str(failure), []
+            if failure.status == "diverged" and self._stepping:
+                stage = "evaluation" if score.statistics or trial.kind == "policy" else "training"
+                score.detail += f" That was after {self._stepping.steps:,} steps of {stage}."
         score.curve = _curve(self._training_episodes, score.steps)
         score.cpu_seconds += time.process_time() - started
         return score, weights
@@ -67,7 +72,7 @@ class Referee:
                 guest.send(_trusted(envs.reset).tobytes())
                 while envs.steps < self._trial.steps:
                     actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), count, task)
-                    guest.send(wire.pack_step(_step(envs, actions)))
+                    guest.send(wire.pack_step(_trusted(envs.step, actions)))
                     score.steps = envs.steps
             score.statistics = _report(guest, STATISTICS)
             score.training_seconds = time.monotonic() - started
@@ -102,7 +107,7 @@ class Referee:
             while playing.any() and len(history) < length:
                 guest.send(tag + observation.tobytes())
                 actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), count, self._rules.task)
-                step = _step(envs, actions)
+                step = _trusted(envs.step, actions)
                 shown = observation[:, : behaviour.MAX_COLUMNS].copy()
                 history.append((shown, actions.reshape(count, -1), step.reward))
                 lengths += playing
@@ -114,7 +119,8 @@ class Referee:
     @contextmanager
     def _copies(self, count: int, *stream: int) -> Iterator[Copies]:
         seeds = np.random.SeedSequence(self._trial.seed, spawn_key=stream).generate_state(count).tolist()
-        with closing(_trusted(lambda: Copies(self._rules.task, self._rules.folder, seeds))) as envs:
+        with closing(_trusted(Copies, self._rules.task, self._rules.folder, seeds)) as envs:
+            self._stepping = envs
             yield envs
 
     @contextmanager
@@ -159,22 +165,18 @@ def _expect(guest: Guest, tag: bytes) -> bytes:
 def _report(guest: Guest, names: tuple[str, ...]) -> dict[str, float]:
     sent = json.loads(_expect(guest, wire.REPORT))
     numbers = {name: float(sent[name]) for name in names}
-    if not all(map(math.isfinite, numbers.values())):
-        raise FloatingPointError("a training statistic is not finite")
+    for name, value in numbers.items():
+        if not math.isfinite(value):
+            raise FloatingPointError(f"the training statistic {name} is {value}")
     return numbers
 
 
-def _step(envs: Copies, actions: Array) -> Step:
-    step: Step = _trusted(lambda: envs.step(actions))
-    if not math.isfinite(step.reward.sum() + step.observation.sum()):
-        raise FloatingPointError("the environment gave a reward or observation that is not finite")
-    return step
-
-
-def _trusted(call: Callable[[], Any]) -> Any:
+def _trusted(call: Callable[..., Any], *arguments: Any) -> Any:
     """A program's actions may be what broke the environment, so that fails the trial and not the run."""
     try:
-        return call()
+        return call(*arguments)
+    except BadStepError as error:
+        raise _FailedError("crashed", f"{ENVIRONMENT_FAULT} gave {error}.") from None
     except Exception as error:
         raise _FailedError("crashed", f"{ENVIRONMENT_FAULT} raised {locate(error)}") from None
 

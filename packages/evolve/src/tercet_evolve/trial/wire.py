@@ -39,5 +39,5 @@ def unpack_actions(data: bytes, copies: int, task: Task) -> Array:
         return choices
     actions = np.frombuffer(data, np.float32).reshape(copies, task.act_dim)
     if not np.isfinite(actions).all():
-        raise FloatingPointError("an action is not finite")
+        raise FloatingPointError(f"an action is not finite, but {actions[~np.isfinite(actions)][0]}")
     return actions
