@@ -13,7 +13,7 @@ from tercet_dispatch.request.second_opinion import disagreements
 from tercet_dispatch.request.sense import contradictions
 from tercet_dispatch.request.suggestions import OBJECTIVE_WORDING, wording_like
 from tercet_dispatch.spec import pose
-from tercet_llm import BadReplyError, Client, Message, Prompts
+from tercet_llm import BadReplyError, Client, IncompleteReplyError, Message, Prompts
 
 PROMPTS = Path(__file__).parent / "prompts"
 MOST_NAMES_SHOWN = 150
@@ -40,9 +40,9 @@ def extract(
     messages = [Message(role="system", content=system), Message(role="user", content=request)]
     try:
         extraction = client.typed(messages, shape, validate=validate, label="extractor", sample=sample)
-    except BadReplyError:
-        if not objections:
-            raise  # the model never produced a reading, which says nothing about the request
+    except BadReplyError as error:
+        if not objections or isinstance(error, IncompleteReplyError):
+            raise  # the model never finished a reading, which says nothing about the request
         raise _refusal(reader, objections, evidence) from None
 
     if extraction.unclear:

@@ -7,6 +7,7 @@ from tercet_core import InputError
 from tercet_core.errors import suggest
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY
+from tercet_dispatch.request.audit import doubt_of_plan, doubt_of_requirement
 from tercet_dispatch.request.grammar.clause import MOODS, Parsed, UnclearError
 from tercet_dispatch.request.grammar.conflicts import conflicts
 from tercet_dispatch.request.grammar.phrases import phrases
@@ -49,7 +50,9 @@ def parse_statements(request: str, case: Case) -> list[Parsed]:
             _check_words(sentence, case)
             if is_question and sentence[0].kind in (*MOODS, "not"):
                 raise UnclearError("it is a question, not a requirement")
-            parse += parse_sentence(sentence, case)
+            parts = parse_sentence(sentence, case)
+            _audit(parts, tokens, request, case)
+            parse += parts
         except UnclearError as doubt:
             words = doubt.tokens or sentence
             objections.append(
@@ -81,6 +84,20 @@ def _check_words(sentence: Tokens, case: Case) -> None:
     if unknown := list(dict.fromkeys(f'"{token.words}"' for token in sentence if token.kind == "unknown")):
         more = ", …" if len(unknown) > MOST_WORDS_NAMED else ""
         raise UnclearError(f"the reader does not know {', '.join(unknown[:MOST_WORDS_NAMED])}{more}")
+
+
+def _audit(parts: list[Parsed], tokens: list[Token], request: str, case: Case) -> None:
+    """Each part's words reach back to the token before it, since fillers such as "send me" count here."""
+    for part in parts:
+        own, said = part.clause.tokens, part.statement
+        start = max((token.end for token in tokens if token.end <= own[0].start), default=0)
+        words = request[start : max(token.end for token in own)]
+        if said.plan and (doubt := doubt_of_plan(words, case)):
+            raise UnclearError(doubt, "plan 10:00 to 15:00")
+        if (said.rules or said.unavailable) and (
+            doubt := doubt_of_requirement(words, case, is_forecast=False)
+        ):
+            raise UnclearError(doubt)
 
 
 def _as_spec(parse: list[Parsed]) -> Spec:

@@ -24,7 +24,7 @@ _TIME = (
 _UNTIL = r"(?: ?(?:-|→|->) ?| (?:to|until|till|til|through to|through|thru|up to) )"
 _RANGE = re.compile(rf"(?:between ({_TIME}) and |(?:between |from |since )?({_TIME}){_UNTIL})({_TIME})")
 _OPEN = re.compile(
-    rf"(before|until|till|after|from|starting at|starting from) ({_TIME})"
+    rf"(before|until|till|til|through|thru|after|from|starting at|starting from) ({_TIME})"
     r"(?: onwards?| for the rest of the day| on\b(?! [a-z]))?"
 )
 _MOMENT = re.compile(rf"({_TIME})")
@@ -56,7 +56,7 @@ def match_span(text: str, start: int, step_minutes: int) -> tuple[int, Span | No
         if first and last and (first.looks_like_time or last.looks_like_time):
             return match.end(), _range(first, last)
     if (match := _OPEN.match(text, start)) and (time := _time(match[2])) and time.looks_like_time:
-        ends = match[1] in ("before", "until", "till")
+        ends = not match[1].startswith(("after", "from", "starting"))
         span = Span(0, time.minute or DAY, "open") if ends else Span(time.minute, DAY, "open")
         return match.end(), span if time.sure and 0 < time.minute < DAY else None
     if (match := _MOMENT.match(text, start)) and (time := _time(match[1])) and time.looks_like_time:

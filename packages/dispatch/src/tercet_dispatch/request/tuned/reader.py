@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
@@ -12,12 +13,14 @@ from typing import TYPE_CHECKING
 from tercet_core import InputError
 from tercet_core.installs import missing
 from tercet_dispatch.case import DATA, Case
+from tercet_dispatch.request.audit import doubt_of_plan, doubt_of_requirement
 from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.sense import contradictions, same_meaning
 from tercet_dispatch.request.tuned.building import as_spec, statements
 from tercet_dispatch.request.tuned.card import base_folder, read_card
 from tercet_dispatch.request.tuned.checks import check_agreement, check_days, check_reach, check_wording
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, respective
+from tercet_dispatch.request.tuned.labels import PROFILES
 from tercet_dispatch.request.tuned.pieces import Piece, split
 from tercet_dispatch.request.tuned.tags import UNSURE, Tags
 from tercet_dispatch.spec import Problem, pose
@@ -61,6 +64,7 @@ def accept(tags: Tags, request: str, case: Case, known: Collection[str]) -> Read
     said = statements(clauses, case)
     check_wording(clauses, request, known)
     check_days(clauses, case)
+    _audit(clauses, request, case)
     notes = list(check_reach(clauses, request))
     problem = _problem(clauses, case)
     for clause, rival in tags.rivals():
@@ -77,6 +81,18 @@ def accept(tags: Tags, request: str, case: Case, known: Collection[str]) -> Read
     remarks += [piece.text for c in clauses if c.kind != "aside" for piece in c.playing("background")]
     notes += [f'"{words}" is background, and asks for nothing.' for words in remarks if words]
     return Reading(request, problem.spec, READER, notes=tuple(notes))
+
+
+def _audit(clauses: Sequence[Clause], request: str, case: Case) -> None:
+    for clause in (clause for clause in clauses if not clause.is_remark):
+        words, is_forecast = clause.quote(request), clause.kind in PROFILES
+        values = " ".join(piece.text for piece in clause.pieces if piece.value)
+        if clause.can_be_timed or is_forecast:
+            doubt = doubt_of_requirement(words, case, is_forecast, read=re.findall(r"\w+", values))
+        else:
+            doubt = doubt_of_plan(words, case)
+        if doubt:
+            raise DoubtError(clause, doubt)
 
 
 def _problem(clauses: Sequence[Clause], case: Case) -> Problem:

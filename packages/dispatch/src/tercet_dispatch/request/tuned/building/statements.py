@@ -75,6 +75,8 @@ def _statement(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clause
         ):
             raise DoubtError(clause, "it gives no clock times to plan")
         return _goal(clause, spans, case)
+    if clause.kind == "level":
+        spans = [timing.ending_at(span, clause, case) if span.shape == "moment" else span for span in spans]
     if clause.kind != "outage":
         return _limited(clause, list(limits.bounds(clause, earlier, case)), spans)
     names = devices(clause, earlier, case, implied=None)

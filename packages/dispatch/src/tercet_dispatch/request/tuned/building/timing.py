@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY
 from tercet_dispatch.request.language import Span
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found
@@ -26,6 +27,14 @@ def spans(clause: Clause, earlier: Sequence[Clause], step_minutes: int) -> list[
     if timed[0].playing("outside"):
         return _own(timed[0])  # which is already the rest of the day
     return _outside(clause, _own(timed[0])) if clause.says("other_times") else _own(timed[0])
+
+
+def ending_at(moment: Span, clause: Clause, case: Case) -> Span:
+    """A battery's level is that at the end of a step, so the level at 05:00 belongs to the step before."""
+    start = moment.start - case.step_minutes
+    if not any(other % DAY == start for other in case.starts):
+        raise DoubtError(clause, "a level is known only where a step of the day ends. Give such a time")
+    return Span(start, moment.start)
 
 
 def points_back(clause: Clause) -> bool:
@@ -100,7 +109,8 @@ def _between_edges(clause: Clause) -> Span:
     """As in "goes off at 9 am and is back at noon". A missing edge is that of the day."""
     starts, ends = clause.playing("start", "during"), clause.playing("end")
     is_clear = all(p.value.shape != "range" and _is_an_end(clause, p) == (p in ends) for p in starts + ends)
-    if len(starts) > 1 or len(ends) > 1 or not is_clear:
+    is_said = all(p.value.shape != "moment" or found("beginning", clause.before(p)) for p in starts)
+    if len(starts) > 1 or len(ends) > 1 or not is_clear or not is_said:
         raise DoubtError(clause, "it is not clear which time starts it and which ends it")
     return Span(_edge(starts[0].value) if starts else 0, (_edge(ends[0].value) if ends else 0) or DAY)
 

@@ -27,7 +27,17 @@ def check_negation(clause: Clause, previous: Clause | None) -> None:
 def _takes_out(clause: Clause, previous: Clause | None, negations: int) -> bool:
     if clause.says("not_out") or (clause.says("restored") and not negations and not clause.of("time")):
         return False
-    if negations or clause.says("out") or clause.playing("outside", "end", "spared"):
+    if spared := clause.playing("spared"):  # the others are out only if the words say so
+        rest = f"{pattern('except_unit').sub('', clause.before(spared[0]))} {clause.after(spared[-1])}"
+        is_out, is_in = bool(found("out", rest)), bool(found("available", rest))
+        if clause.says("only"):  # the words are then about the unit that is spared
+            return is_in and not is_out and not negations
+        return not is_out if negations else is_out and not is_in
+    if any(found("excepted", clause.before(unit)) for unit in clause.playing("subject")[:1]):
+        return clause.says("available") and not (negations or clause.says("out"))  # what is said of the rest
+    if negations or clause.says("out") or clause.playing("outside"):
+        return True
+    if clause.playing("end") and clause.says("comes_back"):
         return True
     if clause.says("except"):  # "everything is available except the SVC"
         return any(other.says("available") for other in (clause, previous) if other)

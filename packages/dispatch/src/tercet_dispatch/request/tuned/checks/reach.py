@@ -34,8 +34,6 @@ def check_reach(clauses: Sequence[Clause], request: str) -> Iterator[str]:
         is_turned = clause.says("left_out") or any(c.says("other_times") for c in asked if not c.can_be_timed)
         if is_turned and not clause.playing("outside"):
             raise DoubtError(clause, "the time could be what to plan, or what to leave out")
-        if clause.says("delivery") and any(time.value.shape != "range" for time in clause.of("time")):
-            raise DoubtError(clause, "the time could be what to plan, or when to send the plan")
         if any(other.says("whole_day") for other in about_the_plan):
             raise DoubtError(clause, "the request speaks both of the whole day and of part of it")
 

@@ -19,7 +19,7 @@ def check_remark(clause: Clause, earlier: Sequence[Clause], later: Sequence[Clau
             raise DoubtError(clause, "it is not clear whether the unit is out")
     elif _strands_a_device(clause, earlier, later):
         raise DoubtError(clause, "nothing in the reading accounts for the device that it names")
-    elif _looks_like_an_order(clause, later):
+    elif _looks_like_an_order(clause, later) or _states_terms(clause, [*earlier, *later]):
         raise DoubtError(clause, "this looks like a requirement, but the reader cannot tell which")
 
 
@@ -68,6 +68,14 @@ def _looks_like_an_order(clause: Clause, later: Sequence[Clause]) -> bool:
     return bool(
         found("strong_order", clause.plain_wording) or (has_subject and found("order", clause.plain_wording))
     )
+
+
+def _states_terms(clause: Clause, others: Sequence[Clause]) -> bool:
+    """A remark on a limit or a charge is background only as history, or as the reason for a requirement."""
+    is_a_reason = any(
+        o.sentence == clause.sentence and (o.can_be_timed or o.kind in PROFILES) for o in others
+    )
+    return clause.says("terms") and not (is_a_reason or clause.says("bygone") or clause.says("harmless"))
 
 
 def _borrows_a_device(clause: Clause) -> bool:
