@@ -19,9 +19,9 @@ import numpy as np
 from relaxation import relax
 
 from tercet_dispatch.case import BUNDLED, Case, load_case
-from tercet_dispatch.check import check, replay
 from tercet_dispatch.solve import Solution, solve
 from tercet_dispatch.spec import Problem, Spec, pose
+from tercet_dispatch.verify import check, replay
 
 Contender = Callable[[Problem], float | None]
 
@@ -75,7 +75,9 @@ def copies(case: Case, count: int) -> Case:
             for line in case.lines
         ),
         devices=tuple(
-            replace(d, name=name(d.name, k), bus=name(d.bus, k)) for k in each for d in case.devices
+            d.model_copy(update={"name": name(d.name, k), "bus": name(d.bus, k)})
+            for k in each
+            for d in case.devices
         ),
     )
 

@@ -31,7 +31,7 @@ def network(problem: Problem) -> pp.pandapowerNet:
 
 def solve_step(net: pp.pandapowerNet, problem: Problem, step: int) -> bool:
     """Whether it converged."""
-    most_kw = [problem.p_range_kw(d)[1][step] * (d.type != "bess") for d in problem.available]
+    most_kw = [problem.ratings[d.name].p_max_kw[step] * (d.type != "bess") for d in problem.available]
     net.sgen["max_p_mw"] = np.array(most_kw) / 1000
     net.load["scaling"] = problem.profile("load")[step]
     net.poly_cost.loc[0, "cp1_eur_per_mw"] = 1000 * problem.profile("price")[step]

@@ -16,8 +16,8 @@ from relaxation import Relaxation, relax
 from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.tasks import Task
-from tercet_dispatch.check import Schedule, replay
 from tercet_dispatch.solve import Solution, relative_gap, solve
+from tercet_dispatch.verify import Schedule, replay
 
 TIGHT = 1e-3
 

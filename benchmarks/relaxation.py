@@ -11,8 +11,9 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from tercet_dispatch.check import Schedule
+from tercet_dispatch.devices.battery import Battery
 from tercet_dispatch.spec import Problem
+from tercet_dispatch.verify import Schedule
 
 BASE_KVA = 1000.0
 
@@ -113,7 +114,7 @@ def _add_devices(relaxation: Relaxation, all_p: Any, all_q: Any) -> None:
             constraints.append(cp.norm(cp.vstack([p, q]), axis=0) <= device.s_max_kva / BASE_KVA)
         if device.ramp_kw_per_h:
             constraints.append(cp.abs(cp.diff(p)) <= device.ramp_kw_per_h * problem.hours / BASE_KVA)
-        if device.type == "bess":
+        if isinstance(device, Battery):
             charge, discharge = (
                 cp.Variable(p.size, bounds=[0, device.p_max_kw / BASE_KVA]) for _ in range(2)
             )
@@ -125,8 +126,8 @@ def _add_devices(relaxation: Relaxation, all_p: Any, all_q: Any) -> None:
             constraints += [p == discharge - charge, soc >= device.soc_min, soc <= device.soc_max]
             constraints.append(soc[-1] >= device.soc_init)
             continue
-        most = problem.forecast_kw(device) if device.type == "pv" else device.p_max_kw
-        constraints += [p >= device.p_min_kw / BASE_KVA, p <= most / BASE_KVA]
+        most = device.p_max_kw * problem.profile("pv") if device.type == "pv" else device.p_max_kw
+        constraints += [p >= getattr(device, "p_min_kw", 0) / BASE_KVA, p <= most / BASE_KVA]
         if device.type == "pv":
             series["curtailed_kw"][name] = most - BASE_KVA * p
 
@@ -134,7 +135,7 @@ def _add_devices(relaxation: Relaxation, all_p: Any, all_q: Any) -> None:
 def _add_limits(relaxation: Relaxation, i2: Any) -> None:
     case = relaxation.problem.case
     line_index = {line.name: index for index, line in enumerate(case.lines)}
-    for limit in relaxation.problem.limits:
+    for limit in (limit for limit in relaxation.problem.limits if limit.source != "device"):
         quantity, sign = limit.rule.quantity, 1 if limit.side == "max" else -1
         if quantity in ("voltage", "current_a"):
             matrix, index = (

@@ -9,13 +9,13 @@ import pytest
 import tercet_dispatch
 from tercet_core import InputError
 from tercet_core.sandbox import Limits, Sandbox
-from tercet_dispatch.agents.examples import frame, load_examples, retrieve
+from tercet_dispatch.agents.examples import load_examples, retrieve
 from tercet_dispatch.agents.judge import Judge
 from tercet_dispatch.agents.predicate import Predicate
-from tercet_dispatch.check import replay
 from tercet_dispatch.request import Reading
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import replay
 from tercet_llm import embed
 
 try:
@@ -37,9 +37,12 @@ def objective(flow):
 
 
 def program(constraints="pass", returns="m.cost, float"):
-    return frame().replace(
-        "# <the request's part>", f"def request(m):\n    {constraints}\n    return {returns}"
-    )
+    return f"def request(m):\n    {constraints}\n    return {returns}"
+
+
+def tampered(change):
+    """Right code, whose answer is then changed."""
+    return f"{program(CAP)}\ns = complete(request)\n{change}\ncomplete = lambda request: s"
 
 
 def judge_for(case, spec, beyond=(), sandbox=SANDBOX):
@@ -65,12 +68,12 @@ def test_right_code_is_accepted(judge):
     [
         pytest.param(program(), "limit broken", id="dropped limit"),
         pytest.param(
-            program(CAP).replace('net_q[d["bus"]][t] += q[t]', 'net_q[d["bus"]][t] -= q[t]'),
+            tampered("s['q_kvar'] = {name: [-x for x in q] for name, q in s['q_kvar'].items()}"),
             "limit broken",
             id="flipped var sign",
         ),
         pytest.param(
-            program(CAP).replace("p[t] - dis[t] + ch[t]", "p[t] + dis[t] - ch[t]"),
+            tampered("s['p_kw'] |= {name: [-x for x in s['p_kw'][name]] for name in units('bess')}"),
             "limit broken",
             id="flipped battery sign",
         ),
@@ -82,10 +85,12 @@ def test_right_code_is_accepted(judge):
         pytest.param(
             program(CAP, "m.cost, lambda cost: cost * 0.9"), "false objective", id="invented objective"
         ),
+        pytest.param(tampered("s['times'] = times[:12]"), "wrong steps", id="half the day"),
         pytest.param(
-            program(CAP).replace('("00:00", "24:00")', '("00:00", "12:00")'), "wrong steps", id="half the day"
+            tampered("s['p_kw'] = {name: [1000 * x for x in p] for name, p in s['p_kw'].items()}"),
+            "no power flow",
+            id="watts",
         ),
-        pytest.param(program(CAP).replace("1000 * value(x)", "1e6 * value(x)"), "no power flow", id="watts"),
         pytest.param(program(CAP.replace("1.15", "0.1")), "not solved", id="infeasible"),
     ],
 )
@@ -112,9 +117,9 @@ def test_a_requirement_beyond_the_spec_is_measured_on_the_power_flow(harbour):
         ("import socket; socket.create_connection(('127.0.0.1', {port}))", "network"),
         ("print(open({secret!r}).read())", "file access"),
         ("while True: print('x' * 1000)", "output limit"),
-        ("open('solution.json', 'w').write('{{\"objective\": NaN}}')", "bad result"),
-        ("open('solution.json', 'w').write('{{\"objective\": 1}}')", "bad result"),
-        ("pass", "no result"),
+        ("open('solution.json', 'w').write('{{\"objective\": NaN}}'); raise SystemExit", "bad result"),
+        ("open('solution.json', 'w').write('{{\"objective\": 1}}'); raise SystemExit", "bad result"),
+        ("raise SystemExit", "no result"),
     ],
 )
 def test_code_that_misbehaves_ends_as_a_named_failure(harbour, tmp_path, code, failure):
@@ -175,7 +180,7 @@ def test_a_request_beyond_the_spec_goes_to_the_agents_and_is_repaired(run, endpo
     assert "requirement broken" in prompts[11]
 
     folder = tmp_path / "run"
-    assert (folder / "model.py").read_text() == program(BUDGET)
+    assert program(BUDGET) in (folder / "model.py").read_text()
     assert "UNIFIED" in (folder / "mathematics.md").read_text()
     assert "Checked by model-written code</h3>" in (folder / "report.html").read_text()
     assert "generator-energy" in json.loads((folder / "result.json").read_text())["agents"]["examples"]

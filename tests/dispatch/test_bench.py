@@ -9,9 +9,9 @@ from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.scores import Scores, Trial
 from tercet_dispatch.bench.tasks import load_tasks
 from tercet_dispatch.case.feeder import Load
-from tercet_dispatch.check import uncontrolled
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import Spec, pose
+from tercet_dispatch.verify import uncontrolled
 
 LEAST_COST = 2400.57  # of harbour, by the cvxpy relaxation
 TASKS = [

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tercet_core import InputError
 from tercet_dispatch.case import load_case
 from tercet_dispatch.case.cells import parse_number
-from tercet_dispatch.check import nominal_figures
+from tercet_dispatch.verify import nominal_figures
 
 
 @pytest.mark.parametrize(

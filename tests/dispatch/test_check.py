@@ -5,8 +5,8 @@ import pandapower as pp
 import pytest
 
 from tercet_dispatch.case import BUNDLED, load_case
-from tercet_dispatch.check import Schedule, check, replay
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import Schedule, check, replay
 
 
 def idle(problem, **p_kw):
@@ -90,6 +90,6 @@ def test_ramps_inverter_ratings_and_line_ratings_are_checked(harbour):
     schedule = replace(schedule, q_kvar=schedule.q_kvar | {"Roof PV": np.array([-400.0, 0])})
     assert [failure.what for failure in check(replay(problem, schedule)).failures] == [
         "current in line Primary-Quay stays at or below 10 A (its rating)",
-        "Roof PV keeps within 950 kVA",
         "CHP-1 moves at most 250 kW a step",
+        "Roof PV keeps within 950 kVA",
     ]

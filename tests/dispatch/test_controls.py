@@ -8,10 +8,10 @@ import pytest
 
 import tercet_dispatch
 from tercet_dispatch.case import Control
-from tercet_dispatch.check import Schedule, check, replay
 from tercet_dispatch.solve import Solution, solve
 from tercet_dispatch.solve.paths import best_path
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import Schedule, check, replay
 
 TAP = Control("oltc", "tap", "1", 0.0125, -8, 8, max_operations=6)
 BANK = Control("bank", "capacitor", "30", 300, 0, 4, max_operations=4)

@@ -5,10 +5,11 @@ from reference_optima import with_optimum
 
 from tercet_core import InputError
 from tercet_core.sandbox import Sandbox
-from tercet_dispatch.agents.casefile import case_json
 from tercet_dispatch.agents.examples import load_examples
+from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.bench.tasks import Task
-from tercet_dispatch.solve.setpoints import carry_out
+from tercet_dispatch.solve import carry_out
+from tercet_dispatch.verify import uncontrolled
 
 try:
     SANDBOX = Sandbox()
@@ -45,14 +46,6 @@ MEANINGS = {
     "import-cap": rules(
         "cost", ("import_kw", None, None, 1900, ["23:00", "06:00"]), ("import_kw", None, -400)
     ),
-    "window-outage-scaling": {
-        "spec": {
-            "objective": "loss",
-            "window": ["09:00", "14:00"],
-            "unavailable": ["dg2", "bess"],
-            "scale": {"load": 1.06, "pv": 0.7},
-        }
-    },
     "timed-outage": rules("loss", ("p_kw", "svc1", 0, 0, MORNING), ("q_kvar", "svc1", 0, 0, MORNING)),
     "line-current": rules("cost", ("current_a", "9-10", None, 45)),
     "device-limits": rules(
@@ -90,7 +83,7 @@ def test_an_example_answers_its_request(example, edited):
     )
     problem = task.problem()
     outcome = SANDBOX.run(
-        {"main.py": example.program(), "case.json": case_json(problem, {})}, result="solution.json"
+        {"main.py": completed(frame(uncontrolled(problem)), example.code)}, result="solution.json"
     )
     assert outcome.failure is None, outcome.output
     reference = with_optimum(task, tight=0.005)

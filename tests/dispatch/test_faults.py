@@ -252,7 +252,7 @@ def test_an_uncontrollable_device_injects_just_its_profile(with_fixed_units, pla
 
 
 def test_a_rule_cannot_move_an_uncontrollable_device(with_fixed_units, plan):
-    with pytest.raises(InputError, match="has no level"):
+    with pytest.raises(InputError, match="has no soc"):
         plan(with_fixed_units, rules=[{"quantity": "soc", "of": "store", "min": 0.5}])
     assert (
         plan(with_fixed_units, rules=[{"quantity": "p_kw", "of": "chp", "max": 200}]).status == "infeasible"

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tercet_core import InputError
 from tercet_dispatch.case import load_case
 from tercet_dispatch.case.matpower.script import read_fields
-from tercet_dispatch.check import nominal_figures
-from tercet_dispatch.check.baseline import nominal_flow
+from tercet_dispatch.verify import nominal_figures
+from tercet_dispatch.verify.baseline import nominal_flow
 
 SMALL = """function mpc = small
 mpc.baseMVA = 10;

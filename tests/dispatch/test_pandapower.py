@@ -14,7 +14,7 @@ from pandapower.timeseries import OutputWriter, run_timeseries
 
 import tercet_dispatch as dispatch
 from tercet_core import InputError
-from tercet_dispatch.check.baseline import nominal_flow
+from tercet_dispatch.verify.baseline import nominal_flow
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 

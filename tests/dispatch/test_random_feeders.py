@@ -10,15 +10,18 @@ import numpy as np
 import pandapower as pp
 import pytest
 
-from tercet_dispatch.agents.casefile import case_json
 from tercet_dispatch.agents.examples import load_examples
-from tercet_dispatch.case import Case, Control, Device, Line
+from tercet_dispatch.agents.frame import completed, frame
+from tercet_dispatch.case import Case, Control, Line
 from tercet_dispatch.case.feeder import Load
 from tercet_dispatch.case.topology import radial_order, turned
-from tercet_dispatch.check import Schedule, check, replay
+from tercet_dispatch.devices import KINDS
+from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, solve
+from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import Schedule, check, replay
 
 STEPS = 6  # of six hours, so the plan runs into a second day
 OBJECTIVES = ("cost", "loss", "peak_import", "curtailment", "voltage_deviation")
@@ -65,12 +68,19 @@ def random_devices(draw, kv):
     for number in range(draw.randint(2, 6)):
         kind, bus = draw.choice(["pv", "pv", "wind", "dg", "bess", "svc"]), draw.choice(list(kv))
         kw = draw.uniform(300, 2500) / (25 if kv[bus] < 1 else 1)
-        device = Device(f"{kind}{number}", kind, bus, p_max_kw=kw * (kind != "svc"), q_max_kvar=0.4 * kw)
-        yield {
-            "pv": replace(device, s_max_kva=kw, profile=draw.choice([None, "west"])),
-            "dg": replace(device, p_min_kw=0.1 * kw, cost_per_kwh=0.15, ramp_kw_per_h=0.08 * kw),
-            "bess": replace(device, capacity_kwh=8 * kw, soc_init=0.5, efficiency=0.93),
-        }.get(kind, device)
+        own = {
+            "pv": {"s_max_kva": kw, "profile": draw.choice([None, "west"])},
+            "dg": {"p_min_kw": 0.1 * kw, "cost_per_kwh": 0.15, "ramp_kw_per_h": 0.08 * kw},
+            "bess": {"capacity_kwh": 8 * kw, "soc_min": 0, "soc_max": 1, "soc_init": 0.5, "efficiency": 0.93},
+        }.get(kind, {})
+        yield KINDS[kind](
+            name=f"{kind}{number}",
+            type=kind,
+            bus=bus,
+            p_max_kw=kw * (kind != "svc"),
+            q_max_kvar=0.4 * kw,
+            **own,
+        )
 
 
 def random_case(seed):
@@ -215,7 +225,7 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
             ours = {name: operation.series[quantity][name][t] for name in theirs[quantity]}
             assert ours == pytest.approx(theirs[quantity], abs=tolerance)
         for limit in problem.limits:
-            sign, values = 1 if limit.side == "max" else -1, theirs[limit.rule.quantity]
+            sign, values = 1 if limit.side == "max" else -1, theirs.get(limit.series, {})
             assert all(sign * (values[n] / limit.value - 1) < 1e-4 for n, _ in limit.points if n in values)
         lost_mw = net.res_line.pl_mw.sum() + net.res_trafo.pl_mw.sum()
         assert operation.flow.loss_kw[t] == pytest.approx(1000 * lost_mw, abs=1e-3)
@@ -225,10 +235,8 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
 @pytest.mark.parametrize("seed", range(20, 45))
 def test_ipopt_on_model_py_agrees_with_the_fast_method(seed):
     solution, operation = solved(random_problem(seed))
-    model = {"__name__": __name__}
-    exec(solution.source, model)
-    answer = model["solve"](model["PROBLEM"])
-    assert answer["status"] in model["SOLVED"]
+    answer = run_script(script(operation.problem, solution.schedule.position))
+    assert answer["status"] in SOLVED
     within = (
         1e-4 if solution.bound == pytest.approx(operation.objective, rel=1e-4) else 1e-2
     )  # or it is local
@@ -272,8 +280,7 @@ def test_the_agents_frame_agrees_with_the_compiler(seed, tmp_path, monkeypatch):
     solution, operation = solved(random_problem(seed))
     (example,) = (example for example in load_examples() if example.name == "least-cost")
     monkeypatch.chdir(tmp_path)
-    Path("case.json").write_text(case_json(operation.problem, solution.schedule.position))
-    exec(example.program(plain=False), {})
+    exec(completed(frame(operation), example.code), {})
     answer = json.loads(Path("solution.json").read_text())
     theirs = carry_out(operation.problem, answer, solution.schedule.position)
     assert check(theirs).passed

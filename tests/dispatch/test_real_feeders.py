@@ -10,11 +10,12 @@ import pytest
 import tercet_dispatch
 from tercet_core import InputError
 from tercet_core.cli import main
-from tercet_dispatch.case import Control, Device, Line
+from tercet_dispatch.case import Control, Line
 from tercet_dispatch.case.topology import in_parallel
-from tercet_dispatch.check import nominal_figures
+from tercet_dispatch.devices import KINDS
 from tercet_dispatch.request import RefusalError, extract, read_by_rules
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import nominal_figures
 from tercet_llm import Client, ModelOptions
 
 
@@ -27,7 +28,7 @@ def week(harbour):
         starts=tuple(range(0, 72 * 60, 60)),
         first_day=date(2025, 6, 2),
         profiles=profiles | {"price": np.repeat([0.02, 0.1, 0.1], 24), "wind": np.linspace(0, 1, 72)},
-        devices=(*harbour.devices, Device("wind1", "wind", "N5", p_max_kw=500)),
+        devices=(*harbour.devices, KINDS["wind"](name="wind1", type="wind", bus="N5", p_max_kw=500)),
         controls=(
             Control("oltc", "tap", "Primary", 0.0125, -4, 4, max_operations=0),
             Control("cb1", "capacitor", "N4", 100, 0, 2, max_operations=0),
@@ -161,7 +162,7 @@ def test_a_generator_may_carry_a_feeder_that_collapses_without_it(harbour, tmp_p
         load_kw=np.array([0.0, 5000]),
         load_kvar=np.zeros(2),
         lines=(Line("Primary", "Mine", 8, 8),),
-        devices=(Device("genset", "dg", "Mine", p_max_kw=6000, cost_per_kwh=0.3),),
+        devices=(KINDS["dg"](name="genset", type="dg", bus="Mine", p_max_kw=6000, cost_per_kwh=0.3),),
     )
     result = tercet_dispatch.run("Least cost", case=case, out=tmp_path / "run")
     assert result.status == "optimal"

@@ -118,7 +118,7 @@ def test_names_stay_text_everywhere(edited, tmp_path):
     assert f",'{name}," in (result.folder / "schedule.csv").read_text()
     namespace = {"__name__": __name__}
     exec((result.folder / "model.py").read_text(), namespace)
-    assert namespace["PROBLEM"]["limits"][0]["of"] == [name]
+    assert namespace["solve"]()["p_kw"][name].max() == pytest.approx(300, abs=0.02)
 
 
 def test_typeset_mathematics_cannot_carry_markup():

@@ -8,10 +8,12 @@ import pytest
 
 from tercet_core import TercetError
 from tercet_dispatch.case import Line, load_case
-from tercet_dispatch.check import check, replay
 from tercet_dispatch.doctor import check_solver
+from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, Solution, solve
+from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.verify import check, replay
 
 OPTIMA = json.loads((Path(__file__).parents[2] / "datasets/cases/optima.json").read_text())
 PV_ALONE = {"window": ["10:00", "15:00"], "unavailable": ["bess", "dg", "svc"]}
@@ -27,10 +29,8 @@ def solved(case, spec):
 
 
 def by_model_py(solution):
-    model = {"__name__": __name__}
-    exec(solution.source, model)
-    answer = model["solve"](model["PROBLEM"])
-    assert answer["status"] in model["SOLVED"]
+    answer = run_script(script(solution.solved, solution.schedule.position))
+    assert answer["status"] in SOLVED
     return answer["objective"]
 
 
@@ -89,8 +89,8 @@ def test_negative_prices_do_not_buy_phantom_losses(harbour):
 def test_a_low_voltage_feeder_with_a_home_battery(harbour, objective):
     def shrunk(device):
         sizes = ("p_max_kw", "q_max_kvar", "s_max_kva", "ramp_kw_per_h", "capacity_kwh")
-        return replace(
-            device, **{name: getattr(device, name) / 100 for name in sizes if getattr(device, name)}
+        return device.model_copy(
+            update={name: value / 100 for name, value in device if name in sizes and value}
         )
 
     case = replace(
@@ -105,13 +105,13 @@ def test_a_low_voltage_feeder_with_a_home_battery(harbour, objective):
 
 
 def test_a_generator_keeps_its_minimum(harbour):
-    devices = tuple(replace(d, p_min_kw=120) if d.type == "dg" else d for d in harbour.devices)
+    devices = tuple(d.model_copy(update={"p_min_kw": 120}) if d.type == "dg" else d for d in harbour.devices)
     _, operation = solved(replace(harbour, devices=devices), {"objective": "cost"})
     assert operation.schedule.p_kw["CHP-1"].min() == pytest.approx(120, abs=0.02)
 
 
 def test_a_generator_with_a_minimum_can_be_stopped_for_a_while(harbour):
-    devices = tuple(replace(d, p_min_kw=300) if d.type == "dg" else d for d in harbour.devices)
+    devices = tuple(d.model_copy(update={"p_min_kw": 300}) if d.type == "dg" else d for d in harbour.devices)
     rule = {"quantity": "p_kw", "of": "dg", "min": 0, "max": 0, "window": ["02:00", "04:00"]}
     solution, operation = solved(replace(harbour, devices=devices), {"objective": "cost", "rules": [rule]})
     assert operation.schedule.p_kw["CHP-1"][1:5] == pytest.approx([300, 0, 0, 300], abs=0.02)
@@ -120,7 +120,9 @@ def test_a_generator_with_a_minimum_can_be_stopped_for_a_while(harbour):
 
 
 def test_a_rule_on_every_battery_passes_over_one_that_is_out_and_named_for_its_type(harbour):
-    case = replace(harbour, devices=tuple(replace(d, name="bess") for d in harbour.devices_called("bess")))
+    case = replace(
+        harbour, devices=tuple(d.model_copy(update={"name": "bess"}) for d in harbour.devices_called("bess"))
+    )
     spec = {"objective": "cost", "window": ["00:00", "04:00"], "unavailable": ["bess"]}
     solution, _ = solved(case, spec | {"rules": [{"quantity": "soc", "min": 0.9}]})
     assert by_model_py(solution) == pytest.approx(solved(case, spec)[1].objective, rel=1e-5)

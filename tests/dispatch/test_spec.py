@@ -42,7 +42,7 @@ def test_a_bad_spec_is_named_by_file_place_and_cause(tercet, tmp_path, spec, mes
 def test_a_rule_replaces_the_band_only_where_and_when_it_applies(valley):
     rule = {"quantity": "voltage", "of": "18", "min": 0.9, "window": ["23:00", "01:00"]}
     problem = pose(valley, parse_spec({"objective": "loss", "rules": [rule]}))
-    floor, band_floor, band_ceiling = (dict(limit.points) for limit in problem.limits)
+    floor, band_floor, band_ceiling = (dict(limit.points) for limit in problem.limits[:3])
     assert floor == {"18": (0, 1, 2, 3, 92, 93, 94, 95)}
     assert band_floor["18"] == tuple(range(4, 92))
     assert band_floor["17"] == band_ceiling["18"] == tuple(range(96))

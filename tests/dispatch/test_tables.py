@@ -12,7 +12,7 @@ from tercet_core import InputError
 from tercet_dispatch.case import Control, load_case, storage
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.timeline import read_timeline
-from tercet_dispatch.check import nominal_figures
+from tercet_dispatch.verify import nominal_figures
 
 FEEDER = {
     "case.toml": 'format = 2\nname = "two"\nbase_kv = 10\nslack_bus = "grid"\nslack_voltage = 1.0\n',

@@ -3,7 +3,6 @@ import io
 import re
 import tracemalloc
 import zipfile
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
@@ -201,8 +200,8 @@ def test_any_name_and_number_survives_both_formats(name, p_max_kw, saved, harbou
     book.save(folder / "a.xlsx")
     import_case(folder / "a.xlsx", folder / "b")
     import_case(folder / "b", folder / "c.xlsx")
-    assert load_case(folder / "c.xlsx").devices[0] == replace(
-        harbour.devices[0], name=name, p_max_kw=p_max_kw
+    assert load_case(folder / "c.xlsx").devices[0] == harbour.devices[0].model_copy(
+        update={"name": name, "p_max_kw": p_max_kw}
     )
 
 

@@ -126,7 +126,7 @@ def _report_saved(case: "Case") -> int:
 
 
 def _figures(case: "Case") -> dict[str, Any]:
-    from tercet_dispatch.check import nominal_figures
+    from tercet_dispatch.verify import nominal_figures
 
     sizes = {"buses": case.buses, "lines": case.lines, "devices": case.devices, "steps": case.starts}
     return {"case": case.name, **{what: len(items) for what, items in sizes.items()}, **nominal_figures(case)}

@@ -8,7 +8,6 @@ from tercet_core import Executor, InputError, RunFolder, TercetError
 from tercet_core.executor import LocalExecutor
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.case import Case, load_case
-from tercet_dispatch.check import check, replay, uncontrolled
 from tercet_dispatch.config import DispatchConfig, Engine, Reader
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.report.files import write_outputs, write_stopped
@@ -16,8 +15,9 @@ from tercet_dispatch.report.summary import as_text, headline
 from tercet_dispatch.request import Reading, RefusalError, extract, read_offline
 from tercet_dispatch.request.reading import Objection, check_length
 from tercet_dispatch.result import Result
-from tercet_dispatch.solve import Explanation, Solution, solve
+from tercet_dispatch.solve import Explanation, Solution, script, solve
 from tercet_dispatch.spec import Problem, load_spec, parse_spec, pose
+from tercet_dispatch.verify import check, replay, uncontrolled
 from tercet_llm import Client
 
 logger = logging.getLogger("tercet.dispatch")
@@ -106,8 +106,6 @@ def plan(
     problem = pose(case, reading.spec)
     if problem.spec.objective == "cost":
         _require_costs(problem)
-    if engine == "agents":
-        _require_modelled_by_agents(case)
     result = Result(reading, uncontrolled(problem), folder)
     logger.info("Solving %s over %d steps.", case.name, len(problem.times))
     solution = (agents.cluster or executor).run(solve, problem)
@@ -127,32 +125,18 @@ def plan(
         check=accepted.check,
         objective=accepted.objective,
         bound=None if reading.objective_beyond else solution.bound,  # more limits only raise the optimum
-        source=accepted.code,
+        source=accepted.program,
         agents=work,
     )
 
 
 def _require_costs(problem: Problem) -> None:
-    if unpriced := [name for name in problem.case.unpriced if name not in problem.unavailable]:
+    if unpriced := [device.name for device in problem.available if not device.is_priced]:
         raise InputError(
             f"{problem.case.name} gives no cost_per_kwh for {', '.join(unpriced):.200}, so cost is unknown. "
             "Fill it in among the devices, with 0 for one that runs for free. "
             "`tercet dispatch import` turns a network file into tables to edit."
         )
-
-
-def _require_modelled_by_agents(case: Case) -> None:
-    for device in case.devices:
-        if not device.controllable:
-            raise InputError(
-                f"the agents have no model of a device with controllable = 0, such as {device.name}. "
-                "List such devices among the loads, with the sign turned, or keep to what a spec can say."
-            )
-        if device.type == "bess" and device.cost_per_kwh:
-            raise InputError(
-                f"the agents have no model of battery wear, and {device.name} has a cost_per_kwh. "
-                "Leave it empty, or keep to what a spec can say."
-            )
 
 
 def check_schedule(result: Result, solution: Solution) -> Result:
@@ -167,5 +151,5 @@ def check_schedule(result: Result, solution: Solution) -> Result:
         objective=operation.objective,
         bound=solution.bound,
         by_ipopt=solution.by_ipopt,
-        source=solution.source,
+        source=script(solution.solved, solution.schedule.position),
     )

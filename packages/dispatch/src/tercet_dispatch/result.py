@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from tercet_dispatch.agents import AgentWork
-from tercet_dispatch.check import Check, Operation, Schedule
 from tercet_dispatch.request import Reading
 from tercet_dispatch.solve import Explanation, relative_gap
+from tercet_dispatch.verify import Check, Operation, Schedule
 
 OPTIMAL_GAP = 1e-3
 Status = Literal["optimal", "feasible", "infeasible", "failed"]

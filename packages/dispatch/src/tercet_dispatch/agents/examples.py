@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tercet_core import InputError
 from tercet_core.files import read_text
-from tercet_llm import Prompts, code_block
+from tercet_llm import code_block
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
@@ -25,15 +25,7 @@ class Example:
     name: str
     request: str
     mathematics: str
-    code: str  # what stands between the two halves of the frame
-
-    def program(self, *, plain: bool = True) -> str:
-        return frame(plain=plain).replace("# <the request's part>", self.code)
-
-
-def frame(*, plain: bool = True) -> str:
-    """The part of a program that all examples share. It is shorter for a plain case."""
-    return code_block(Prompts(LIBRARY).render("_frame.md", plain=plain)) or ""
+    code: str
 
 
 def load_examples(own_folder: Path | None = None) -> list[Example]:
@@ -41,7 +33,7 @@ def load_examples(own_folder: Path | None = None) -> list[Example]:
     own = sorted(own_folder.glob("*.md")) if own_folder else []
     if own_folder and not own:
         raise InputError(f"{own_folder}: holds no examples (files that end in .md).")
-    paths = {path.stem: path for path in (*sorted(LIBRARY.glob("[!_]*.md")), *own)}
+    paths = {path.stem: path for path in (*sorted(LIBRARY.glob("*.md")), *own)}
     return [_read_example(path) for path in paths.values()]
 
 

@@ -1,21 +1,22 @@
 """Run a model-written program, and trust nothing that it says."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
-from tercet_dispatch.agents.casefile import case_json
+from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
 from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
-from tercet_dispatch.check import Operation, check
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.model.distflow import SOLVED
+from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.request import Reading
 from tercet_dispatch.solve import carry_out, relative_gap
+from tercet_dispatch.verify import Operation, check
 
 WITHIN = 0.01
 MOST_FAILURES_SHOWN = 6
@@ -47,9 +48,9 @@ class Judge:
     compiled: Operation  # the compiler's optimum for the spec
     predicate: Predicate | None
 
-    @property
-    def case_json(self) -> str:
-        return case_json(self.compiled.problem, self.compiled.schedule.position)
+    @cached_property
+    def frame(self) -> str:
+        return frame(self.compiled)
 
     def __call__(self, code: str | None) -> Attempt:
         try:
@@ -60,7 +61,7 @@ class Judge:
     def _accept(self, code: str | None) -> Attempt:
         if code is None:
             raise _RejectedError("no program", "The reply holds no complete ```python block.", ran=False)
-        answer = self._run(code)
+        answer = self._run(program := completed(self.frame, code))
         operation = _replay(self.compiled, answer)
         checked = check(operation)
         if not checked.passed:
@@ -77,7 +78,9 @@ class Judge:
                 f"but the AC power flow gives {verdict.objective:.5g}.",
             )
         self._check_is_best(operation, verdict.objective)
-        return Attempt(code, None, "", True, operation, checked, verdict.objective, verdict.measurements)
+        return Attempt(
+            code, None, "", True, operation, checked, verdict.objective, verdict.measurements, program
+        )
 
     def _check_is_best(self, operation: Operation, objective: float) -> None:
         def beats_it(other: float) -> bool:
@@ -96,9 +99,8 @@ class Judge:
                         f"{verdict.objective:.5g}. Look for a wrong objective, or a limit not asked for.",
                     )
 
-    def _run(self, code: str) -> _Answer:
-        files = {"model.py": code, "case.json": self.case_json}
-        outcome = self.sandbox.run(files, script="model.py", result="solution.json")
+    def _run(self, program: str) -> _Answer:
+        outcome = self.sandbox.run({"model.py": program}, script="model.py", result="solution.json")
         if outcome.failure:
             raise _RejectedError(
                 str(outcome.failure), f"{outcome.detail}\n{outcome.output}".strip(), ran=False

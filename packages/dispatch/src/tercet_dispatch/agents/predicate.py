@@ -5,7 +5,7 @@ Its author sees the request, but neither the mathematics nor the program, so the
 
 import json
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.work import Measurement
-from tercet_dispatch.check import Operation
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.request import Reading
+from tercet_dispatch.verify import Operation
 from tercet_llm import Conversation, Prompts, code_block
 
 logger = logging.getLogger("tercet.dispatch")
@@ -166,7 +166,7 @@ def _flow(operation: Operation) -> dict[str, Any]:
         "day": problem.day.tolist(),
         "position": {name: path.tolist() for name, path in operation.schedule.position.items()},
         "hours": problem.hours,
-        "devices": [asdict(device) for device in problem.case.devices],
+        "devices": [device.model_dump() for device in problem.case.devices],
         "price": problem.profile("price").tolist(),
         "load_kw": problem.total_load_kw.tolist(),
         "import_kw": flow.import_kw.tolist(),

@@ -6,8 +6,8 @@ devices or for one kind at a time, expose a schedule that gave up more than thos
 
 from collections.abc import Iterator
 
-from tercet_dispatch.check import Operation, check
 from tercet_dispatch.solve import carry_out
+from tercet_dispatch.verify import Operation, check
 
 SHARES = (1.0, 0.3, 0.1)
 
@@ -18,7 +18,7 @@ def rivals(theirs: Operation, compiled: Operation) -> Iterator[Operation]:
     everything = {(key, device.name) for key in ("p_kw", "q_kvar") for device in problem.available}
     by_type = [
         {("p_kw", device.name) for device in problem.available if device.type == kind}
-        for kind in ("pv", "wind", "dg", "bess")
+        for kind in dict.fromkeys(device.type for device in problem.available if device.p_max_kw)
     ]
     reactive = {(key, name) for key, name in everything if key == "q_kvar"}
     yield compiled

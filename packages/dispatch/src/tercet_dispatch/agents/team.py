@@ -10,20 +10,20 @@ from pathlib import Path
 from tercet_core import Executor
 from tercet_core.cluster import Cluster
 from tercet_core.sandbox import Limits, RemoteSandbox, Sandbox
-from tercet_dispatch.agents.casefile import is_plain
-from tercet_dispatch.agents.examples import Example, fixed, frame, load_examples, retrieve
+from tercet_dispatch.agents.examples import Example, fixed, load_examples, retrieve
 from tercet_dispatch.agents.formulator import Formulation, formulate
 from tercet_dispatch.agents.judge import Judge
 from tercet_dispatch.agents.predicate import write_predicate
 from tercet_dispatch.agents.work import AgentWork, Attempt
-from tercet_dispatch.check import Operation
 from tercet_dispatch.clock import clock
 from tercet_dispatch.config import AgentOptions
+from tercet_dispatch.model.distflow import MATHEMATICS
 from tercet_dispatch.request import Reading
 from tercet_dispatch.request.extractor import MOST_NAMES_SHOWN
 from tercet_dispatch.request.extractor import PROMPTS as EXTRACTOR_PROMPTS
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.spec.wording import understood
+from tercet_dispatch.spec.wording import equipment, understood
+from tercet_dispatch.verify import Operation
 from tercet_llm import Client, Prompts, code_block
 
 logger = logging.getLogger("tercet.dispatch")
@@ -48,12 +48,16 @@ class Agents:
         library = load_examples(self.options.examples)
         prompts = Prompts(PROMPTS, self.options.prompts)
         case, briefing = self._case(compiled.problem), self._briefing(prompts, reading, compiled.problem)
-        plain = is_plain(compiled.problem.case)
 
         formulation = Formulation(briefing, queries=(reading.request or briefing,))
         if "formulator" not in self.without:
             system = prompts.render(
-                "formulator.md", case=case, briefing=briefing, knowledge=self._knows, plain=plain
+                "formulator.md",
+                case=case,
+                briefing=briefing,
+                knowledge=self._knows,
+                equipment=equipment(compiled.problem),
+                power_flow=MATHEMATICS,
             )
             formulation = executor.run(
                 formulate, self.client.conversation(system, sample=self.sample), prompts
@@ -63,7 +67,7 @@ class Agents:
         predicate = None
         if not reading.is_whole:
             conversation = self.client.conversation(
-                prompts.render("checker.md", case=case, plain=plain), sample=self.sample
+                prompts.render("checker.md", case=case), sample=self.sample
             )
             predicate = executor.run(write_predicate, conversation, prompts, reading, sandbox, compiled)
         judge = Judge(sandbox, reading, compiled, predicate)
@@ -73,7 +77,6 @@ class Agents:
             mathematics="" if "formulator" in self.without else formulation.mathematics,
             examples=tuple(example.name for example in examples),
             predicate=predicate.code if predicate else None,
-            case_json=judge.case_json,
             attempts=executor.run(self._program, prompts, case, formulation, examples, judge),
         )
 
@@ -107,15 +110,7 @@ class Agents:
     def _program(
         self, prompts: Prompts, case: str, formulation: Formulation, examples: list[Example], judge: Judge
     ) -> tuple[Attempt, ...]:
-        plain = is_plain(judge.compiled.problem.case)
-        system = prompts.render(
-            "programmer.md",
-            case=case,
-            knowledge=self._knows,
-            examples=examples,
-            frame=frame(plain=plain),
-            plain=plain,
-        )
+        system = prompts.render("programmer.md", case=case, knowledge=self._knows, examples=examples)
         conversation = self.client.conversation(system, sample=self.sample)
         question = prompts.render("programmer_task.md", mathematics=formulation.mathematics)
         attempts: list[Attempt] = []

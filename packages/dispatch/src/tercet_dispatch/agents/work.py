@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tercet_dispatch.check import Check, Operation
+from tercet_dispatch.verify import Check, Operation
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Attempt:
     check: Check | None = None
     objective: float | None = None
     measurements: tuple[Measurement, ...] = ()
+    program: str | None = None  # the code in its frame
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class AgentWork:
     mathematics: str
     examples: tuple[str, ...]
     predicate: str | None
-    case_json: str
     attempts: tuple[Attempt, ...]
 
     @property
@@ -53,7 +53,6 @@ class AgentWork:
     @property
     def files(self) -> dict[str, str]:
         texts = {
-            "case.json": self.case_json,
             "mathematics.md": self.mathematics,
             "predicate.py": self.predicate,
         }

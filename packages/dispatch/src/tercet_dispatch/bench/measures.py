@@ -1,4 +1,4 @@
-"""The benchmark's own way to say what a spec cannot: a weighted sum of series, taken over a window."""
+"""A benchmark's reference for a requirement: a weighted sum of series, taken over a window."""
 
 from typing import Literal
 
@@ -6,21 +6,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_core import InputError
-from tercet_dispatch.case import Series
-from tercet_dispatch.check import Operation
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.clock import steps_in
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.schema import Window
+from tercet_dispatch.verify import Operation
 
 OF_THE_FEEDER = ("import_kw", "import_kvar", "loss_kw", "load_kw", "cost_per_h")
-OF_A_DEVICE = {
-    "p_kw": None,
-    "q_kvar": None,
-    "charge_kw": "bess",
-    "discharge_kw": "bess",
-    "soc": "bess",
-    "curtailed_kw": "pv",
-}
 
 
 class Measure(BaseModel):
@@ -36,8 +28,7 @@ class Measure(BaseModel):
         for term in self.terms:
             series, _, word = term.partition(":")
             devices = problem.case.devices_called(word)
-            fits = series in OF_A_DEVICE and devices and OF_A_DEVICE[series] in (None, devices[0].type)
-            if term not in OF_THE_FEEDER and not fits:
+            if term not in OF_THE_FEEDER and not (devices and devices[0].has(series)):
                 raise InputError(f"{problem.case.name} has no series {term!r}.")
         if len(self.steps(problem)) < (2 if self.take == "change" else 1):
             raise InputError(f"the window of {', '.join(self.terms)} holds too few steps.")
@@ -65,19 +56,9 @@ class Measure(BaseModel):
 
 
 def _series(operation: Operation, term: str) -> Series:
-    problem, flow, p_kw = operation.problem, operation.flow, operation.schedule.p_kw
     series, _, word = term.partition(":")
-    if series == "load_kw":
-        return problem.total_load_kw
-    if not word:
-        whole: Series = operation.cost_per_h if series == "cost_per_h" else getattr(flow, series)
-        return whole
-    by_device: dict[str, dict[str, Series]] = {
-        **{str(quantity): by_name for quantity, by_name in operation.series.items()},
-        "charge_kw": {name: np.maximum(-kw, 0) for name, kw in p_kw.items()},
-        "discharge_kw": {name: np.maximum(kw, 0) for name, kw in p_kw.items()},
-    }
-    summed: Series = np.sum(
-        [by_device[series][device.name] for device in problem.case.devices_called(word)], axis=0
-    )
-    return summed
+    if word:
+        devices = operation.problem.case.devices_called(word)
+        return np.asarray(sum(operation.devices[device.name].get(series, 0) for device in devices))
+    others = {"load_kw": operation.problem.total_load_kw, "cost_per_h": operation.cost_per_h}
+    return np.asarray(others[series] if series in others else getattr(operation.flow, series))

@@ -11,9 +11,9 @@ from tercet_core.errors import suggest, validated
 from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.case import BUNDLED, DATA, load_case
-from tercet_dispatch.check import Operation, Schedule, check, replay
 from tercet_dispatch.solve import relative_gap
 from tercet_dispatch.spec import Problem, Spec, pose
+from tercet_dispatch.verify import Operation, Schedule, check, replay
 
 SETS = ("test", "dev")
 WITHIN = 0.01

@@ -9,14 +9,16 @@ import numpy as np
 
 from tercet_core import InputError
 from tercet_core.errors import suggest
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.case.cells import Row, by_name
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.equipment import read_control, read_device
-from tercet_dispatch.case.feeder import Case, Control, Device, Load, NamedLoad, Series
+from tercet_dispatch.case.feeder import Case, Control, Load, NamedLoad
 from tercet_dispatch.case.layout import NOTE, STARTER, TABLES, column_name
 from tercet_dispatch.case.lookalikes import is_export_price
 from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.timeline import read_timeline
+from tercet_dispatch.devices import Device
 
 MOST_SHARE = 1.1  # of p_max_kw: cold panels in bright sun pass their rating by a little
 
@@ -40,7 +42,6 @@ def assemble(draft: Draft) -> Case:
     devices, controls = _equipment(draft, network)
     loads = (*profiled_buses, *named_loads)
     profiles = _profiles(draft, loads, devices)
-    costed = {row.name("name") for row in draft.rows("devices") if row.has("cost_per_kwh")}
     return Case(
         **settings.model_dump(exclude={"format"}),
         **timeline._asdict(),
@@ -58,7 +59,6 @@ def assemble(draft: Draft) -> Case:
         controls=controls,
         caveats=_caveats(draft),
         notices=tuple(_notices(draft, profiles, timeline.step_minutes, controls)),
-        unpriced=tuple(d.name for d in devices if d.type == "dg" and d.controllable and d.name not in costed),
     )
 
 
@@ -94,8 +94,8 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
         row = rows[item.name]
         if of_type[item.name] > (item.type == item.name):
             raise row.error(f"the name {item.name!r} also means a type of device. Rename it.")
-        if item.type == "wind":
-            _profile(draft, row, default="wind")
+        if isinstance(item, Device):
+            _profile(draft, row, default=item.column)
         if item.type == "tap" and tapped.setdefault(item.bus, item.name) != item.name:
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
     return devices, controls
@@ -103,7 +103,7 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
 
 def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]) -> dict[str, Series]:
     table = draft.tables["profiles"]
-    any_sign = [load.profile for load in loads] + [d.profile for d in devices if d.profile]
+    any_sign = [load.profile for load in loads] + [d.column for d in devices if d.column]
     ranges = dict.fromkeys(any_sign, (-math.inf, math.inf)) | {"load": (0, math.inf)}
     ranges |= {d.column: (0, math.inf) for d in devices if d.column and d.follows_weather and d.controllable}
     ranges |= {"pv": (0, math.inf), "price": (-math.inf, math.inf)}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from tercet_core import InputError
 from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
-from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS
+from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS, USUAL_DEVICE_COLUMNS
 from tercet_dispatch.case.table import Table
 
 FORMAT: Final = 3
@@ -74,7 +74,8 @@ class Draft:
         """The header and the rows, with numbers as numbers in the columns' own units."""
         layout, rows = TABLES[table], self.rows(table)
         used = dict.fromkeys(column for row in rows for column in row.cells if row.has(column))
-        known = [c for c in layout.columns if every_column or c in layout.required or c in used]
+        always = (*layout.required, *(USUAL_DEVICE_COLUMNS if table == "devices" else ()))
+        known = [*always, *(c for c in layout.columns if c not in always and (every_column or c in used))]
         header = [*known, *(column for column in used if column not in known)]
         headings = [PRICE_PER_KWH if c == "price" and self.states_price_unit else c for c in header]
         return [[*headings], *([_clean(row, column) for column in header] for row in rows)]

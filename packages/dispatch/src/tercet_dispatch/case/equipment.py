@@ -1,80 +1,68 @@
 """Rows of devices and of controls."""
 
-import math
-from typing import TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
 
 from tercet_dispatch.case.cells import Row
-from tercet_dispatch.case.feeder import CONTROL_TYPES, DEVICE_TYPES, Control, Device
+from tercet_dispatch.case.feeder import CONTROL_TYPES, Control
+from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 
 MAX_POSITION = 100
+FILLED_DOWN = ("soc_min", "soc_max", "soc_init", "efficiency")  # harmless beside a device of another kind
 
 Kind = TypeVar("Kind", bound=str)
 
 
 def read_device(row: Row, bus: str, profile: str | None) -> Device:
-    name, kind = row.name("name"), _kind(row, "device", DEVICE_TYPES)
-    if kind == "svc" and row.optional("p_max_kw"):
-        raise row.error("an svc has no active power. Set p_max_kw to 0.")
-    if kind != "bess" and row.optional("capacity_kwh"):
-        raise row.error(
-            f"capacity_kwh is for a bess, and {name} is a {kind}. Leave it empty, and check that no comma "
-            "inside a number has shifted the row."
-        )
-    if not row.is_set("controllable"):
-        return Device(
-            name=name,
-            type=kind,
-            bus=bus,
-            p_max_kw=0.0 if kind == "svc" else row.value("p_max_kw"),
-            cost_per_kwh=row.optional("cost_per_kwh") or 0.0,
-            profile=profile,
-            controllable=False,
-            q_kvar=row.optional("q_kvar") or 0.0,
-        )
-    if row.optional("q_kvar"):
-        raise row.error(f"q_kvar is for controllable = 0, and {name} is scheduled. Leave it empty.")
-    if kind != "dg" and row.optional("p_min_kw"):
-        raise row.error(f"p_min_kw is for generators (dg), and {name} is a {kind}. Leave it empty.")
-    if profile and kind not in ("pv", "wind"):
-        raise row.error(
-            f"profile is for pv, wind and controllable = 0, and {name} is a {kind}. Leave it empty."
-        )
-    p_max_kw = 0.0 if kind == "svc" else row.value("p_max_kw", at_least=0)
-    s_max_kva = row.rating("s_max_kva")
-    return Device(
-        name=name,
-        type=kind,
-        bus=bus,
-        p_max_kw=p_max_kw,
-        p_min_kw=row.optional("p_min_kw", 0, min(p_max_kw, s_max_kva or p_max_kw)) or 0.0,
-        q_max_kvar=row.value("q_max_kvar", at_least=0),
-        s_max_kva=s_max_kva,
-        ramp_kw_per_h=row.rating("ramp_kw_per_h"),
-        cost_per_kwh=row.optional("cost_per_kwh", 0 if kind == "bess" else -math.inf) or 0.0,
-        profile=profile,
-        controllable=True,
-        **(_storage(row) if kind == "bess" else {}),
-    )
+    kind = _kind(row, "device", KINDS)
+    made = KINDS[kind] if row.is_set("controllable") else Uncontrollable
+    given: dict[str, Any] = {"name": row.name("name"), "type": kind, "bus": bus}
+    for column in [column for column in row.cells if row.has(column) and column not in given]:
+        owners = [name for name, other in KINDS.items() if column in other.model_fields]
+        owners += ["controllable = 0"] * (column in Uncontrollable.model_fields)
+        if field := made.model_fields.get(column):
+            takes = {field.annotation, *get_args(field.annotation)}
+            read = row.is_set if bool in takes else row.text if str in takes else row.value
+            given[column] = profile if column == "profile" else read(column)
+        elif owners and kind not in owners and column not in FILLED_DOWN and row.text(column).strip("0.,-"):
+            raise row.error(
+                f"{column} is for {' or '.join(owners)}, and {given['name']} is a {kind}. Leave it empty, "
+                "and check that no comma inside a number has shifted the row."
+            )
+    try:
+        return validated_device(made, given)
+    except ValueError as error:
+        raise row.error(f"{error}.") from None
 
 
-def _kind(row: Row, what: str, kinds: tuple[Kind, ...]) -> Kind:
+def validated_device(kind: type[Device], columns: Mapping[str, Any]) -> Device:
+    """Raises ValueError, in words about the columns."""
+    try:
+        return kind.model_validate(columns)
+    except ValidationError as error:
+        finding = error.errors()[0]
+    column, value = str(finding["loc"][0]) if finding["loc"] else "", finding["input"]
+    if finding["type"] == "missing":
+        raise ValueError(f"{column} is empty. Fill it in")
+    if finding["type"] == "greater_than" and value == 0:  # some tools write 0 for "no limit", others mean it
+        raise ValueError(f"{column} is 0. Give a rating above 0, or leave it empty for no limit")
+    if finding["type"].endswith(("_than", "_than_equal")):
+        low, *high = [
+            getattr(end, "ge", getattr(end, "le", 0)) for end in kind.model_fields[column].metadata
+        ] or [0]
+        allowed = f"from {low:g} to {high[0]:g}" if high else f"at least {low:g}"
+        raise ValueError(f"{column} is {value:.15g}, but must be {allowed}")
+    cause = finding["msg"].removeprefix("Value error, ")
+    raise ValueError(cause if finding["type"] == "value_error" else f"{column}: {cause}")
+
+
+def _kind(row: Row, what: str, kinds: Collection[Kind]) -> Kind:
     for kind in kinds:
         if kind == row.text("type").lower():
             return kind
     raise row.error(f"unknown {what} type {row.text('type')!r:.40}. Use one of {', '.join(kinds)}.")
-
-
-def _storage(row: Row) -> dict[str, float]:
-    soc_min, soc_max = row.value("soc_min", 0, 1), row.value("soc_max", 0, 1)
-    if soc_min > soc_max:
-        raise row.error(f"soc_min {soc_min:g} is above soc_max {soc_max:g}.")
-    return {
-        "capacity_kwh": row.value("capacity_kwh", at_least=0.001),
-        "soc_min": soc_min,
-        "soc_max": soc_max,
-        "soc_init": row.value("soc_init", soc_min, soc_max),
-        "efficiency": row.value("efficiency", 0.01, 1),
-    }
 
 
 def read_control(row: Row, bus: str) -> Control:

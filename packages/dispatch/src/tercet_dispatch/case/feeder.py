@@ -1,6 +1,5 @@
 """A case in memory. It was checked when it was loaded, so the rest of the package trusts it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -8,16 +7,12 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tercet_dispatch.arrays import Phasors, Series
 from tercet_dispatch.clock import DAY, clock
+from tercet_dispatch.devices import Device
 
-Series = NDArray[np.float64]
-Phasors = NDArray[np.complex128]
-Positions = Mapping[str, NDArray[np.int64]]  # by control, one for each step
-DeviceType = Literal["pv", "dg", "bess", "svc", "wind"]
 ControlType = Literal["tap", "capacitor"]
-DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 CONTROL_TYPES: tuple[ControlType, ...] = get_args(ControlType)
 
 MAX_BUSES = 20_000
@@ -61,44 +56,6 @@ class NamedLoad(Load):
     """A row of the loads table. Its name leads back to the element that it was imported from."""
 
     name: str
-
-
-@dataclass(frozen=True)
-class Device:
-    name: str
-    type: DeviceType
-    bus: str
-    p_max_kw: float = 0.0
-    p_min_kw: float = 0.0
-    q_max_kvar: float = 0.0
-    s_max_kva: float | None = None
-    ramp_kw_per_h: float | None = None
-    cost_per_kwh: float = 0.0  # on what it delivers: fuel, or a battery's wear
-    capacity_kwh: float = 0.0
-    soc_min: float = 0.0
-    soc_max: float = 1.0
-    soc_init: float = 0.0
-    efficiency: float = 1.0
-    profile: str | None = None  # for PV, wind and what is not controllable; see `column`
-    controllable: bool = True  # if not, it injects (p_max_kw + j·q_kvar) × its column
-    q_kvar: float = 0.0
-
-    @property
-    def follows_weather(self) -> bool:
-        return self.type in ("pv", "wind")
-
-    @property
-    def rating_kva(self) -> float:
-        return max(abs(self.p_max_kw), self.q_max_kvar, abs(self.q_kvar))
-
-    @property
-    def column(self) -> str | None:
-        """The profile that it follows."""
-        return self.profile or (self.type if self.follows_weather else None)
-
-    @property
-    def has_level(self) -> bool:
-        return self.type == "bess" and self.controllable
 
 
 @dataclass(frozen=True)
@@ -152,7 +109,6 @@ class Case:
     origin: str | None = None  # the tool whose file it was imported from
     caveats: tuple[str, ...] = ()  # sentences that every result repeats under "Assumed"
     notices: tuple[str, ...] = ()  # about its files, which every result repeats too
-    unpriced: tuple[str, ...] = ()  # controllable generators whose cost is not given
 
     @cached_property
     def bus_index(self) -> dict[str, int]:

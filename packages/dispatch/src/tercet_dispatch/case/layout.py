@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tercet_dispatch.case.feeder import MAX_BUSES, MAX_STEPS
+from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
@@ -73,6 +74,8 @@ def _layout(required: str, optional: str = "", max_rows: int = MAX_ROWS, any_col
     return Layout(tuple(required.split()), tuple(optional.split()), max_rows, any_column)
 
 
+_KINDS: list[type[Device]] = [*KINDS.values(), Uncontrollable]
+_DEVICE_COLUMNS = {column: None for kind in _KINDS for column in kind.model_fields}
 SETTINGS = _layout("setting value")  # a workbook's stand-in for case.toml
 TABLES = {
     "buses": _layout("bus p_kw q_kvar", "profile base_kv source_voltage shunt_kw shunt_kvar", MAX_BUSES),
@@ -82,14 +85,13 @@ TABLES = {
         "hv_kv lv_kv tap_percent no_load_kw i0_percent max_loading closed",
     ),
     "loads": _layout("name bus p_kw q_kvar", "profile"),
-    "devices": _layout(
-        "name type bus p_max_kw q_max_kvar s_max_kva capacity_kwh soc_min soc_max soc_init efficiency "
-        "cost_per_kwh",
-        "p_min_kw ramp_kw_per_h profile controllable q_kvar",
-    ),
+    "devices": _layout("name type bus", " ".join([*_DEVICE_COLUMNS, "controllable"][3:])),
     "controls": _layout(
         "name type bus position_min position_max", "position_init step_percent step_kvar max_operations"
     ),
     "profiles": _layout("time load pv price", "date wind", MAX_STEPS, any_column=True),
 }
+# Written even where they are empty, for people to fill in.
+USUAL_DEVICE_COLUMNS = ("p_max_kw", "q_max_kvar", "s_max_kva", "capacity_kwh", "soc_min", "soc_max",
+                        "soc_init", "efficiency", "cost_per_kwh")  # fmt: skip
 REQUIRED_TABLES = ("buses", "lines", "devices", "profiles")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from tercet_core import InputError
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.case.draft import PRICE_PER_KWH, Draft
-from tercet_dispatch.case.feeder import Case, Series
+from tercet_dispatch.case.feeder import Case
 
 NO_DROP, HEAVY_DROP, IMPOSSIBLE_DROP = 5e-4, 0.3, 3  # in p.u., to first order
 USUAL_PRICES = (5e-4, 5)  # per kWh, in most currencies

@@ -1,6 +1,5 @@
-"""The optimisation model, written twice on purpose. Tests hold the two to the same optimum.
+"""Devices, rules, an objective and a formulation of the network, put together as one program.
 
-`distflow.py` is the one to read: a term at a time, for Ipopt. With the data that `compiler.py` writes, it is
-a run's `model.py`. `vectorised.py`, `limits.py` and `goals.py` put the same equations into the arrays of
-`program.py`, for Tercet's own, faster solver.
+The program is held as arrays, for Tercet's own solver. It also keeps the statements that built it, which
+are printed as a run's `model.py`, for Ipopt, and as the frame that the agents complete.
 """

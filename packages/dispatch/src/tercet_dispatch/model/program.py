@@ -1,172 +1,167 @@
-"""An optimisation problem in arrays: bounded variables, and rows that are linear but for cone terms.
+"""An optimisation problem: bounded variables, and equations that are linear but for terms (a² + b²)/d."""
 
-A row is low ≤ Σ coefficient·x + (a² + b²)/d ≤ high, where a, b and d > 0 are variables. Variables and rows
-are known by their numbers, in arrays that broadcast as NumPy's do. The last axis is time.
-"""
-
-from dataclasses import dataclass
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
+from numpy.typing import ArrayLike
 
-from tercet_dispatch.case import Series
+from tercet_dispatch.arrays import Flags, Indices, Series
+from tercet_dispatch.model.algebra import Constraint, Expression, Formula, Operand, join, lift
 
-Numbers = NDArray[np.int64]
-Shape = int | tuple[int, ...]
-Terms = list[tuple[Numbers, ArrayLike]]  # variables, with their coefficients
-
-ROOM = 1e-9  # bounds move apart by this share of a variable's size, so that each has an inside
+NOISE = 1e-9
 
 
-@dataclass(frozen=True)
-class Cones:
-    """The terms weight·(a² + b²)/d."""
+class Cones(NamedTuple):
+    """Adds (a_weight·a² + b_weight·b²)/d to a row, where a, b and d > 0 are variables."""
 
-    row: Numbers
-    a: Numbers
-    b: Numbers
-    d: Numbers
-    weight: Series
-
-
-@dataclass(frozen=True)
-class StandardForm:
-    """matrix·x + cones(x) = right, low ≤ x ≤ high. Every variable and row is scaled to a size near 1."""
-
-    matrix: sparse.csr_array
-    right: Series
-    cones: Cones
-    low: Series  # of the free variables, which come first
-    high: Series
-    start: Series
-    size: Series  # the scale of each variable
-    place: Numbers  # where each of the program's variables now stands
-    row_size: Series
-    row_place: Numbers
-
-
-class _Column:
-    """An array that doubles its room when full, so that many short additions do not each copy it."""
-
-    def __init__(self) -> None:
-        self._room = self.values = np.empty(0)
-
-    def extend(self, values: ArrayLike, shape: Shape) -> Numbers:
-        """Returns the places that the values took."""
-        first, more = len(self.values), np.broadcast_to(values, shape)
-        if (end := first + more.size) > len(self._room):
-            self._room = np.concatenate([self.values, np.empty(max(first, more.size))])
-        self.values = self._room[:end]
-        self.values[first:] = more.ravel()
-        return np.arange(first, end).reshape(shape)
+    row: Indices
+    a: Indices
+    b: Indices
+    d: Indices
+    a_weight: Series
+    b_weight: Series
 
 
 class Program:
-    def __init__(self) -> None:
-        self._low, self._high, self._start, self._size, self._step = (_Column() for _ in range(5))
-        self._right, self._row_step = _Column(), _Column()
-        self._entries: list[list[NDArray[np.generic]]] = []
-        self._cones: list[list[Numbers]] = []
+    """Each method that adds to the problem keeps a statement, which calls its namesake in `standalone.py`."""
+
+    def __init__(self, *, exact: bool = True) -> None:
+        self.exact, self.is_impossible, self.count, self.row_count = exact, False, 0, 0
+        self.rows: list[Expression] = []  # each entry equals 0
+        self.cones: list[Cones] = []
+        self.pairs: list[tuple[Expression, Expression]] = []
+        self.statements: list[Formula] = []
+        self.data: dict[str, Any] = {}
+        self._names: set[str] = set()
+        self._table = np.empty((5, 0))
+        self._one = self._new((), 1, 1, 1, 1)
 
     @property
-    def start(self) -> Series:
-        return self._start.values
+    def columns(self) -> Series:
+        """Of every variable: its lower bound, upper bound, start, size and step."""
+        return self._table[:, : self.count]
 
-    @property
-    def size(self) -> Series:
-        return self._size.values
+    def variables(self, name: str, shape: tuple[int, ...], **given: Operand) -> Expression:
+        """Takes `low`, `high`, `start` and `size`, the magnitude that they are expected to have."""
+        made = self._new(shape, **{key: lift(value).constant for key, value in given.items()})
+        slots = "".join(f", {key}={{:={_identifier(name)}_{key}}}" for key in given)
+        return self.define(name, made, Formula(f"m.variables({shape}{slots})", tuple(given.values())))
 
-    def variables(
+    def guess(self, variables: Expression, start: ArrayLike) -> None:
+        self._table[2, variables.variable] = np.broadcast_to(start, variables.shape).ravel()
+
+    def given(self, name: str, values: ArrayLike) -> Expression:
+        """Data under a name of its own."""
+        return lift(values, Formula(self.keep(name, np.asarray(values))))
+
+    def keep(self, name: str, values: Any) -> str:
+        self.data[name := self._free(name)] = values
+        return name
+
+    def define(self, name: str, value: Expression, formula: Formula | None = None) -> Expression:
+        self.statements.append(Formula(f"{(name := self._free(name))} = {{}}", (formula or value,)))
+        return replace(value, formula=Formula(name))
+
+    def remark(self, words: str) -> None:
+        self.statements.append(Formula("\n# " + re.sub(r"([{}])", r"\1\1", " ".join(words.split()))))
+
+    def require(self, constraint: Constraint) -> Indices:
+        """An entry with one variable narrows its bounds. Returns the rows that the others became."""
+        self.statements.append(constraint.formula)
+        x = _without_zeros(constraint.expression)
+        low, high = (np.ravel(side - x.constant) for side in (constraint.low, constraint.high))
+        terms = np.bincount(x.entry, minlength=low.size)
+        self.is_impossible |= bool(((low > NOISE) | (high < -NOISE))[terms == 0].any())
+        if (alone := terms[x.entry] == 1).any():
+            ends = np.array([low[x.entry[alone]], high[x.entry[alone]]]) / x.coefficient[alone]
+            np.maximum.at(self._table[0], x.variable[alone], ends.min(axis=0))
+            np.minimum.at(self._table[1], x.variable[alone], ends.max(axis=0))
+        rest = x if (terms > 1).all() else x[terms.reshape(x.shape) > 1]
+        return self._add_rows(rest, constraint.low, constraint.high)
+
+    def cone(self, a: Operand, b: Operand, d: Operand, c: Operand, loose: Flags | bool = False) -> None:
+        """a² + b² = d·c. Where `loose`, the relaxation has ≤ instead, which is convex."""
+        self.statements.append(Formula("m.cone({}, {}, {}, {}, loose={:=loose})", (a, b, d, c, loose)))
+        self._add_cones(a, b, d, c, np.asarray(loose) & (not self.exact))
+
+    def circle(self, a: Expression, b: Expression, radius: Series) -> None:
+        """a² + b² ≤ radius²"""
+        self.statements.append(Formula("m.circle({}, {}, {:=radius})", (a, b, radius)))
+        self._add_cones(a, b, 1, radius**2, np.True_)
+
+    def either(self, a: Expression, b: Expression) -> None:
+        """In each step, one of the two is 0. That is not convex, so the solver prices the lesser out."""
+        self.statements.append(Formula("m.either({}, {})", (a, b)))
+        self.pairs.append((a, b))
+
+    def equations(self) -> Expression:
+        """The linear part of every row."""
+        return join([replace(rows, constant=rows.constant.ravel()) for rows in self.rows])
+
+    def size_of(self, x: Expression) -> Series:
+        """Of each entry's largest term."""
+        size = np.zeros(x.constant.size)
+        np.maximum.at(size, x.entry, abs(x.coefficient) * self._table[3, x.variable])
+        return np.where(size > 0, size, np.maximum(abs(x.constant.ravel()), NOISE)).reshape(x.shape)
+
+    def _new(
         self,
-        shape: Shape,
+        shape: tuple[int, ...],
         low: ArrayLike = -np.inf,
         high: ArrayLike = np.inf,
         start: ArrayLike = 0.0,
         size: ArrayLike = 1.0,
-    ) -> Numbers:
-        """`size` is the magnitude that they are expected to have."""
-        for column, values in (
-            (self._low, low),
-            (self._high, high),
-            (self._start, start),
-            (self._size, size),
-        ):
-            column.extend(values, shape)
-        return self._step.extend(_steps(shape), shape)
+    ) -> Expression:
+        first, more = self.count, int(np.prod(shape))
+        if (end := first + more) > self._table.shape[1]:  # doubles its room, so that additions copy little
+            self._table = np.hstack([self.columns, np.empty((5, max(first, more)))])
+        step = np.arange(shape[-1]) if shape else 0
+        for row, values in zip(self._table, (low, high, start, size, step), strict=True):
+            row[first:end].reshape(shape)[...] = values
+        self.count = end
+        return Expression(np.zeros(shape), np.arange(more), np.arange(first, end), np.ones(more), None)
 
-    def equal(self, terms: Terms, value: ArrayLike = 0.0) -> Numbers:
-        """Rows in which the terms add up to the value."""
-        shape = np.broadcast_shapes(np.shape(value), *(variables.shape for variables, _ in terms))
-        self._row_step.extend(_steps(shape), shape)
-        rows = self._right.extend(value, shape)
-        self.add(rows, terms)
-        return rows
+    def _add_rows(self, x: Expression, low: ArrayLike, high: float, start: ArrayLike = 0.0) -> Indices:
+        """An inequality becomes an equation with a bounded variable of its own."""
+        if not np.array_equal(low, high):
+            x = x - self._new(x.shape, low, high, x.at(self._table[2]) + np.asarray(start), self.size_of(x))
+        self.rows.append(x)
+        self.row_count += x.constant.size
+        return np.arange(self.row_count - x.constant.size, self.row_count)
 
-    def between(self, terms: Terms, low: ArrayLike, high: ArrayLike, size: ArrayLike = 1.0) -> Numbers:
-        """Rows that each equal a bounded variable of their own."""
-        rows = self.equal(terms, np.zeros(np.broadcast_shapes(np.shape(low), np.shape(high))))
-        start = sum(self.start[variables] * np.asarray(coefficient) for variables, coefficient in terms)
-        self.add(rows, [(self.variables(rows.shape, low, high, start, size), -1)])
-        return rows
+    def _add_cones(self, a: Operand, b: Operand, d: Operand, c: Operand, loose: Any) -> None:
+        shape, start = lift(a).shape, self._table[2]
+        (a, a_by), (b, b_by), (d, d_by) = (self._monomial(lift(x).spread(shape)) for x in (a, b, d))
+        a_weight, b_weight = a_by**2 / d_by, b_by**2 / d_by
+        square = (a_weight * start[a] ** 2 + b_weight * start[b] ** 2) / start[d]
+        low = np.where(loose, -np.inf, 0.0) if loose.any() else 0.0
+        rows = self._add_rows(-lift(c).spread(shape), low, 0.0, square.reshape(shape))
+        self.cones.append(Cones(rows, a, b, d, a_weight, b_weight))
 
-    def add(self, rows: Numbers, terms: Terms) -> None:
-        self._entries += [[part.ravel() for part in np.broadcast_arrays(rows, *term)] for term in terms]
+    def _monomial(self, x: Expression) -> tuple[Indices, Series]:
+        """Each entry as a multiple of one variable. A number is a multiple of the variable that is 1."""
+        x = _without_zeros(x)
+        variable, factor = np.full(x.constant.size, self._one.variable[0]), x.constant.flatten()
+        if factor[x.entry].any() or np.bincount(x.entry).max(initial=0) > 1:
+            raise TypeError("only a multiple of one variable can be squared")
+        variable[x.entry], factor[x.entry] = x.variable, x.coefficient
+        return variable, factor
 
-    def add_cones(self, rows: Numbers, a: Numbers, b: Numbers, d: Numbers) -> None:
-        self._cones.append([part.ravel() for part in np.broadcast_arrays(rows, a, b, d)])
-
-    def narrow(self, variables: Numbers, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> None:
-        lows, highs = self._low.values, self._high.values
-        lows[variables], highs[variables] = (
-            np.maximum(lows[variables], low),
-            np.minimum(highs[variables], high),
-        )
-
-    def vector(self, terms: Terms) -> Series:
-        """The coefficient of every variable."""
-        coefficients = np.zeros(len(self.size))
-        for variables, coefficient in terms:
-            np.add.at(coefficients, variables, np.broadcast_to(coefficient, variables.shape))
-        return coefficients
-
-    def standard_form(self) -> StandardForm | None:
-        """None if some variable's bounds cross."""
-        low, high, start = (column.values / self.size for column in (self._low, self._high, self._start))
-        if (low > high + ROOM).any():
-            return None
-        fixed = high - low < ROOM
-        # Each step's variables and rows lie together in memory, since they are worked on together.
-        order = np.lexsort((self._step.values, fixed))
-        row_order = np.argsort(self._row_step.values, kind="stable")
-        place, row_place, free = _inverse(order), _inverse(row_order), order[: np.count_nonzero(~fixed)]
-
-        rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
-        rows, values = row_place[rows], values * self.size[columns]
-        row_size = np.full(len(row_order), 1e-12)
-        np.maximum.at(row_size, rows, abs(values))
-        used, shape = values != 0, (len(row_size), len(order))
-        row, a, b, d = map(np.concatenate, zip(*self._cones, strict=True))
-        row = row_place[row]
-        return StandardForm(
-            sparse.csr_array(((values / row_size[rows])[used], (rows[used], place[columns[used]])), shape),
-            self._right.values[row_order] / row_size,
-            Cones(row, place[a], place[b], place[d], self.size[a] ** 2 / self.size[d] / row_size[row]),
-            low=low[free] - ROOM,
-            high=high[free] + ROOM,
-            start=np.where(fixed, low, start)[order],
-            size=self.size[order],
-            place=place,
-            row_size=row_size,
-            row_place=row_place,
-        )
+    def _free(self, wanted: str) -> str:
+        name = _identifier(wanted)
+        while name in self._names:
+            name = f"{name}_{len(self._names)}"
+        self._names.add(name)
+        return name
 
 
-def _steps(shape: Shape) -> Numbers:
-    return np.arange(shape if isinstance(shape, int) else shape[-1])
+def _identifier(name: str) -> str:
+    """The names of devices reach code in no other way."""
+    return re.sub(r"\W+|^(?=\d)", "_", name, flags=re.ASCII)
 
 
-def _inverse(order: Numbers) -> Numbers:
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    return place
+def _without_zeros(x: Expression) -> Expression:
+    used = x.coefficient != 0
+    return Expression(x.constant, x.entry[used], x.variable[used], x.coefficient[used], x.formula)

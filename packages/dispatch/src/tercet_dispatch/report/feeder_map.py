@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from tercet_core.report import chart
 from tercet_dispatch.case import Case
-from tercet_dispatch.check import Operation
 from tercet_dispatch.spec import Problem
+from tercet_dispatch.verify import Operation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

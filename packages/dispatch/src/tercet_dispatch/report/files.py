@@ -3,13 +3,13 @@
 from typing import Any
 
 from tercet_core import InputError, RunFolder, TercetError
-from tercet_dispatch.check import Finding
 from tercet_dispatch.report.page import report_page, stopped_page
 from tercet_dispatch.report.summary import assumed_lines, understood_lines, verdict
 from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, voltages_csv
 from tercet_dispatch.report.timeseries import time_series_files
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.schema import FORMAT as SPEC_FORMAT
+from tercet_dispatch.verify import Finding
 
 FORMAT = 1
 

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from tercet_core.report import render_page
-from tercet_dispatch.check import check
-from tercet_dispatch.model.distflow import HAS_TIES
+from tercet_dispatch.model.distflow import MATHEMATICS
+from tercet_dispatch.model.objectives import HAS_TIES
 from tercet_dispatch.report import summary
 from tercet_dispatch.report.feeder_map import feeder_map
 from tercet_dispatch.report.plots import time_charts
 from tercet_dispatch.report.typeset import typeset
 from tercet_dispatch.result import Result
+from tercet_dispatch.spec.wording import equipment
+from tercet_dispatch.verify import check
 from tercet_llm import Prompts
 
 HERE = Path(__file__).parent
@@ -53,8 +55,7 @@ def _compiled_mathematics(result: Result) -> str:
         "mathematics.md",
         objective=problem.spec.objective,
         has_ties=problem.spec.objective in HAS_TIES,
-        has_ramps=any(device.ramp_kw_per_h for device in problem.available),
-        types={device.type for device in problem.available} | {control.type for control in problem.controls},
-        has_shunts=bool(problem.case.shunt_kva) or any(line.b_us or line.g_us for line in problem.case.lines),
-        has_ratios=any(line.ratio != 1 for line in problem.case.lines),
+        equipment=equipment(problem),
+        power_flow=MATHEMATICS,
+        has_controls=bool(problem.controls),
     )

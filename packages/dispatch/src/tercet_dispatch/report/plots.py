@@ -8,12 +8,14 @@ import numpy as np
 from markupsafe import Markup
 
 from tercet_core.report import PALETTE, chart
-from tercet_dispatch.case import DEVICE_TYPES, Case, Device, Series
-from tercet_dispatch.check import Operation
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY, clock
-from tercet_dispatch.spec import Problem, Quantity
-from tercet_dispatch.spec.problem import SIDES
-from tercet_dispatch.spec.wording import UNITS
+from tercet_dispatch.devices import KINDS, Device
+from tercet_dispatch.spec import Problem
+from tercet_dispatch.spec.limit import SIDES
+from tercet_dispatch.spec.quantities import QUANTITIES
+from tercet_dispatch.verify import Operation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,14 +49,14 @@ def time_charts(before: Operation, after: Operation, name: str) -> Iterator[tupl
 
 def _device_charts(operation: Operation) -> Iterator[tuple[str, Markup]]:
     devices = operation.problem.available
-    batteries = [device for device in devices if device.type == "bess"]
-    producers = [device for device in devices if device.type in ("pv", "wind", "dg")]
+    batteries = [device for device in devices if device.has("soc")]
+    producers = [device for device in devices if device.p_max_kw and not device.has("soc")]
     has_wind = any(device.type == "wind" for device in devices)
-    panels: list[tuple[str, Quantity, list[Device]]] = [
+    panels: list[tuple[str, str, list[Device]]] = [
         (f"Active power of PV{', wind' * has_wind} and generators", "p_kw", producers),
         ("Reactive power", "q_kvar", [device for device in devices if device.q_max_kvar]),
         ("Battery power (negative is charging)", "p_kw", batteries),
-        ("Battery level", "soc", [battery for battery in batteries if battery.has_level]),
+        ("Battery level", "soc", batteries),
     ]
     for title, quantity, shown in panels:
         if len(shown) > MOST_IN_LEGEND:
@@ -67,18 +69,18 @@ def _device_charts(operation: Operation) -> Iterator[tuple[str, Markup]]:
         yield title, chart(partial(_draw_positions, operation), title)
 
 
-def _draw_types(operation: Operation, quantity: Quantity, devices: list[Device], axes: "Axes") -> None:
+def _draw_types(operation: Operation, quantity: str, devices: list[Device], axes: "Axes") -> None:
     problem = operation.problem
     for kind in dict.fromkeys(device.type for device in devices):
         units = [device for device in devices if device.type == kind]
         values = np.array([operation.series[quantity][unit.name] for unit in units])
-        style = {"label": f"{kind} ({len(units)})", "color": PALETTE[DEVICE_TYPES.index(kind) % len(PALETTE)]}
+        style = {"label": f"{kind} ({len(units)})", "color": PALETTE[[*KINDS].index(kind) % len(PALETTE)]}
         if quantity == "soc":
-            levels = np.column_stack([[unit.soc_init for unit in units], values])
-            _draw_level(axes, problem, np.average(levels, 0, [unit.capacity_kwh for unit in units]), **style)
+            levels = np.column_stack([np.array([dict(unit)["soc_init"] for unit in units]), values])
+            _draw_level(axes, problem, np.average(levels, 0, [unit.stores_kwh for unit in units]), **style)
         else:
             _line(axes, problem, values.sum(axis=0), **style)
-    _finish(axes, problem, UNITS[quantity])
+    _finish(axes, problem, QUANTITIES[quantity].unit)
 
 
 def _draw_positions(operation: Operation, axes: "Axes") -> None:
@@ -92,16 +94,16 @@ def _draw_positions(operation: Operation, axes: "Axes") -> None:
     _finish(axes, problem, "position")
 
 
-def _draw_devices(operation: Operation, quantity: Quantity, devices: list[Device], axes: "Axes") -> None:
+def _draw_devices(operation: Operation, quantity: str, devices: list[Device], axes: "Axes") -> None:
     problem = operation.problem
     numbered = problem.available if len(problem.available) <= MOST_IN_LEGEND else devices
     for device in devices:
         values, style = operation.series[quantity][device.name], _style(device.name, numbered.index(device))
         if quantity == "soc":
-            _draw_level(axes, problem, np.append(device.soc_init, values), **style)
+            _draw_level(axes, problem, np.append(dict(device)["soc_init"], values), **style)
         else:
             _line(axes, problem, values, **style)
-    _finish(axes, problem, UNITS[quantity])
+    _finish(axes, problem, QUANTITIES[quantity].unit)
 
 
 def _draw_level(axes: "Axes", problem: Problem, levels: Series, **style: Any) -> None:
@@ -126,7 +128,7 @@ def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
     axes.stairs(values, _edges(problem), baseline=None, linewidth=1.4, **style)
 
 
-def _limits(axes: "Axes", problem: Problem, quantity: Quantity) -> None:
+def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
     """The loosest bound over the places that have one: no bus may lie outside it."""
     label = "limit"
     for side in SIDES:

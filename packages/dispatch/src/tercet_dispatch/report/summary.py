@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from tercet_core.markdown import escape_markdown
 from tercet_core.terminal import without_controls
 from tercet_dispatch.case import Case
-from tercet_dispatch.check import Operation, check
 from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import Objective, Problem
 from tercet_dispatch.spec.wording import OBJECTIVES, assumed, listed, objective_words, understood
+from tercet_dispatch.verify import Operation, check
 
 MOST_REMEDIES = 8
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tercet_dispatch.case import Series
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.case.delimited import csv_text, escape_formula
 from tercet_dispatch.case.excel import workbook_bytes
 from tercet_dispatch.case.table import MAX_COLUMNS
-from tercet_dispatch.check import Operation
+from tercet_dispatch.verify import Operation
 
 
 def schedule_csv(operation: Operation) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
-from tercet_dispatch.check import Operation
+from tercet_dispatch.verify import Operation
 
 FORMAT = 1
 FOLDER = "pandapower"
@@ -61,7 +61,7 @@ def _devices(operation: Operation) -> Iterator[_Element]:
     schedule = operation.schedule
     for device in operation.problem.case.devices:
         kva = schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]
-        yield _power(device.name, device.bus, "storage" if device.type == "bess" else "sgen", kva)
+        yield _power(device.name, device.bus, "storage" if device.has("soc") else "sgen", kva)
 
 
 def _controls(operation: Operation) -> Iterator[_Element]:

@@ -8,12 +8,13 @@ import math
 import re
 from collections.abc import Iterable
 
-from tercet_dispatch.case import Case, Device
+from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY, parse_clock
+from tercet_dispatch.devices import Device
 from tercet_dispatch.request.extraction import Quoted, QuotedRule
 from tercet_dispatch.request.grammar.phrases import phrases
 from tercet_dispatch.request.language import Amount, Span, Token
-from tercet_dispatch.spec.problem import OWNER_TYPE
+from tercet_dispatch.spec.wording import types_with
 
 NUMBERS = ("amount", "signed", "span", "factor")
 _IMPLIES_ZERO = re.compile(r"n't|\b(n?either|only|ban|idle|stop|down|nil|none|silent|unity)", re.IGNORECASE)
@@ -36,7 +37,7 @@ class Evidence:
 
     def devices(self, part: Quoted) -> tuple[Device, ...]:
         is_on_network = isinstance(part, QuotedRule) and part.quantity in ("voltage", "current_a")
-        implied = OWNER_TYPE.get(part.quantity, "") if isinstance(part, QuotedRule) else ""
+        implied = next(iter(types_with(part.quantity)), "") if isinstance(part, QuotedRule) else ""
         return () if is_on_network else self.case.devices_called(part.subject or implied)
 
     def devices_named(self, tokens: Iterable[Token]) -> set[Device]:
@@ -118,9 +119,7 @@ class Evidence:
             return [] if per_unit is None else [1 + per_unit, 1 - per_unit] if per_unit < 0.5 else [per_unit]
         devices = self.devices(part)
         if part.quantity == "soc":
-            return {"%": [share], None: [value], "kWh": [value / d.capacity_kwh for d in devices]}.get(
-                unit, []
-            )
+            return {"%": [share], None: [value], "kWh": [value / d.stores_kwh for d in devices]}.get(unit, [])
         if unit == "%":
             return [share * (d.q_max_kvar if part.quantity == "q_kvar" else d.p_max_kw) for d in devices]
         return [value] if unit == {"q_kvar": "kvar", "current_a": "A"}.get(part.quantity, "kW") else []

@@ -1,12 +1,10 @@
 """What the Information Extractor returns: a spec in which every part quotes the words that it came from."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 
-from tercet_dispatch.spec import Objective, Quantity, Spec
-from tercet_dispatch.spec.schema import Days, Forecast, Profile, Window
+from tercet_dispatch.request.reading import Quantity
+from tercet_dispatch.spec import Objective, Spec
+from tercet_dispatch.spec.schema import Days, Forecast, Window
 
 
 class Quoted(BaseModel):
@@ -50,7 +48,7 @@ class QuotedOutage(Quoted):
 
 
 class QuotedScale(Quoted):
-    profile: Profile
+    profile: Forecast
     factor: float
 
 
@@ -60,6 +58,16 @@ class QuotedRule(Quoted):
     min: float | None = None
     max: float | None = None
     window: Window | None = None
+    days: Days | None = None
+
+
+class QuotedDays(Quoted):
+    days: Days
+
+
+class QuotedOperations(Quoted):
+    of: str
+    max: int
 
 
 class Doubt(Quoted):
@@ -72,9 +80,11 @@ class Extraction(BaseModel):
 
     objective: QuotedObjective | None
     plan: QuotedWindow | None = None
+    plan_days: QuotedDays | None = None
     unavailable: list[QuotedOutage] = []
-    scale: Sequence[QuotedScale] = []
-    rules: Sequence[QuotedRule] = []
+    scale: list[QuotedScale] = []
+    rules: list[QuotedRule] = []
+    max_operations: list[QuotedOperations] = []
     beyond_spec: list[Quoted] = []
     context: list[Quoted] = []
     unclear: list[Doubt] = []
@@ -85,8 +95,8 @@ class Extraction(BaseModel):
 
     @property
     def spec_parts(self) -> list[Quoted]:
-        singles = [part for part in (self.objective, self.plan) if part and part is not self.objective_beyond]
-        return [*singles, *self.unavailable, *self.scale, *self.rules]
+        singles = [None if self.objective_beyond else self.objective, self.plan, self.plan_days]
+        return [*filter(None, singles), *self.unavailable, *self.scale, *self.rules, *self.max_operations]
 
     @property
     def passed_on(self) -> list[Quoted]:
@@ -100,49 +110,13 @@ class Extraction(BaseModel):
         """Raises ValueError if the parts do not make one."""
         if len({part.profile for part in self.scale}) < len(self.scale):
             raise ValueError("a profile is scaled twice")
-        return Spec.model_validate(self._fields())
-
-    def _fields(self) -> dict[str, Any]:
-        return {
+        fields = {
             "objective": (self.objective and self.objective.minimise) or "cost",
             "window": self.plan.window if self.plan else None,
+            "days": self.plan_days.days if self.plan_days else None,
             "unavailable": [part.of for part in self.unavailable],
             "scale": {part.profile: part.factor for part in self.scale},
             "rules": [part.model_dump(exclude={"quote"}) for part in self.rules],
-        }
-
-
-class QuotedDays(Quoted):
-    days: Days
-
-
-class QuotedOperations(Quoted):
-    of: str
-    max: int
-
-
-class WiderScale(QuotedScale):
-    profile: Forecast  # type: ignore[assignment]
-
-
-class WiderRule(QuotedRule):
-    days: Days | None = None
-
-
-class WiderExtraction(Extraction):
-    """For a case with wind, taps, capacitors or several days."""
-
-    scale: Sequence[WiderScale] = []
-    rules: Sequence[WiderRule] = []
-    plan_days: QuotedDays | None = None
-    max_operations: list[QuotedOperations] = []
-
-    @property
-    def spec_parts(self) -> list[Quoted]:
-        return [*super().spec_parts, *filter(None, [self.plan_days]), *self.max_operations]
-
-    def _fields(self) -> dict[str, Any]:
-        return super()._fields() | {
-            "days": self.plan_days.days if self.plan_days else None,
             "max_operations": {part.of: part.max for part in self.max_operations},
         }
+        return Spec.model_validate(fields)

@@ -7,7 +7,7 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.clock import clock
 from tercet_dispatch.request.accounting import audit
 from tercet_dispatch.request.evidence import Evidence
-from tercet_dispatch.request.extraction import Extraction, WiderExtraction
+from tercet_dispatch.request.extraction import Extraction
 from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.second_opinion import disagreements
 from tercet_dispatch.request.sense import contradictions
@@ -32,14 +32,10 @@ def extract(
         if objections:
             raise ValueError("; ".join(str(objection).strip() for objection in objections))
 
-    is_wider = bool(case.controls or case.days > 1 or any(device.type == "wind" for device in case.devices))
-    shape = WiderExtraction if is_wider else Extraction
-    system = Prompts(PROMPTS, prompts).render(
-        "extractor.md", case=case, clock=clock, most=MOST_NAMES_SHOWN, is_wider=is_wider
-    )
+    system = Prompts(PROMPTS, prompts).render("extractor.md", case=case, clock=clock, most=MOST_NAMES_SHOWN)
     messages = [Message(role="system", content=system), Message(role="user", content=request)]
     try:
-        extraction = client.typed(messages, shape, validate=validate, label="extractor", sample=sample)
+        extraction = client.typed(messages, Extraction, validate=validate, label="extractor", sample=sample)
     except BadReplyError as error:
         if not objections or isinstance(error, IncompleteReplyError):
             raise  # the model never finished a reading, which says nothing about the request

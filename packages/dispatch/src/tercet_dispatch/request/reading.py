@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from tercet_core import InputError
 from tercet_dispatch.spec import Spec
 
 MAX_REQUEST_CHARS = 4000
+
+# Of all that a rule can bound, the readers know these.
+Quantity = Literal["voltage", "import_kw", "current_a", "p_kw", "q_kvar", "soc", "curtailed_kw"]
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import permutations
 
-from tercet_dispatch.spec import Limit, Problem, Quantity
-from tercet_dispatch.spec.wording import limit_words
+from tercet_dispatch.spec import Limit, Problem
 
-Point = tuple[Quantity, str, int]
+Point = tuple[str, str, int]
 
 
 def contradictions(problem: Problem) -> Iterator[str]:
@@ -16,18 +15,18 @@ def contradictions(problem: Problem) -> Iterator[str]:
         for high in (limit for limit in requested if limit.side == "max"):
             crossed = high.rule.quantity == low.rule.quantity and high.value < low.value
             if crossed and _points(low) & _points(high):
-                first, second = limit_words(low, problem.case), limit_words(high, problem.case)
+                first, second = low.says, high.says
                 yield f"it asks both that {first}, and that {second}"
     for narrow, wide in permutations(requested, 2):
         is_looser = narrow.value < wide.value if narrow.side == "min" else narrow.value > wide.value
         is_alike = (narrow.rule.quantity, narrow.side) == (wide.rule.quantity, wide.side)
         if is_alike and is_looser and _points(narrow) < _points(wide):
-            first, second = limit_words(narrow, problem.case), limit_words(wide, problem.case)
+            first, second = narrow.says, wide.says
             yield f"that {first} reads as an exception, yet {second}. Give each its own time or place"
     for limit in requested:
         needs_power = limit.value > 0 if limit.side == "min" else limit.value < 0
         if limit.rule.quantity in ("p_kw", "q_kvar") and needs_power and limit.rule.of in problem.unavailable:
-            yield f"{limit.rule.of} is out of service, yet it asks that {limit_words(limit, problem.case)}"
+            yield f"{limit.rule.of} is out of service, yet it asks that {limit.says}"
 
 
 def _points(limit: Limit) -> set[tuple[str, int]]:
@@ -58,7 +57,7 @@ def _demands(problem: Problem) -> dict[tuple[Point, str], float]:
     """The tightest bound at each point, leaving out what a device cannot break anyway."""
     devices = {device.name: device for device in problem.case.devices}
     tightest: dict[tuple[Point, str], float] = {}
-    for limit in problem.limits:
+    for limit in (limit for limit in problem.limits if limit.source != "device"):
         quantity, tighter = limit.rule.quantity, max if limit.side == "min" else min
         for name, steps in limit.points:
             if quantity in ("p_kw", "q_kvar", "curtailed_kw", "current_a") and limit.value == 0:

@@ -2,6 +2,7 @@
 
 from tercet_dispatch.solve.explanation import Explanation
 from tercet_dispatch.solve.optimum import Solution, relative_gap, solve
+from tercet_dispatch.solve.script import script
 from tercet_dispatch.solve.setpoints import carry_out
 
-__all__ = ["Explanation", "Solution", "carry_out", "relative_gap", "solve"]
+__all__ = ["Explanation", "Solution", "carry_out", "relative_gap", "script", "solve"]

@@ -1,27 +1,28 @@
-"""Solve the vectorised model once, with each tap and capacitor held at or between given positions."""
+"""Solve the model once, with each tap and capacitor held at or between given positions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from tercet_dispatch.case import Series
-from tercet_dispatch.check import Operation, check
-from tercet_dispatch.model.distflow import RETRIES, WASTE
-from tercet_dispatch.model.goals import Goal
-from tercet_dispatch.model.program import Terms
-from tercet_dispatch.model.vectorised import Model, Ranges, build, gain
-from tercet_dispatch.solve.interior import Optimum, minimise
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.model.algebra import Expression, lift
+from tercet_dispatch.model.assembly import Model
+from tercet_dispatch.model.distflow import DistFlow, Ranges, gain
+from tercet_dispatch.model.objectives import Goal
+from tercet_dispatch.model.standalone import OVERLAP, RETRIES
+from tercet_dispatch.solve.interior import minimise
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Problem
+from tercet_dispatch.verify import Operation, check
 
 Aim = Callable[[Model], Goal]  # adds the limits, and says what to minimise
 
 
 @dataclass(frozen=True)
 class Point:
-    """`value` and `bound` are in the goal's units."""
+    """`value` and `bound` are of what was minimised, in the objective's unit."""
 
     operation: Operation | None  # with positions rounded; None if the voltage then collapses
     position: dict[str, Series]
@@ -34,54 +35,49 @@ class Point:
         return self.operation is not None and check(self.operation).passed
 
 
+def build(problem: Problem, ranges: Ranges, *, exact: bool = True) -> Model:
+    return Model(problem, partial(DistFlow, ranges=ranges), exact)
+
+
 def optimise(problem: Problem, ranges: Ranges, aim: Aim, *, exact: bool = True) -> Point | None:
-    """Where a battery of the exact model charges and discharges at once, the lesser flow is priced out."""
-    m = build(problem, ranges, exact=exact)
-    goal = aim(m)
-    if (first := minimise(m.program, goal)) is None:
+    """Where both of a pair flow at once, as charge and discharge may, the lesser is priced out."""
+    goal = aim(m := build(problem, ranges, exact=exact))
+    if (first := minimise(m, goal.minimised)) is None:
         return None
-    optimum, penalty = first, 0.0
+    x = first.x
     for price, _ in RETRIES if exact else ():
-        if _wasted_share(m, optimum.x) < WASTE:
+        if all(np.minimum(a.at(x), b.at(x)).sum() < OVERLAP for a, b in m.pairs):
             break
-        lesser: Terms = [
-            (np.where(optimum.x[charge] < optimum.x[m.discharge[name]], charge, m.discharge[name]), price)
-            for name, charge in m.charge.items()
-        ]
-        if (again := minimise(m.program, replace(goal, terms=[*goal.terms, *lesser]))) is not None:
-            optimum, penalty = again, float(m.program.vector(lesser) @ again.x)
-    position = _positions(m, ranges, optimum)
+        lesser = lift(sum(_lesser(m, a, b, x) for a, b in m.pairs))
+        x = (
+            again.x
+            if (again := minimise(m, goal.minimised + price * m.size_of(goal.minimised) * lesser))
+            else x
+        )
+    position, figures = _positions(m, ranges, x), [float(goal.minimised.at(x)), first.bound]
     set_points = {
-        key: {name: optimum.x[variables] * m.base_kva for name, variables in by_name.items()}
-        for key, by_name in (("p_kw", m.p), ("q_kvar", m.q))
+        key: {name: each[key].at(x) for name, each in m.devices.items()} for key in ("p_kw", "q_kvar")
     }
-    return Point(
-        operation=carry_out(
-            problem, set_points, {name: at.round().astype(int) for name, at in position.items()}
-        ),
-        position=position,
-        value=float(goal.in_units(optimum.value - penalty)),
-        bound=float(goal.in_units(first.bound)),
-        pulls={index: float(optimum.multipliers[rows].sum()) for index, rows in goal.watched.items()},
+    value, bound = figures if goal.power == 1 else [max(figure, 0) ** goal.power for figure in figures]
+    operation = carry_out(
+        problem, set_points, {name: at.round().astype(int) for name, at in position.items()}
     )
+    pulls = {index: float(first.multipliers[rows].sum()) for index, rows in goal.watched.items()}
+    return Point(operation, position, value, bound, pulls)
 
 
-def _wasted_share(m: Model, x: Series) -> float:
-    """The most that any battery's level is understated by charging and discharging at once."""
-    shares = [0.0]
-    for battery in (device for device in m.problem.available if device.has_level):
-        overlap = np.minimum(x[m.charge[battery.name]], x[m.discharge[battery.name]]).sum()
-        lost = 1 / battery.efficiency - battery.efficiency
-        shares.append(overlap * m.base_kva * m.problem.hours * lost / battery.capacity_kwh)
-    return max(shares)
+def _lesser(m: Model, a: Expression, b: Expression, x: Series) -> Expression:
+    is_a = a.at(x) < b.at(x)
+    return (a * is_a / m.size_of(a) + b * ~is_a / m.size_of(b)).sum()
 
 
-def _positions(m: Model, ranges: Ranges, optimum: Optimum) -> dict[str, Series]:
+def _positions(m: Model, ranges: Ranges, x: Series) -> dict[str, Series]:
+    assert isinstance(m.network, DistFlow)
     positions = {}
     for control in m.problem.controls:
         whole = np.arange(control.position_min, control.position_max + 1.0)
-        gains, (output, given) = gain(m, control, whole), m.controlled[control.name]
+        gains, (output, given) = gain(m.problem, control, whole), m.network.gains[control.name]
         rising = np.argsort(gains)
-        found = np.interp(optimum.x[output] / optimum.x[given], gains[rising], whole[rising])
+        found = np.interp(output.at(x) / given.at(x), gains[rising], whole[rising])
         positions[control.name] = found.clip(*ranges[control.name])
     return positions

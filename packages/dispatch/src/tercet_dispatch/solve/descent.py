@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercet_dispatch.case import Positions, Series
-from tercet_dispatch.check import TOLERANCE, Operation, Schedule, excess, replay
-from tercet_dispatch.model.compiler import base_kva
+from tercet_dispatch.arrays import Positions, Series
 from tercet_dispatch.solve.paths import best_path
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.spec.wording import UNITS
+from tercet_dispatch.spec.quantities import UNITS
+from tercet_dispatch.verify import Operation, Schedule, excess, replay
 
 LOOK_AROUND = 2  # positions beyond those that a control already visits
 BREACH_PRICE = 100.0  # of a breach by 1% of a limit's scale, where a step's objective is near 1
@@ -51,10 +50,10 @@ def _objective_by_step(operation: Operation) -> Series:
 def _breach(operation: Operation) -> Series:
     """By step, in hundredths of each limit's scale."""
     problem = operation.problem
-    total, kva = np.zeros(len(problem.times)), base_kva(problem)
+    total, kva = np.zeros(len(problem.times)), problem.base_kva
     for limit in problem.limits:
         quantity = limit.rule.quantity
         if scale := {"voltage": 1.0, "current_a": 10 * limit.value, "import_kw": 10 * kva}.get(quantity):
-            past = excess(operation, limit).max(axis=0) - TOLERANCE[UNITS[quantity]]
+            past = excess(operation, limit).max(axis=0) - UNITS[limit.quantity.unit].tolerance
             total += 100 * np.maximum(past, 0) / scale
     return total

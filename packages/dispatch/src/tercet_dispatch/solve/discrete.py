@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercet_dispatch.case import Positions
-from tercet_dispatch.model.vectorised import Ranges
+from tercet_dispatch.arrays import Positions
+from tercet_dispatch.model.distflow import Ranges
 from tercet_dispatch.solve.continuous import Point
 from tercet_dispatch.solve.descent import improved
 from tercet_dispatch.solve.paths import best_path

@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from tercet_dispatch.case import Series
-from tercet_dispatch.check import Operation
-from tercet_dispatch.model import goals
-from tercet_dispatch.model.goals import Goal
-from tercet_dispatch.model.limits import add_limit, bounds_of
-from tercet_dispatch.model.program import Numbers, Terms
-from tercet_dispatch.model.vectorised import Model
+from tercet_dispatch.arrays import Indices
+from tercet_dispatch.model.algebra import Expression
+from tercet_dispatch.model.assembly import Model
+from tercet_dispatch.model.objectives import Goal, cost, loss
+from tercet_dispatch.model.rules import add_limits, bounds
 from tercet_dispatch.solve.continuous import optimise
 from tercet_dispatch.solve.discrete import reach, with_whole_positions
 from tercet_dispatch.spec import Limit, Problem
+from tercet_dispatch.verify import Operation
 
 WEIGHT = 1000.0
+DUTY_WEIGHT = 50  # times that: a device's own rules give way last
 EVERY_STEP_SHARE = 0.01  # a slight pull on every step, so that only the steps that must stretch do
-THRIFT = 3e-3  # a slight cost settles the set-points that no limit cares about, and keeps the cones tight
+THRIFT = 0.03  # a slight cost settles the set-points that no limit cares about, and keeps the cones tight
 LOOSE_PULL = 0.02
 
 
@@ -42,34 +42,25 @@ def stretch(problem: Problem, elastic: Collection[int]) -> Stretched | None:
 
 
 def least_stretch(m: Model, elastic: Collection[int] | None = None) -> Goal:
-    """With no `elastic`, every limit is. One that stops a generator never is: no value lies near it."""
-    terms = goals.weighted(THRIFT, [*goals.loss(m).terms, *goals.cost(m).terms])
-    watched = {}
-    for index, limit in enumerate(m.problem.limits):
-        if (elastic is None or index in elastic) and not m.problem.stopped_by(limit):
-            watched[index] = _add_elastic(m, limit, terms)
+    """With no `elastic`, every limit is."""
+    problem, watched = m.problem, {}
+    total = THRIFT * (10 * loss(m) + cost(m) / problem.dearest_kwh) / (problem.base_kva * problem.hours)
+    for index, limit in enumerate(problem.limits):
+        if elastic is None or index in elastic:
+            stretched, watched[index] = _add_elastic(m, limit)
+            total += WEIGHT * (DUTY_WEIGHT if limit.source == "device" else 1) * stretched
         else:
-            add_limit(m, limit)
-    return Goal(terms, watched=watched)
+            add_limits(m, [limit])
+    return Goal(total, total, watched=watched)
 
 
-def _add_elastic(m: Model, limit: Limit, terms: Terms) -> Numbers:
-    program, rows = m.program, []
+def _add_elastic(m: Model, limit: Limit) -> tuple[Expression, Indices]:
+    """How far it is stretched, and its rows."""
+    pasts = [(limit.sign * (table - value) / unit, steps) for table, steps, value, unit in bounds(m, limit)]
     covered = np.unique(np.concatenate([steps for _, steps in limit.blocks]))
-    bounds = [(steps, x, sign / _give(m, limit, x), bound) for steps, (x, sign, bound) in bounds_of(m, limit)]
-    size = max(1, *(np.max(unit * (program.start[x] - bound)) for _, x, unit, bound in bounds))
-    most = program.variables(1, low=0, start=2 * size, size=size)
-    by_step = program.variables(len(covered), low=0, start=1.5 * size, size=size)
-    program.between([(by_step, 1), (most, -1)], -np.inf, 0, size)
-    terms += [(most, WEIGHT), (by_step, WEIGHT * EVERY_STEP_SHARE / len(covered))]
-    for steps, x, unit, bound in bounds:
-        past: Terms = [(x, unit), (by_step[np.searchsorted(covered, steps)], -1)]
-        rows.append(program.between(past, -np.inf, unit * bound, size).ravel())
-    return np.concatenate(rows)
-
-
-def _give(m: Model, limit: Limit, variables: Numbers) -> Series | float:
-    """One unit of stretch: about 5% of voltage, a line's usual current, or a quarter of the feeder's load."""
-    if limit.rule.quantity == "current_a":
-        return m.program.size[variables]
-    return 0.1 if limit.rule.quantity == "voltage" else 1.0
+    size = max([1, *(past.at(m.columns[2]).max() for past, _ in pasts)])
+    most = m.variables("most", (), low=0, start=2 * size, size=size)
+    by_step = m.variables("stretch", covered.shape, low=0, start=1.5 * size, size=size)
+    m.require(by_step <= most)
+    rows = [m.require(past <= by_step[np.searchsorted(covered, steps)]) for past, steps in pasts]
+    return most + EVERY_STEP_SHARE * by_step.sum() / covered.size, np.concatenate([np.empty(0, int), *rows])

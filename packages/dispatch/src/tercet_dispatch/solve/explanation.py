@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet_dispatch.check import TOLERANCE, Finding, Operation, check, excess
 from tercet_dispatch.clock import spans
-from tercet_dispatch.model.limits import add_limit
-from tercet_dispatch.model.vectorised import build
+from tercet_dispatch.model.rules import add_limits
+from tercet_dispatch.solve.continuous import build
 from tercet_dispatch.solve.discrete import reach
 from tercet_dispatch.solve.elastic import Stretched, stretch
 from tercet_dispatch.solve.interior import is_infeasible
 from tercet_dispatch.spec import Limit, Problem
-from tercet_dispatch.spec.wording import UNITS, amount, limit_words, listed, sentence
+from tercet_dispatch.spec.quantities import UNITS
+from tercet_dispatch.spec.wording import amount, listed, sentence
+from tercet_dispatch.verify import Finding, Operation, check, excess
 
 MOST_ALTERNATIVES = 3
-RESOLUTION = {"p.u.": 1e-4, "kW": 1.0, "kvar": 1.0, "A": 0.1, "%": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,15 @@ class Remedy:
     """A limit that cannot be met, and the nearest value that a schedule was found and checked for."""
 
     limit: Limit
-    rule: str
     where: str
     when: str
     during: str
     nearest: float
 
     def __str__(self) -> str:
-        nearest = amount(self.nearest, UNITS[self.limit.rule.quantity])
+        nearest = amount(self.nearest, self.limit.quantity.unit)
         return sentence(
-            f'the limit "{self.rule}" fails {self.during}, worst at {self.where} at {self.when}. '
+            f'the limit "{self.limit.says}" fails {self.during}, worst at {self.where} at {self.when}. '
             f"The nearest limit that can be met is {nearest}"
         )
 
@@ -84,9 +83,8 @@ def explain(problem: Problem, together: Stretched) -> Explanation | None:
 def _is_impossible(problem: Problem) -> bool:
     """Whether even the relaxation, which is convex and holds every real schedule, has none."""
     m = build(problem, reach(problem), exact=False)
-    for limit in problem.limits:
-        add_limit(m, limit)
-    return is_infeasible(m.program)
+    add_limits(m, problem.limits)
+    return is_infeasible(m)
 
 
 def _remedies(operation: Operation) -> tuple[Remedy, ...]:
@@ -96,7 +94,6 @@ def _remedies(operation: Operation) -> tuple[Remedy, ...]:
     return tuple(
         Remedy(
             limit,
-            rule=limit_words(limit, problem.case),
             where=finding.where,
             when=finding.when,
             during=_extent(operation, limit),
@@ -116,14 +113,13 @@ def _worst_rating_first(tested: tuple[Limit, Finding]) -> tuple[bool, float]:
 
 
 def _rounded_outward(value: float, limit: Limit) -> float:
-    unit = UNITS[limit.rule.quantity]
-    sign, step = limit.sign, RESOLUTION[unit]
-    return round(sign * math.ceil((sign * value - TOLERANCE[unit] / 10) / step) * step, 6) + 0.0
+    sign, (tolerance, step) = limit.sign, UNITS[limit.quantity.unit]
+    return round(sign * math.ceil((sign * value - tolerance / 10) / step) * step, 6) + 0.0
 
 
 def _extent(operation: Operation, limit: Limit) -> str:
     problem, case = operation.problem, operation.problem.case
-    broken = excess(operation, limit) > TOLERANCE[UNITS[limit.rule.quantity]]
+    broken = excess(operation, limit) > UNITS[limit.quantity.unit].tolerance
     starts = [problem.starts[t] for t in np.flatnonzero(broken.any(axis=0))]
     places = int(broken.any(axis=1).sum())
     where = f"at {places:,} buses " if limit.rule.quantity == "voltage" and places > 1 else ""

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet_dispatch.case import Series
-from tercet_dispatch.model.goals import Goal
-from tercet_dispatch.model.program import Program, StandardForm
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.model.algebra import Expression, lift
+from tercet_dispatch.model.program import Program
 from tercet_dispatch.solve.newton import Newton
+from tercet_dispatch.solve.standard import StandardForm, standard_form
 
 GAP = 1e-7  # as a share of the objective
 FEASIBLE = 1e-8  # as a share of each row's size
@@ -24,7 +25,7 @@ FIRST_GAP = 10  # times the objective's extent
 TO_BOUNDARY = 0.995
 DIVERGED = 30  # times the objective's extent
 PROOF_MARGIN = 1e3  # a loose cone's current may be far above its size
-USUAL_DEVIATION = 1e-4  # of voltage, squared
+SMALLEST_VALUE = 1e-4  # of the objective's extent: the gap is a share of no less
 FLOW_SWING = 3.0  # no flow moves by more than this many times its size
 
 
@@ -32,20 +33,19 @@ FLOW_SWING = 3.0  # no flow moves by more than this many times its size
 class Optimum:
     x: Series
     multipliers: Series  # by row
-    value: float
-    bound: float  # no point does better. It is far below `value` if the problem is not convex here.
+    bound: float  # no point does better. It is far below the optimum if the problem is not convex here.
 
 
-def minimise(program: Program, goal: Goal) -> Optimum | None:
+def minimise(program: Program, goal: Expression) -> Optimum | None:
     """None if the method reaches no point that meets the rows.
 
     Multipliers grow only as fast as the Newton matrix's shift lets them. Where they must be large, the search
     stalls just short of the rows, and it starts again with a gentler objective, which makes them smaller.
     """
-    if (form := program.standard_form()) is None:
+    if (form := standard_form(program)) is None:
         return None
     for gentleness in (1, GENTLER):
-        search = _Search(form, _Objective(form, program, goal, gentleness))
+        search = _Search(form, goal, gentleness)
         with np.errstate(all="ignore"):
             optimum = _converge(search)
         if optimum or not abs(search.residual).max() < NEARLY_FEASIBLE:
@@ -58,7 +58,7 @@ def _converge(search: "_Search") -> Optimum | None:
 
     So it ends with a landing, in which ever more damping holds the flows still.
     """
-    form, scale, damping, bound = search.form, search.objective.scale, 0.0, -np.inf
+    form, scale, damping, bound = search.form, search.scale, 0.0, -np.inf
     for iteration in range(SEARCH_ITERATIONS + LANDING_ITERATIONS):
         search.measure()
         if not damping:
@@ -66,7 +66,7 @@ def _converge(search: "_Search") -> Optimum | None:
         if damping or search.is_optimal() or iteration >= SEARCH_ITERATIONS:
             if abs(search.residual).max() < FEASIBLE:
                 x, y = search.x * form.size, search.y * scale / form.row_size
-                return Optimum(x[form.place], y[form.row_place], search.value * scale, bound * scale)
+                return Optimum(x[form.place], y[form.row_place], bound * scale)
             damping = max(10 * damping, FIRST_DAMPING)
         if search.has_diverged() or not search.step(damping):
             break
@@ -75,9 +75,9 @@ def _converge(search: "_Search") -> Optimum | None:
 
 def is_infeasible(program: Program) -> bool:
     """Whether multipliers prove that no point meets the rows: they bound an objective of 0 above 0."""
-    if (form := program.standard_form()) is None:
+    if (form := standard_form(program)) is None:
         return True
-    search = _Search(form, _Objective(form, program, Goal([])))
+    search = _Search(form, lift(0))
     with np.errstate(all="ignore"):
         for _ in range(SEARCH_ITERATIONS):
             search.measure()
@@ -88,45 +88,31 @@ def is_infeasible(program: Program) -> bool:
     return False
 
 
-class _Objective:
-    """The goal in the standard form's variables, scaled so that its steepest slope is about 1."""
-
-    def __init__(self, form: StandardForm, program: Program, goal: Goal, gentleness: float = 1) -> None:
-        slope, self._deviating = np.empty(len(form.size)), form.place[goal.deviating]
-        slope[form.place] = program.vector(goal.terms) * program.size
-        self.scale = gentleness * (max(float(abs(slope).max()), USUAL_DEVIATION * goal.deviation_weight) or 1)
-        self._slope, self._weight = slope / self.scale, goal.deviation_weight / self.scale
-        self.extent = max(abs(self._slope).sum(), USUAL_DEVIATION * self._weight * len(self._deviating), 1)
-
-    def at(self, x: Series) -> tuple[float, Series, Series]:
-        """Its value, gradient and curvature."""
-        root, gradient, curvature = np.sqrt(x[self._deviating]), self._slope.copy(), np.zeros(len(x))
-        gradient[self._deviating] += self._weight * (1 - 1 / root)
-        curvature[self._deviating] = self._weight / 2 / root**3
-        return float(self._slope @ x + self._weight * np.square(root - 1).sum()), gradient, curvature
-
-
 class _Search:
     """x is the point and y holds the rows' multipliers. Each bound is s away, and has the multiplier z."""
 
-    def __init__(self, form: StandardForm, objective: _Objective) -> None:
-        self.form, self.objective, self.newton, self.free = form, objective, Newton(form), len(form.low)
+    def __init__(self, form: StandardForm, goal: Expression, gentleness: float = 1) -> None:
+        self.form, self.newton, self.free = form, Newton(form), len(form.low)
+        slope = np.bincount(form.place[goal.variable], goal.coefficient, len(form.size)) * form.size
+        self.scale = gentleness * (float(abs(slope[: self.free]).max()) or 1)  # of the objective
+        self.slope, self.offset = slope / self.scale, float(goal.constant) / self.scale
+        self.extent = max(abs(self.slope[: self.free]).sum(), 1)
         lower, upper = np.flatnonzero(np.isfinite(form.low)), np.flatnonzero(np.isfinite(form.high))
         self.at, self.side = np.append(lower, upper), np.append(np.ones(len(lower)), -np.ones(len(upper)))
         self.x, self.y = form.start.copy(), np.zeros(len(form.right))
         margin = INSIDE * np.minimum(form.high - form.low, 1)
         self.x[: self.free] = self.x[: self.free].clip(form.low + margin, form.high - margin)
         self.s = self.side * (self.x[self.at] - np.append(form.low[lower], form.high[upper]))
-        self.z = FIRST_GAP * objective.extent / len(self.s) / self.s
+        self.z = FIRST_GAP * self.extent / len(self.s) / self.s
 
     def measure(self) -> None:
-        self.value, gradient, self.curvature = self.objective.at(self.x)
+        self.value = float(self.slope @ self.x) + self.offset
         self.residual, pulls = self.newton.linearise(self.x, self.y)
-        self.downhill = -gradient[: self.free] - pulls
+        self.downhill = -self.slope[: self.free] - pulls
         self.gap = float(self.s @ self.z)
         self.imbalance = float(abs(self.downhill + self._by_variable(self.side * self.z)).sum())
         self.lagrangian = float(self.value + self.y @ self.residual - self.gap)
-        self.enough = GAP * max(abs(self.value), 1 / self.objective.scale)
+        self.enough = GAP * max(abs(self.value), SMALLEST_VALUE * self.extent)
 
     def is_optimal(self) -> bool:
         return self.gap < self.enough and self.imbalance < 10 * self.enough
@@ -134,7 +120,7 @@ class _Search:
     def has_diverged(self) -> bool:
         """Where no point meets the rows, the Lagrangian leaves the objective's value behind without end."""
         slack = self.imbalance * max(10, abs(self.x).max())
-        return not self.lagrangian - slack - max(self.value, 0) < DIVERGED * self.objective.extent
+        return not self.lagrangian - slack - max(self.value, 0) < DIVERGED * self.extent
 
     def bound(self) -> float:
         """With no negative multiplier on a cone, the Lagrangian is convex, and its least value is a bound.
@@ -142,20 +128,22 @@ class _Search:
         A negative one lowers that by the most that its cone can leave its tangent.
         """
         cones = self.form.cones
-        concave = np.maximum(-self.y[cones.row], 0) @ cones.weight * FLOW_SWING**2
+        concave = (
+            np.maximum(-self.y[cones.row], 0) @ np.maximum(cones.a_weight, cones.b_weight) * FLOW_SWING**2
+        )
         return float(self.lagrangian - self.imbalance * abs(self.x).max() - concave)
 
     def step(self, damping: float) -> float:
         """Move, and return the share of the Newton step that was taken."""
         s, z, at, side = self.s, self.z, self.at, self.side
-        curvature = self.curvature[: self.free] + self._by_variable(z / s)
+        curvature = self._by_variable(z / s)
         predicted = self.newton.factorise(curvature, damping, np.append(self.downhill, -self.residual))
         if predicted is None:
             return 0.0
         ds = side * predicted[at]
         dz = -z - z * ds / s
         primal, dual = _longest(s, ds), _longest(z, dz)
-        shrink = min((s + primal * ds) @ (z + dual * dz) / self.gap, 1)
+        shrink = min(float((s + primal * ds) @ (z + dual * dz)) / self.gap, 1)
         centre = max(shrink**3 * self.gap, self.enough / 10) / len(s)
         target = (centre - np.sqrt(primal * dual) * ds * dz) / s  # a short prediction corrects only a little
 

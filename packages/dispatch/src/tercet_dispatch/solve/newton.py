@@ -8,8 +8,8 @@ import numpy as np
 import qdldl  # type: ignore[import-not-found]
 from scipy import sparse
 
-from tercet_dispatch.case import Series
-from tercet_dispatch.model.program import StandardForm
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.solve.standard import StandardForm
 
 SHIFTS = (1e-8, 1e-7, 1e-6, 1e-4)  # tried in turn, until the factors are accurate
 ACCURATE = 1e-2
@@ -48,13 +48,13 @@ class Newton:
     def linearise(self, x: Series, y: Series) -> tuple[Series, Series]:
         """Each row's residual, and Jᵀy."""
         form, cones = self._form, self._form.cones
-        d, weight, self._pull = x[cones.d], cones.weight, y[cones.row]
+        d, wa, wb, self._pull = x[cones.d], cones.a_weight, cones.b_weight, y[cones.row]
         a, b = x[cones.a] / d, x[cones.b] / d
-        square = a * a + b * b
-        self._slopes = weight * np.array([2 * a, 2 * b, -square])
-        self._bends = 2 * weight / d * np.array([np.ones(len(d)), np.ones(len(d)), square, -a, -b])
+        square = wa * a * a + wb * b * b
+        self._slopes = np.array([2 * wa * a, 2 * wb * b, -square])
+        self._bends = 2 / d * np.array([wa, wb, square, -wa * a, -wb * b])
         residual = form.matrix @ x - form.right
-        residual[cones.row] += weight * square * d
+        residual[cones.row] += square * d
         by_cones = np.bincount(self._in_cones, (self._slopes * self._pull).ravel(), len(x))
         return residual, self._transposed @ y + by_cones[: len(form.low)]
 

@@ -4,20 +4,19 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tercet_dispatch.case import Positions
-from tercet_dispatch.check import Operation, Schedule, check, replay
+from tercet_dispatch.arrays import Positions
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.model import distflow, goals
-from tercet_dispatch.model.compiler import compile_problem, standalone_source
-from tercet_dispatch.model.goals import Goal
-from tercet_dispatch.model.limits import add_limit
-from tercet_dispatch.model.vectorised import Model, Ranges
+from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.objectives import HAS_TIES, best
+from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve.continuous import Point, optimise
 from tercet_dispatch.solve.discrete import fixed_at, reach, with_whole_positions
 from tercet_dispatch.solve.elastic import least_stretch, stretch
 from tercet_dispatch.solve.explanation import Explanation, explain
+from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Objective, Problem
+from tercet_dispatch.verify import Operation, Schedule, check, replay
 
 logger = logging.getLogger("tercet.dispatch")
 
@@ -28,7 +27,7 @@ TIGHT_GAP = 1e-4
 class Solution:
     schedule: Schedule
     bound: float | None  # no schedule does better
-    source: str  # of model.py
+    solved: Problem  # with any limit that holds only within the tolerance eased
     by_ipopt: bool = False  # running model.py, where Tercet's own method found nothing
 
 
@@ -53,9 +52,9 @@ def relative_gap(value: float, bound: float, objective: Objective | None) -> flo
 
 def _by_interior_point(problem: Problem) -> Solution | None:
     def around(ranges: Ranges) -> Point | None:
-        return optimise(problem, ranges, _best) or optimise(problem, ranges, least_stretch)
+        return optimise(problem, ranges, best) or optimise(problem, ranges, least_stretch)
 
-    if (loose := optimise(problem, reach(problem), _best)) is None:
+    if (loose := optimise(problem, reach(problem), best)) is None:
         return None
     points = with_whole_positions(problem, loose, around)
     confirmed = [point.operation for point in points if point.operation and point.passes]
@@ -76,45 +75,34 @@ def _around(nearest: Operation) -> Solution | None:
         for limit, finding in zip(problem.limits, checked.limits, strict=True)
     )
     eased = replace(problem, limits=tuple(limits))
-    point = optimise(eased, fixed_at(nearest.schedule.position), _best)
+    point = optimise(eased, fixed_at(nearest.schedule.position), best)
     if point and point.operation and check(replay(problem, point.operation.schedule)).passed:
         return _solution(point.operation, _relaxed_bound(eased))
     return None
 
 
-def _best(m: Model, *, break_ties: bool = True) -> Goal:
-    for limit in m.problem.limits:
-        add_limit(m, limit)
-    goal = goals.GOALS[m.problem.spec.objective](m)
-    if break_ties and m.problem.spec.objective in distflow.HAS_TIES:
-        return replace(goal, terms=[*goal.terms, *goals.weighted(distflow.TIE_WEIGHT, goals.cost(m).terms)])
-    return goal
-
-
 def _is_tight(problem: Problem, point: Point) -> bool:
     """Whether its multipliers show that no schedule does better."""
     objective = problem.spec.objective
-    return (
-        objective not in distflow.HAS_TIES and relative_gap(point.value, point.bound, objective) <= TIGHT_GAP
-    )
+    return objective not in HAS_TIES and relative_gap(point.value, point.bound, objective) <= TIGHT_GAP
 
 
 def _relaxed_bound(problem: Problem) -> float | None:
-    if relaxed := optimise(problem, reach(problem), partial(_best, break_ties=False), exact=False):
+    if relaxed := optimise(problem, reach(problem), partial(best, break_ties=False), exact=False):
         return relaxed.bound
     if problem.movable:
         return None  # model.py holds each at given positions, which bounds nothing
     logger.info("Solving the relaxation with Ipopt, for a lower bound.")
-    answer = distflow.solve(compile_problem(problem, exact=False))
-    return answer["objective"] if answer["status"] in distflow.SOLVED else None
+    answer = run_script(script(problem), exact=False)
+    return answer["objective"] if answer["status"] in SOLVED else None
 
 
 def _by_ipopt(problem: Problem, position: Positions | None) -> Solution:
     for fast in (True, False):
-        answer = distflow.solve(compile_problem(problem, position, exact=True, fast=fast))
-        operation = carry_out(problem, answer, position) if answer["status"] in distflow.SOLVED else None
+        answer = run_script(script(problem, position), fast=fast)
+        operation = carry_out(problem, answer, position) if answer["status"] in SOLVED else None
         if operation and check(operation).passed:
-            return replace(_solution(operation, _relaxed_bound(problem), fast=fast), by_ipopt=True)
+            return replace(_solution(operation, _relaxed_bound(problem)), by_ipopt=True)
     raise PlanningError(
         f"Ipopt found neither a schedule that passes the check nor a limit in the way ({answer['status']}). "
         "Loosen the tightest limit a little, replace any rating far beyond what the feeder can carry, "
@@ -122,7 +110,7 @@ def _by_ipopt(problem: Problem, position: Positions | None) -> Solution:
     )
 
 
-def _solution(operation: Operation, bound: float | None, *, fast: bool = True) -> Solution:
+def _solution(operation: Operation, bound: float | None) -> Solution:
     problem, schedule, value = operation.problem, operation.schedule, operation.objective
     objective = problem.spec.objective
     if bound is not None:
@@ -130,5 +118,4 @@ def _solution(operation: Operation, bound: float | None, *, fast: bool = True) -
         bound = min(bound, value) if relative_gap(value, bound, objective) > -100 * TIGHT_GAP else None
     if bound is not None and objective in ("loss", "curtailment"):
         bound = max(bound, 0.0)
-    data = compile_problem(problem, schedule.position, exact=True, fast=fast)
-    return Solution(schedule, bound, standalone_source(data))
+    return Solution(schedule, bound, problem)

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet_dispatch.case import Control, Series
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.case import Control
 from tercet_dispatch.spec import Problem
 
 Path = NDArray[np.int64]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tercet_dispatch.case import Positions
-from tercet_dispatch.check import Operation, Schedule, replay
+from tercet_dispatch.arrays import Positions
 from tercet_dispatch.spec import Problem
+from tercet_dispatch.verify import Operation, Schedule, replay
 
 
 def carry_out(
@@ -25,6 +25,6 @@ def carry_out(
 
 
 def _decimals(problem: Problem) -> int:
-    """Watts, or finer where rounding would show in the level of a small battery."""
-    smallest_kwh = min((d.capacity_kwh for d in problem.available if d.has_level), default=1000)
+    """Watts, or finer where rounding would show in the level of a small store."""
+    smallest_kwh = min((d.stores_kwh for d in problem.available if d.stores_kwh), default=1000)
     return max(3, 6 - math.floor(math.log10(smallest_kwh)))

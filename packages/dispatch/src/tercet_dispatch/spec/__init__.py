@@ -1,7 +1,8 @@
 """What is asked for: the spec as users write it, and the problem it poses on one case."""
 
+from tercet_dispatch.spec.limit import Limit
 from tercet_dispatch.spec.posing import pose
-from tercet_dispatch.spec.problem import Limit, Problem
-from tercet_dispatch.spec.schema import Objective, Quantity, Rule, Spec, load_spec, parse_spec
+from tercet_dispatch.spec.problem import Problem
+from tercet_dispatch.spec.schema import Objective, Rule, Spec, load_spec, parse_spec
 
-__all__ = ["Limit", "Objective", "Problem", "Quantity", "Rule", "Spec", "load_spec", "parse_spec", "pose"]
+__all__ = ["Limit", "Objective", "Problem", "Rule", "Spec", "load_spec", "parse_spec", "pose"]

@@ -1,14 +1,22 @@
 """Pose a spec on a case: find the steps and the things that it names, and list every limit."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from tercet_core import InputError
 from tercet_core.errors import suggest
-from tercet_dispatch.case import CONTROL_TYPES, DEVICE_TYPES, Case, Control, Device
+from tercet_dispatch.arrays import Indices
+from tercet_dispatch.case import CONTROL_TYPES, Case, Control
 from tercet_dispatch.clock import DAY, parse_clock, steps_in
-from tercet_dispatch.spec.problem import OWNER_TYPE, SIDES, SUBSTATION, Limit, Problem
+from tercet_dispatch.devices import KINDS, Device
+from tercet_dispatch.spec.limit import SIDES, Block, Limit
+from tercet_dispatch.spec.problem import Problem
+from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
 from tercet_dispatch.spec.schema import Rule, Spec
+from tercet_dispatch.spec.wording import rule_words, types_with
 
 MAX_BUS_STEPS = 1_000_000
 
@@ -16,7 +24,7 @@ MAX_BUS_STEPS = 1_000_000
 def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:
     """Raises `InputError` where the spec names what the case does not have."""
     try:
-        starts = _planned(case, spec)
+        planned = _planned(case, spec)
         if "wind" in spec.scale and not case.has_wind:
             raise ValueError(f"scale.wind: {case.name} has no wind turbine.")
         unavailable = frozenset(
@@ -24,39 +32,37 @@ def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:
             for word in spec.unavailable
             for unit in case.controls_called(word) or _devices(case, word, "unavailable")
         )
+        problem = Problem(case, spec, planned, unavailable, _controls(case, spec, unavailable))
         requested = [
-            limit
-            for number, rule in enumerate(spec.rules)
-            for limit in _limits_of(rule, f"rules[{number}]", case, starts, unavailable)
+            each for n, rule in enumerate(spec.rules) for each in _requested(problem, rule, f"rules[{n}]")
         ]
-        controls = _controls(case, spec, unavailable)
     except ValueError as error:
         raise InputError(f"{origin}: {error}") from None
-    limits = (*requested, *_band(case, len(starts), requested), *_line_ratings(case, len(starts)))
-    return Problem(case, spec, starts, unavailable, tuple(each for each in limits if each.points), controls)
+    problem = replace(problem, limits=tuple(requested))
+    return replace(problem, limits=(*requested, *_band(problem), *_line_ratings(problem), *_duties(problem)))
 
 
-def _planned(case: Case, spec: Spec) -> tuple[int, ...]:
+def _planned(case: Case, spec: Spec) -> slice:
     if spec.days:
         _require_day(case, spec.days[1], "days")
         begin, end = map(parse_clock, spec.window or ("00:00", "24:00"))
         begin, end = begin + (spec.days[0] - 1) * DAY, end + (spec.days[1] - 1) * DAY
-        starts = tuple(start for start in case.starts if begin <= start < end)
+        steps = tuple(step for step, start in enumerate(case.starts) if begin <= start < end)
     else:
-        starts = tuple(case.starts[step] for step in steps_in(case.starts, spec.window))
-    if not starts:
+        steps = steps_in(case.starts, spec.window)
+    if not steps:
         raise ValueError(f"window: {_no_step(case, case.starts)}")
-    if starts[-1] - starts[0] != (len(starts) - 1) * case.step_minutes:
+    if steps[-1] - steps[0] >= len(steps):
         raise ValueError(
             f"window: {case.name} covers {case.days} days, so say which to plan: "
             '"on day 2" in a request, or "days": [2, 2] in a spec.'
         )
-    if len(starts) * len(case.buses) > MAX_BUS_STEPS:
+    if len(steps) * len(case.buses) > MAX_BUS_STEPS:
         raise ValueError(
-            f"{len(case.buses):,} buses over {len(starts):,} steps is past the limit of {MAX_BUS_STEPS:,} "
+            f"{len(case.buses):,} buses over {len(steps):,} steps is past the limit of {MAX_BUS_STEPS:,} "
             "for buses × steps. Plan fewer days or a shorter window, or use longer steps."
         )
-    return starts
+    return slice(steps[0], steps[-1] + 1)
 
 
 def _require_day(case: Case, day: int, place: str) -> None:
@@ -73,7 +79,7 @@ def _devices(case: Case, word: str, place: str) -> tuple[Device, ...]:
     devices = case.devices_called(word)
     if not devices and case.controls_called(word):
         raise ValueError(f"{place}: {word} has no power to limit. Use max_operations or unavailable.")
-    if not devices and word not in (*DEVICE_TYPES, *CONTROL_TYPES):
+    if not devices and word not in (*KINDS, *CONTROL_TYPES):
         known = [unit.name for unit in case.units] + sorted({unit.type for unit in case.units})
         raise ValueError(f"{place}: unknown device {word!r} in {case.name}. {suggest(word, known)}")
     return devices
@@ -96,71 +102,94 @@ def _controls(case: Case, spec: Spec, unavailable: frozenset[str]) -> tuple[Cont
     return tuple(controls.values())
 
 
-def _limits_of(
-    rule: Rule, place: str, case: Case, starts: tuple[int, ...], unavailable: frozenset[str]
-) -> Iterator[Limit]:
+def _sides(rule: Rule) -> Iterator[Rule]:
+    for side, other in (SIDES, SIDES[::-1]):
+        if getattr(rule, side) is not None:
+            yield rule.model_copy(update={other: None})
+
+
+def _blocks(rule: Rule, names: tuple[str, ...], steps: Indices) -> tuple[Block, ...]:
+    tested = steps[np.isin(steps - 1, steps)] if rule.take == "change" else steps
+    return (Block(names, tested),) if names and tested.size else ()
+
+
+def _requested(problem: Problem, rule: Rule, place: str) -> Iterator[Limit]:
+    case, starts = problem.case, problem.starts
     first, last = rule.days or (1, case.days)
     _require_day(case, last, f"{place}.days")
     # A window that runs past midnight belongs to the day on which it opens.
     opens = parse_clock(rule.window[0]) if rule.window and rule.days else 0
-    steps = tuple(t for t in steps_in(starts, rule.window) if first <= (starts[t] - opens) // DAY + 1 <= last)
+    steps = [t for t in steps_in(starts, rule.window) if first <= (starts[t] - opens) // DAY + 1 <= last]
     if not steps:
         raise ValueError(f"{place}.{'days' if rule.days else 'window'}: {_no_step(case, starts)}")
-    points = tuple((name, steps) for name in _subjects(rule, f"{place}.of", case, unavailable))
-    for side, other in (SIDES, SIDES[::-1]):
-        if getattr(rule, side) is not None:
-            yield Limit(rule.model_copy(update={other: None}), "request", points)
+    if blocks := _blocks(rule, _subjects(problem, rule, f"{place}.of"), np.array(steps)):
+        yield from (
+            Limit(side, "request", rule_words(side, case), blocks, rule.quantity) for side in _sides(rule)
+        )
 
 
-def _subjects(rule: Rule, place: str, case: Case, unavailable: frozenset[str]) -> tuple[str, ...]:
-    if rule.quantity == "import_kw":
-        return (SUBSTATION,)
-    if rule.quantity == "voltage":
-        if rule.of is not None and rule.of not in case.bus_index:
+def _subjects(problem: Problem, rule: Rule, place: str) -> tuple[str, ...]:
+    case, of = problem.case, rule.of
+    match QUANTITIES[rule.quantity].of:
+        case "feeder":
+            return (SUBSTATION,)
+        case "bus" if of is None or of in case.bus_index:
+            return case.buses if of is None else (of,)
+        case "bus":
+            raise ValueError(f"{place}: unknown bus {of!r} in {case.name}. {suggest(str(of), case.buses)}")
+        case "line" if of is None or of in case.lines_by_name:
+            return tuple(case.line_index) if of is None else (case.lines_by_name[of].name,)
+        case "line":
             raise ValueError(
-                f"{place}: unknown bus {rule.of!r} in {case.name}. {suggest(rule.of, case.buses)}"
+                f"{place}: {case.name} has no closed line {of!r}. {suggest(str(of), case.line_index)}"
             )
-        return case.buses if rule.of is None else (rule.of,)
-    if rule.quantity == "current_a":
-        names = tuple(line.name for line in case.lines)
-        if rule.of is not None and rule.of not in case.lines_by_name:
-            raise ValueError(
-                f"{place}: {case.name} has no closed line {rule.of!r}. {suggest(rule.of, names)}"
-            )
-        return names if rule.of is None else (case.lines_by_name[rule.of].name,)
-    owner = OWNER_TYPE.get(rule.quantity)
-    owners = ("pv", "wind") if owner == "pv" else (owner,)
-    word = rule.of if rule.of is not None else str(owner)
-    devices = (
-        _devices(case, word, place) if rule.of is not None else [d for d in case.devices if d.type in owners]
-    )
+    owners = types_with(rule.quantity)
+    devices = _devices(case, of, place) if of is not None else [d for d in case.devices if d.type in owners]
     if not devices:
-        raise ValueError(f"{place}: {case.name} has no device of type {word}.")
-    if owner and devices[0].type not in owners:
-        raise ValueError(f"{place}: {rule.quantity} is for devices of type {owner}, which {word} is not.")
-    if rule.quantity == "soc" and not (devices := [device for device in devices if device.has_level]):
-        raise ValueError(f"{place}: {word} is not controllable, so it has no level to keep.")
+        raise ValueError(f"{place}: {case.name} has no device of type {of or owners[0]}.")
+    if devices[0].type not in owners:
+        raise ValueError(
+            f"{place}: {rule.quantity} is for devices of type {' or '.join(owners)}, which {of} is not."
+        )
+    if not (devices := [device for device in devices if device.has(rule.quantity)]):
+        raise ValueError(
+            f"{place}: {of or owners[0]} is not controllable, so it has no {rule.quantity} to keep."
+        )
     # A rule on a type passes over units that are out; a rule on one unit by name does not.
-    return tuple(d.name for d in devices if d.name == rule.of or d.name not in unavailable)
+    return tuple(d.name for d in devices if d.name == of or d.name not in problem.unavailable)
 
 
-def _band(case: Case, step_count: int, requested: list[Limit]) -> Iterator[Limit]:
+def _band(problem: Problem) -> Iterator[Limit]:
     """The case's voltage band, wherever no rule sets that bound."""
-    every_step = tuple(range(step_count))
-    for side, value in zip(SIDES, (case.voltage_min, case.voltage_max), strict=True):
-        free = dict.fromkeys(case.buses, every_step)
-        for limit in requested:
-            if limit.rule.quantity == "voltage" and limit.side == side:
+    case = problem.case
+    for rule in _sides(Rule(quantity="voltage", min=case.voltage_min, max=case.voltage_max)):
+        free = np.ones((len(case.buses), problem.steps), dtype=bool)
+        for limit in problem.limits:
+            if limit.series == "voltage" and (limit.side == "min") == (rule.max is None):
                 for buses, steps in limit.blocks:
-                    ruled = set(steps.tolist())
-                    free |= {bus: tuple(t for t in free[bus] if t not in ruled) for bus in buses}
-        rule = Rule.model_validate({"quantity": "voltage", side: value})
-        yield Limit(rule, "band", tuple((bus, steps) for bus, steps in free.items() if steps))
+                    free[np.array([[case.bus_index[bus]] for bus in buses]), steps] = False
+        alike = defaultdict(list)
+        for bus, is_free in zip(case.buses, free, strict=True):
+            alike[is_free.tobytes()].append(bus)
+        blocks = [
+            Block(tuple(same), np.flatnonzero(free[case.bus_index[same[0]]])) for same in alike.values()
+        ]
+        if kept := tuple(block for block in blocks if block.steps.size):
+            yield Limit(rule, "band", f"{rule_words(rule, case)} (the case's band)", kept, "voltage")
 
 
-def _line_ratings(case: Case, step_count: int) -> Iterator[Limit]:
-    every_step = tuple(range(step_count))
-    for line in case.lines:
+def _line_ratings(problem: Problem) -> Iterator[Limit]:
+    for line in problem.case.lines:
         if line.max_a is not None:
             rule = Rule(quantity="current_a", of=line.name, max=line.max_a)
-            yield Limit(rule, "rating", ((line.name, every_step),))
+            blocks = (Block((line.name,), np.arange(problem.steps)),)
+            yield Limit(rule, "rating", f"{rule_words(rule, problem.case)} (its rating)", blocks, "current_a")
+
+
+def _duties(problem: Problem) -> Iterator[Limit]:
+    for device in problem.available:
+        for duty in device.duties(problem):
+            rule = Rule(quantity=duty.quantity, of=device.name, min=duty.min, max=duty.max, take=duty.take)
+            if blocks := _blocks(rule, (device.name,), np.arange(problem.steps)[duty.steps]):
+                says, series = f"{device.name} {duty.says}", duty.series or duty.quantity
+                yield from (Limit(side, "device", says, blocks, series) for side in _sides(rule))

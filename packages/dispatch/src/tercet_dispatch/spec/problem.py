@@ -1,88 +1,68 @@
 """A spec posed on a case: the steps to plan, the forecasts for them, and every limit that must hold."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tercet_dispatch.case import Case, Control, Device, Phasors, Positions, Series
+from tercet_dispatch.arrays import Flags, Indices, Phasors, Positions, Series
+from tercet_dispatch.case import Case, Control
 from tercet_dispatch.clock import DAY
-from tercet_dispatch.spec.schema import Forecast, Quantity, Rule, Spec
-
-Side = Literal["min", "max"]
-SIDES: tuple[Side, ...] = ("min", "max")
-SUBSTATION = "substation"
-OWNER_TYPE: dict[Quantity, str] = {"soc": "bess", "curtailed_kw": "pv"}
+from tercet_dispatch.devices import Device
+from tercet_dispatch.spec.limit import Limit
+from tercet_dispatch.spec.schema import Spec
 
 
-@dataclass(frozen=True)
-class Limit:
-    """One side of a rule, of the case's voltage band or of a line's rating, and the points it covers."""
+class Ratings(NamedTuple):
+    """What a device can do, by step."""
 
-    rule: Rule  # with only this side set
-    source: Literal["request", "band", "rating"]
-    points: tuple[tuple[str, tuple[int, ...]], ...]  # each bus, line or device, with its steps
-
-    @property
-    def side(self) -> Side:
-        return "min" if self.rule.min is not None else "max"
+    p_min_kw: Series
+    p_max_kw: Series
+    q_min_kvar: Series
+    q_max_kvar: Series
+    s_max_kva: Series
+    alone_kva: Phasors  # what it injects with no schedule
 
     @property
-    def value(self) -> float:
-        return float(getattr(self.rule, self.side))
-
-    @property
-    def sign(self) -> int:
-        """+1 for a cap, and −1 for a floor."""
-        return 1 if self.side == "max" else -1
-
-    def moved_to(self, value: float) -> "Limit":
-        return replace(self, rule=self.rule.model_copy(update={self.side: value}))
-
-    @cached_property
-    def blocks(self) -> list[tuple[list[str], NDArray[np.int64]]]:
-        """The points, with the names that share their steps put together."""
-        names_by_steps = defaultdict(list)
-        for name, steps in self.points:
-            names_by_steps[steps].append(name)
-        return [(names, np.array(steps)) for steps, names in names_by_steps.items()]
+    def reach_kva(self) -> Series:
+        return np.asarray(np.hypot(np.abs(self[:2]).max(axis=0), np.abs(self[2:4]).max(axis=0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     case: Case
     spec: Spec
-    starts: tuple[int, ...]
+    planned: slice  # which of the case's steps
     unavailable: frozenset[str]
-    limits: tuple[Limit, ...]
-    controls: tuple[Control, ...] = ()  # as the spec narrows them
+    controls: tuple[Control, ...]  # as the spec narrows them
+    limits: tuple[Limit, ...] = ()
 
     @property
     def hours(self) -> float:
         """The length of a step."""
         return self.case.step_minutes / 60
 
+    @property
+    def steps(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def starts(self) -> tuple[int, ...]:
+        return self.case.starts[self.planned]
+
     @cached_property
     def times(self) -> tuple[str, ...]:
         return tuple(map(self.case.time_label, self.starts))
 
     @cached_property
-    def planned(self) -> slice:
-        """Which of the case's steps these are."""
-        first = self.case.starts.index(self.starts[0])
-        return slice(first, first + len(self.starts))
+    def day(self) -> Indices:
+        """Of each step, counted from 1 as the case counts them."""
+        return np.array([start // DAY + 1 for start in self.starts])
 
     @cached_property
     def available(self) -> tuple[Device, ...]:
         return tuple(device for device in self.case.devices if device.name not in self.unavailable)
-
-    @cached_property
-    def day(self) -> NDArray[np.int64]:
-        """Of each step, counted from 1 as the case counts them."""
-        return np.array([start // DAY + 1 for start in self.starts])
 
     @cached_property
     def movable(self) -> tuple[Control, ...]:
@@ -90,71 +70,56 @@ class Problem:
 
     def positions(self, given: Positions | None = None) -> Positions:
         """For every control. One that is not given stays where it starts."""
-        held = {control.name: np.full(len(self.starts), control.position_init) for control in self.controls}
+        held = {control.name: np.full(self.steps, control.position_init) for control in self.controls}
         return {**held, **(given or {})}
+
+    def profile(self, kind: str, column: str | None = None) -> Series:
+        """The profile of this kind, or the named column in its place, as the spec scales that kind."""
+        factor = next((by for name, by in self.spec.scale.items() if name == kind), 1.0)
+        return self.case.profiles[column or kind][self.planned] * factor
+
+    @cached_property
+    def loads(self) -> list[tuple[Phasors, Series]]:
+        """Nominal kVA by bus, and the share of it that is drawn in each step."""
+        return [(kva, self.profile("load", column)) for column, kva in self.case.load_kva_by_profile.items()]
 
     @cached_property
     def load_kva(self) -> Phasors:
         """Bus by step."""
-        parts = self.case.load_kva_by_profile.items()
-        each = [np.outer(kva, self.profile("load", column)) for column, kva in parts]
-        return np.asarray(np.sum(each, axis=0), dtype=complex)
+        return np.asarray(sum(np.outer(kva, share) for kva, share in self.loads))
 
     @cached_property
     def total_load_kw(self) -> Series:
-        """By step."""
         return np.asarray(self.load_kva.real.sum(axis=0))
 
-    def profile(self, kind: Forecast, column: str | None = None) -> Series:
-        """The profile of this kind, or the named column in its place, as the spec scales that kind."""
-        return self.case.profiles[column or kind][self.planned] * self.spec.scale.get(kind, 1.0)
+    @cached_property
+    def ratings(self) -> dict[str, Ratings]:
+        return {device.name: self._ratings(device) for device in self.case.devices}
 
-    def share(self, device: Device) -> Series:
-        """How much of p_max_kw it gives if left alone: 0, unless it is PV, wind or not controllable."""
-        if device.name in self.unavailable or (device.controllable and not device.follows_weather):
-            return np.zeros(len(self.starts))
-        if device.follows_weather:
-            return self.profile("pv" if device.type == "pv" else "wind", device.profile)
-        return (
-            self.case.profiles[device.profile][self.planned] if device.profile else np.ones(len(self.starts))
+    @cached_property
+    def base_kva(self) -> float:
+        """A round figure near a quarter of the load."""
+        load_kva = np.hypot(self.case.load_kw, self.case.load_kvar).sum()
+        return float(f"{max(load_kva, 4, *(device.rating_kva for device in self.available)) / 4:.1g}")
+
+    @cached_property
+    def dearest_kwh(self) -> float:
+        return float(np.abs([*self.profile("price"), *(d.cost_per_kwh for d in self.available)]).max()) or 1.0
+
+    def held_at_zero(self, name: str) -> Flags:
+        """The steps in which a rule allows this device no active power."""
+        held = np.zeros(self.steps, dtype=bool)
+        for limit in self.limits:
+            if (limit.series, limit.rule.take, limit.rule.max) == ("p_kw", "each", 0):
+                for names, steps in limit.blocks:
+                    held[steps] |= name in names
+        return held
+
+    def _ratings(self, device: Device) -> Ratings:
+        s_max_kva, is_in = (
+            np.full(self.steps, device.s_max_kva or np.inf),
+            device.name not in self.unavailable,
         )
-
-    def forecast_kw(self, device: Device) -> Series:
-        return self.share(device) * device.p_max_kw
-
-    def forecast_kvar(self, device: Device) -> Series:
-        """0 for a device that is controllable."""
-        return self.share(device) * device.q_kvar
-
-    def is_running(self, device: Device) -> NDArray[np.bool_]:
-        """By step. A generator with a minimum is stopped while a rule holds it at 0 kW."""
-        running = np.full(len(self.starts), device.name not in self.unavailable)
-        for limit in self.limits if device.p_min_kw else ():
-            if device.name in self.stopped_by(limit):
-                running[list(dict(limit.points)[device.name])] = False
-        return running
-
-    def p_range_kw(self, device: Device) -> tuple[Series, Series]:
-        """By step."""
-        if not device.controllable:
-            return self.forecast_kw(device), self.forecast_kw(device)
-        if device.follows_weather:
-            return np.zeros(len(self.starts)), self.forecast_kw(device)
-        low, running = -device.p_max_kw if device.type == "bess" else device.p_min_kw, self.is_running(device)
-        return np.where(running, low, 0.0), np.where(running, device.p_max_kw, 0.0)
-
-    def q_range_kvar(self, device: Device) -> tuple[Series, Series]:
-        """By step."""
-        reach = np.where(self.is_running(device), device.q_max_kvar, 0.0)
-        return self.forecast_kvar(device) - reach, self.forecast_kvar(device) + reach
-
-    def ramp_kw(self, device: Device) -> Series:
-        """The most that it moves between steps. Starting and stopping pass over what is below its minimum."""
-        most = np.inf if device.ramp_kw_per_h is None else device.ramp_kw_per_h * self.hours
-        return np.maximum(most, abs(np.diff(self.p_range_kw(device)[0])))
-
-    def stopped_by(self, limit: Limit) -> set[str]:
-        """The generators with a minimum that this limit holds at 0 kW."""
-        if (limit.rule.quantity, limit.rule.max) != ("p_kw", 0):
-            return set()
-        return {d.name for d in self.available if d.p_min_kw} & {name for name, _ in limit.points}
+        ranges = (*device.p_range_kw(self), *device.q_range_kvar(self), device.left_alone(self))
+        p_min, p_max, q_min, q_max, alone = (np.zeros(self.steps) + is_in * np.asarray(x) for x in ranges)
+        return Ratings(p_min, p_max, q_min, q_max, s_max_kva, alone.astype(complex))

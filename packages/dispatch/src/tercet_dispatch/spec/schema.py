@@ -6,23 +6,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, model_validator
 
 from tercet_core import InputError
-from tercet_core.errors import validated
+from tercet_core.errors import suggest, validated
 from tercet_core.files import check_format, read_json
 from tercet_dispatch.clock import DAY, clock, parse_clock
+from tercet_dispatch.spec.quantities import QUANTITIES
 
 FORMAT = 1
 
 Objective = Literal["cost", "loss", "peak_import", "curtailment", "voltage_deviation"]
-Quantity = Literal["voltage", "import_kw", "current_a", "p_kw", "q_kvar", "soc", "curtailed_kw"]
-Profile = Literal["load", "pv", "price"]  # every case has these
 Forecast = Literal["load", "pv", "price", "wind"]
-
-_PLAUSIBLE: dict[Quantity, tuple[float, float, str]] = {
-    "voltage": (0, 2, "in p.u., such as 0.95"),
-    "soc": (0, 1, "a share from 0 to 1"),
-    "current_a": (0, 1e12, "never negative"),
-    "curtailed_kw": (0, 1e12, "never negative"),
-}
 
 
 def _tidy_window(window: tuple[str, str]) -> tuple[str, str]:
@@ -38,6 +30,12 @@ def _days_in_order(days: tuple[int, int]) -> tuple[int, int]:
     return days
 
 
+def _known_quantity(name: str) -> str:
+    if name not in QUANTITIES:
+        raise ValueError(f"unknown quantity {name!r:.40}. {suggest(name, QUANTITIES).rstrip('.')}")
+    return name
+
+
 Window = Annotated[tuple[str, str], AfterValidator(_tidy_window)]
 Days = Annotated[tuple[StrictInt, StrictInt], AfterValidator(_days_in_order)]
 Number = Annotated[float, Field(strict=True, ge=-1e12, le=1e12)]
@@ -50,8 +48,11 @@ class _Part(BaseModel):
 class Rule(_Part):
     """`quantity` [of `of`] stays between `min` and `max` [during `window`] [on `days`]."""
 
-    quantity: Quantity = Field(description="what is limited")
+    quantity: Annotated[str, AfterValidator(_known_quantity)] = Field(description="what is limited")
     of: str | None = Field(default=None, description="a bus, line, device or type of device (default: all)")
+    take: Literal["each", "change"] = Field(
+        default="each", description="each step, or the change to the next"
+    )
     min: Number | None = Field(default=None, description="in the quantity's unit")
     max: Number | None = Field(default=None, description="in the quantity's unit")
     window: Window | None = Field(default=None, description="start and end; it may wrap past midnight")
@@ -64,11 +65,13 @@ class Rule(_Part):
             raise ValueError("a rule needs min, max or both")
         if bounds != sorted(bounds):
             raise ValueError(f"min {self.min:g} is above max {self.max:g}")
-        low, high, meaning = _PLAUSIBLE.get(self.quantity, (-1e12, 1e12, ""))
-        if wrong := [bound for bound in bounds if not low <= bound <= high]:
-            raise ValueError(f"{self.quantity} is {meaning}, so it cannot be {wrong[0]:g}")
-        if self.quantity == "import_kw" and self.of is not None:
-            raise ValueError("import_kw is measured at the slack bus, so it takes no 'of'")
+        quantity = QUANTITIES[self.quantity]
+        if self.take == "each" and (wrong := [b for b in bounds if not quantity.low <= b <= quantity.high]):
+            raise ValueError(f"{self.quantity} is {quantity.meaning}, so it cannot be {wrong[0]:g}")
+        if self.take == "change" and quantity.of in ("bus", "line"):
+            raise ValueError(f"the change of {self.quantity} cannot be limited")
+        if quantity.of == "feeder" and self.of is not None:
+            raise ValueError(f"{self.quantity} is measured at the slack bus, so it takes no 'of'")
         if self.quantity in ("p_kw", "q_kvar") and self.of is None:
             raise ValueError(f"{self.quantity} needs 'of': a device or a type of device")
         return self

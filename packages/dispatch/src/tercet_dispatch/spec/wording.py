@@ -1,11 +1,15 @@
 """A spec in plain words: what was understood, and what was assumed."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import parse_clock
-from tercet_dispatch.spec.problem import OWNER_TYPE, Limit, Problem
-from tercet_dispatch.spec.schema import Objective, Quantity, Rule
+from tercet_dispatch.devices import KINDS, Device
+from tercet_dispatch.spec.limit import Limit
+from tercet_dispatch.spec.problem import Problem
+from tercet_dispatch.spec.quantities import QUANTITIES
+from tercet_dispatch.spec.schema import Objective, Rule
 
 MOST_LISTED = 12
 OBJECTIVES: dict[Objective, tuple[str, str]] = {
@@ -15,30 +19,7 @@ OBJECTIVES: dict[Objective, tuple[str, str]] = {
     "curtailment": ("PV curtailment", "kWh"),
     "voltage_deviation": ("voltage deviation", "p.u."),
 }
-UNITS: dict[Quantity, str] = {
-    "voltage": "p.u.",
-    "import_kw": "kW",
-    "current_a": "A",
-    "p_kw": "kW",
-    "q_kvar": "kvar",
-    "soc": "%",
-    "curtailed_kw": "kW",
-}
-TYPE_NOUNS = {
-    "pv": "PV unit",
-    "dg": "generator",
-    "bess": "battery",
-    "svc": "SVC",
-    "wind": "wind turbine",
-    "tap": "tap changer",
-    "capacitor": "capacitor bank",
-}
-_QUANTITY_NOUNS: dict[Quantity, str] = {
-    "p_kw": "active power",
-    "q_kvar": "reactive power",
-    "soc": "state of charge",
-    "curtailed_kw": "curtailment",
-}
+_CONTROL_NOUNS = {"tap": "tap changer", "capacitor": "capacitor bank"}
 _PROFILE_NOUNS = {"load": "Load is", "pv": "PV is", "price": "Prices are", "wind": "Wind is"}
 
 
@@ -56,7 +37,7 @@ def understood(problem: Problem) -> list[str]:
         if c in out and c.type == "tap"
     ]
     for word, most in spec.max_operations.items():
-        who = word if any(control.name == word for control in case.controls) else f"Each {TYPE_NOUNS[word]}"
+        who = word if any(control.name == word for control in case.controls) else f"Each {noun(word)}"
         lines.append(f"{who} {cap_words(most)}.")
     lines += [f"{_PROFILE_NOUNS[name]} {by * 100:.6g}% of forecast." for name, by in spec.scale.items()]
     return lines + [sentence(rule_words(rule, case)) for rule in spec.rules]
@@ -78,8 +59,7 @@ def assumed(problem: Problem) -> list[str]:
     if fixed := [device.name for device in problem.available if not device.controllable]:
         names = listed(fixed if len(fixed) <= 8 else [*fixed[:7], f"{len(fixed) - 7} more"])
         lines.append(f"These are not controllable, so they inject just what the case gives: {names}.")
-    if any(device.has_level for device in problem.available):
-        lines.append("Each battery ends no emptier than it starts.")
+    lines += dict.fromkeys(filter(None, (device.assumption for device in problem.available)))
     if problem.movable:
         lines.append("Taps and capacitors take whole positions, within the case's caps on daily operations.")
     if held := [control.name for control in problem.case.controls if control.is_fixed]:
@@ -107,8 +87,8 @@ def _surprises(problem: Problem) -> Iterator[str]:
                 "it covers only the steps that start inside it."
             )
         units = {device.name for device in case.devices if device.type == rule.of}
-        if units and units <= problem.unavailable and rule.quantity not in ("voltage", "current_a"):
-            yield f"No {TYPE_NOUNS[str(rule.of)]} is available, so a rule on each has no effect."
+        if units and units <= problem.unavailable and QUANTITIES[rule.quantity].of == "device":
+            yield f"No {noun(str(rule.of))} is available, so a rule on each has no effect."
 
 
 def rule_words(rule: Rule, case: Case) -> str:
@@ -121,18 +101,25 @@ def rule_words(rule: Rule, case: Case) -> str:
     return f"{_subject(rule, case)} stays {_bounds(rule)}{during}{_sign_note(rule, case)}"
 
 
-def limit_words(limit: Limit, case: Case) -> str:
-    source = {"request": "", "band": " (the case's band)", "rating": " (its rating)"}[limit.source]
-    return rule_words(limit.rule, case) + source
+def equipment(problem: Problem) -> str:
+    """The mathematics of the kinds of device that take part."""
+    return "\n\n".join({inspect.getdoc(kind) or "": None for kind in (Device, *map(type, problem.available))})
+
+
+def noun(kind: str) -> str:
+    return KINDS[kind].noun if kind in KINDS else _CONTROL_NOUNS[kind]
+
+
+def types_with(quantity: str) -> list[str]:
+    return [name for name, kind in KINDS.items() if quantity in ("p_kw", "q_kvar", *kind.quantities)]
 
 
 def cap_words(operations: int) -> str:
     return f"operates at most {'once' if operations == 1 else f'{operations} times'} a day"
 
 
-def place_words(quantity: Quantity, name: str) -> str:
-    places = {"voltage": f"bus {name}", "current_a": f"line {name}", "import_kw": "the substation"}
-    return places.get(quantity, name)
+def place_words(limit: Limit, name: str) -> str:
+    return {"feeder": "the substation", "device": name}.get(limit.quantity.of, f"{limit.quantity.of} {name}")
 
 
 def amount(value: float, unit: str) -> str:
@@ -161,32 +148,35 @@ def _horizon(problem: Problem) -> str:
 
 
 def _subject(rule: Rule, case: Case) -> str:
-    if rule.quantity == "import_kw":
-        return "import"
-    if rule.quantity == "voltage":
-        return f"voltage at bus {rule.of}" if rule.of else "voltage at every bus"
-    if rule.quantity == "current_a":
-        return f"current in line {rule.of}" if rule.of else "current in every line"
-    word = rule.of or OWNER_TYPE[rule.quantity]
-    if rule.of is None and word == "pv" and case.has_wind:
-        return "curtailment of each available PV unit and wind turbine"
-    named = any(device.name == rule.of for device in case.devices)
-    return f"{_QUANTITY_NOUNS[rule.quantity]} of {word if named else 'each available ' + TYPE_NOUNS[word]}"
+    quantity = QUANTITIES[rule.quantity]
+    what = f"the change in {quantity.noun}" if rule.take == "change" else quantity.noun
+    if quantity.of == "feeder":
+        return what
+    if quantity.of != "device":
+        place = f"{quantity.of} {rule.of}" if rule.of else f"every {quantity.of}"
+        return f"{what} {'at' if quantity.of == 'bus' else 'in'} {place}"
+    if any(device.name == rule.of for device in case.devices):
+        return f"{what} of {rule.of}"
+    kinds = (
+        [rule.of] if rule.of else [kind for kind in types_with(rule.quantity) if case.devices_called(kind)]
+    )
+    return f"{what} of each available {' and '.join(map(noun, kinds))}"
 
 
 def _bounds(rule: Rule) -> str:
-    low, high = (None if b is None else amount(b, UNITS[rule.quantity]) for b in (rule.min, rule.max))
+    low, high = (
+        None if b is None else amount(b, QUANTITIES[rule.quantity].unit) for b in (rule.min, rule.max)
+    )
     if low and high:
         return f"at {low}" if low == high else f"between {low} and {high}"
     return f"at or above {low}" if low else f"at or below {high}"
 
 
 def _sign_note(rule: Rule, case: Case) -> str:
-    if (
-        not any(bound is not None and bound <= 0 for bound in (rule.min, rule.max))
-        or rule.min == rule.max == 0
-    ):
+    if rule.quantity == "p_kw" and not any(d.has("charge_kw") for d in case.devices_called(rule.of or "")):
         return ""
-    if rule.quantity == "p_kw" and case.devices_called(rule.of or "")[0].type == "bess":
-        return " (negative is charging)"
-    return {"import_kw": " (negative is export)", "q_kvar": " (negative is absorbing)"}.get(rule.quantity, "")
+    is_ambiguous = (
+        any(b is not None and b <= 0 for b in (rule.min, rule.max)) and not rule.min == rule.max == 0
+    )
+    negative = QUANTITIES[rule.quantity].negative
+    return f" (negative is {negative})" if negative and is_ambiguous and rule.take == "each" else ""

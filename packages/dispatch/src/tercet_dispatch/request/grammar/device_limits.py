@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tercet_dispatch.case import Device
+from tercet_dispatch.devices import Device
 from tercet_dispatch.request.grammar.bounds import Bounds, Range
 from tercet_dispatch.request.grammar.clause import Clause, UnclearError
-from tercet_dispatch.spec import Quantity
+from tercet_dispatch.request.reading import Quantity
 
 Found = tuple[Quantity, str | None, Range]
 
@@ -119,4 +119,4 @@ def _level(
         and (words or bounds.high is None)
         and (len(batteries) == 1 or clause.has("each"))
     ):
-        yield from (("soc", battery.name, bounds.times(1 / battery.capacity_kwh)) for battery in batteries)
+        yield from (("soc", battery.name, bounds.times(1 / battery.stores_kwh)) for battery in batteries)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from tercet_dispatch.case import Case, Device
+from tercet_dispatch.case import Case
+from tercet_dispatch.devices import Device
 from tercet_dispatch.request.tuned.building.places import bus_named, digits, places
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError, found
 from tercet_dispatch.request.tuned.pieces import Piece
@@ -112,7 +113,7 @@ def _is_generic(clause: Clause, thing: Piece) -> bool:
 def _by_size(clause: Clause, units: Sequence[Device], largest: bool) -> str:
     """The unit that is the largest, or the smallest, by every rating that tells units apart."""
     ratings = [
-        (unit.p_max_kw, unit.capacity_kwh or 0, 0 if unit.p_max_kw else unit.q_max_kvar) for unit in units
+        (unit.p_max_kw, unit.stores_kwh or 0, 0 if unit.p_max_kw else unit.q_max_kvar) for unit in units
     ]
     extreme = tuple(map(max if largest else min, zip(*ratings, strict=True)))
     if ratings.count(extreme) != 1:
@@ -148,5 +149,5 @@ def _located(clause: Clause, thing: Piece, units: Sequence[Device], locator: Pie
 
 
 def _is_rated(unit: Device, rating: Piece) -> bool:
-    ratings = ((unit.p_max_kw, "kW"), (unit.capacity_kwh, "kWh"), (unit.q_max_kvar, "kvar"))
+    ratings = ((unit.p_max_kw, "kW"), (unit.stores_kwh, "kWh"), (unit.q_max_kvar, "kvar"))
     return (rating.value.value, rating.value.unit) in ratings

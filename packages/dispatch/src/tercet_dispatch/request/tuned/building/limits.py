@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from tercet_dispatch.case import Case, Device
+from tercet_dispatch.case import Case
+from tercet_dispatch.devices import Device
 from tercet_dispatch.request.language import Amount
+from tercet_dispatch.request.reading import Quantity
 from tercet_dispatch.request.tuned.building import places
 from tercet_dispatch.request.tuned.building.devices import THINGS, devices
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError
 from tercet_dispatch.request.tuned.labels import BANS, MEASURES, NETWORK_MEASURES, SIDES
-from tercet_dispatch.spec import Quantity
 
 Range = tuple[float | None, float | None]
 Found = tuple[Quantity, str | None, Range]
@@ -123,7 +124,7 @@ def _level(clause: Clause, battery: Device) -> Range:
         raise DoubtError(clause, "a rule can hold a level only throughout a window, not by a deadline")
     if clause.says("energy_moved"):
         raise DoubtError(clause, "it could be a level, or an amount of energy over time")
-    return _range(clause, {"%": 0.01, None: 1, "kWh": 1 / battery.capacity_kwh})
+    return _range(clause, {"%": 0.01, None: 1, "kWh": 1 / battery.stores_kwh})
 
 
 def _voltage(clause: Clause, bus: str | None, case: Case) -> Range:

@@ -1,14 +1,16 @@
 """What happens on the feeder when a schedule is carried out. Every reported figure comes from here."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from tercet_dispatch.case import Control, Positions, Series
-from tercet_dispatch.check.powerflow import PowerFlow, power_flow
-from tercet_dispatch.spec import Limit, Objective, Problem, Quantity
-from tercet_dispatch.spec.problem import SUBSTATION
+from tercet_dispatch.arrays import Positions, Series
+from tercet_dispatch.case import Control
+from tercet_dispatch.spec import Objective, Problem
+from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
+from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
 
 
 @dataclass(frozen=True)
@@ -28,28 +30,32 @@ class Operation:
     flow: PowerFlow
 
     @cached_property
-    def series(self) -> dict[Quantity, dict[str, Series]]:
-        """Each quantity that a rule can name, by bus, line or device."""
-        case, p_kw = self.problem.case, self.schedule.p_kw
-        return {
-            "voltage": dict(zip(case.buses, self.flow.voltage, strict=True)),
-            "current_a": dict(zip(case.line_index, self.flow.current_a, strict=True)),
-            "import_kw": {SUBSTATION: self.flow.import_kw},
-            "p_kw": p_kw,
-            "q_kvar": self.schedule.q_kvar,
-            "soc": self._battery_levels(),
-            "curtailed_kw": {
-                d.name: np.maximum(self.problem.forecast_kw(d) - p_kw[d.name], 0)
-                for d in case.devices
-                if d.follows_weather
-            },
-        }
+    def devices(self) -> dict[str, dict[str, Series]]:
+        """Each one's series, from its set-points alone."""
+        measured = {}
+        for device in self.problem.case.devices:
+            given = {"p_kw": self.schedule.p_kw[device.name], "q_kvar": self.schedule.q_kvar[device.name]}
+            measured[device.name] = given | device.measure(self.problem, given)
+        return measured
 
-    def limited_by(self, limit: Limit) -> dict[str, Series]:
-        """What a limit is held against. One on a current holds at both ends of the line."""
-        if (limit.rule.quantity, limit.side) == ("current_a", "min"):
-            return dict(zip(self.problem.case.line_index, self.flow.least_current_a, strict=True))
-        return self.series[limit.rule.quantity]
+    @cached_property
+    def series(self) -> dict[str, dict[str, Series]]:
+        """Each quantity, by bus, line or device."""
+        series: dict[str, dict[str, Series]] = defaultdict(dict)
+        places = {
+            "bus": self.problem.case.buses,
+            "line": self.problem.case.line_index,
+            "feeder": [SUBSTATION],
+        }
+        for name, quantity in QUANTITIES.items():
+            if quantity.of in places:
+                series[name] = dict(
+                    zip(places[quantity.of], np.atleast_2d(getattr(self.flow, name)), strict=True)
+                )
+        for device, measured in self.devices.items():
+            for name, values in measured.items():
+                series[name][device] = values
+        return series
 
     def moves(self, control: Control) -> Series:
         """Its operations in each step."""
@@ -72,9 +78,8 @@ class Operation:
 
     @cached_property
     def cost_per_h(self) -> Series:
-        p_kw = self.schedule.p_kw
-        running = sum(d.cost_per_kwh * np.maximum(p_kw[d.name], 0) for d in self.problem.case.devices)
-        return self.problem.profile("price") * self.flow.import_kw + running
+        parts = [part for d in self.problem.available for part in d.costs(self.devices[d.name], 1).values()]
+        return np.asarray(self.problem.profile("price") * self.flow.import_kw + sum(parts))
 
     @cached_property
     def objectives(self) -> dict[Objective, float]:
@@ -90,17 +95,6 @@ class Operation:
     @property
     def objective(self) -> float:
         return self.objectives[self.problem.spec.objective]
-
-    def _battery_levels(self) -> dict[str, Series]:
-        """From the net set-point alone, so a battery cannot charge and discharge at once."""
-        levels = {}
-        for battery in (device for device in self.problem.case.devices if device.has_level):
-            p_kw = self.schedule.p_kw[battery.name]
-            drained_kw = np.where(p_kw > 0, p_kw / battery.efficiency, p_kw * battery.efficiency)
-            levels[battery.name] = (
-                battery.soc_init - np.cumsum(drained_kw) * self.problem.hours / battery.capacity_kwh
-            )
-        return levels
 
 
 def replay(problem: Problem, schedule: Schedule) -> Operation:

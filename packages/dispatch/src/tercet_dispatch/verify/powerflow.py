@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet_dispatch.case import Case, Phasors, Positions, Series
+from tercet_dispatch.arrays import Phasors, Positions, Series
+from tercet_dispatch.case import Case
 
 MAX_SWEEPS = 500
 TOLERANCE_PU = 1e-11

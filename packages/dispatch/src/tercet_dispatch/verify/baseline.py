@@ -5,19 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.check.operation import Operation, Schedule, replay
-from tercet_dispatch.check.powerflow import PowerFlow, power_flow
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.spec import Problem
+from tercet_dispatch.verify.operation import Operation, Schedule, replay
+from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
 
 SHARES_OF_SUPPORT = (1.0, 0.5, 0.25, 0.1)
 
 
 def uncontrolled(problem: Problem) -> Operation:
     """Every device as if left alone. Raises `OverloadError` where control cannot help."""
-    devices = problem.case.devices
-    p_kw = {device.name: problem.forecast_kw(device) for device in devices}
-    q_kvar = {device.name: problem.forecast_kvar(device) for device in devices}
+    p_kw = {name: ratings.alone_kva.real for name, ratings in problem.ratings.items()}
+    q_kvar = {name: ratings.alone_kva.imag for name, ratings in problem.ratings.items()}
     operation = replay(problem, Schedule(problem.times, p_kw, q_kvar))
     hopeless = operation.flow.collapsed
     for share in SHARES_OF_SUPPORT:
@@ -39,14 +38,11 @@ def uncontrolled(problem: Problem) -> Operation:
 
 def _support(problem: Problem, share: float) -> Schedule:
     """Every device, tap and capacitor at this share of the most that it can do to hold the voltage up."""
-    steps, devices = len(problem.times), problem.case.devices
-    p_kw = {
-        d.name: problem.p_range_kw(d)[1] * (1 if d.follows_weather or not d.controllable else share)
-        for d in devices
-    }
-    q_kvar = {d.name: problem.q_range_kvar(d)[1] * (share if d.controllable else 1) for d in devices}
+    ratings = problem.ratings.items()
+    p_kw = {name: r.alone_kva.real + share * (r.p_max_kw - r.alone_kva.real) for name, r in ratings}
+    q_kvar = {name: r.alone_kva.imag + share * (r.q_max_kvar - r.alone_kva.imag) for name, r in ratings}
     position = {
-        c.name: np.full(steps, round(share * (c.position_max if c.step > 0 else c.position_min)))
+        c.name: np.full(problem.steps, round(share * (c.position_max if c.step > 0 else c.position_min)))
         for c in problem.controls
     }
     return Schedule(problem.times, p_kw, q_kvar, position)

@@ -1,0 +1,129 @@
+"""What every kind of device has, and what each may add."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
+
+from tercet_dispatch.arrays import Series
+
+if TYPE_CHECKING:
+    from tercet_dispatch.model.algebra import Expression
+    from tercet_dispatch.model.assembly import Model
+    from tercet_dispatch.spec import Problem
+
+KINDS: dict[str, type["Device"]] = {}
+
+Values = TypeVar("Values", Series, "Expression")  # by step: a schedule's, or the model's
+
+
+class Duty(NamedTuple):
+    """A rule that a device brings with it. It is kept, checked and blamed as the operator's own rules are."""
+
+    says: str
+    quantity: str
+    min: float | None = None
+    max: float | None = None
+    steps: Any = slice(None)  # an index of the plan's
+    take: Literal["each", "change"] = "each"
+    series: str | None = None  # where it is not the quantity's own
+
+
+class Test(NamedTuple):
+    """Something that the check requires of a schedule, and that no operator could loosen."""
+
+    says: str
+    unit: str
+    values: Series
+    low: Series | float = -np.inf
+    high: Series | float = np.inf
+
+
+class Device(BaseModel):
+    r"""Each device injects $p$ and $q$ within its ratings and, where it has one, its ramp $R$.
+
+    $$\underline{p} \le p_t \le \overline{p}, \qquad \underline{q} \le q_t \le \overline{q}, \qquad
+    p_t^2 + q_t^2 \le \overline{s}^{\,2}, \qquad |p_t - p_{t-1}| \le R\,\Delta t$$
+    """
+
+    # A kind's fields are its columns in devices.csv, and its docstring is its mathematics in the report.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    noun: ClassVar[str]
+    quantities: ClassVar[tuple[str, ...]] = ()  # that rules may name, besides p_kw and q_kvar
+    assumption: ClassVar[str] = ""  # a sentence that every result repeats
+    controllable: ClassVar[bool] = True
+    follows_weather: ClassVar[bool] = False
+
+    name: str
+    type: str
+    bus: str
+    p_max_kw: NonNegativeFloat
+    q_max_kvar: NonNegativeFloat = 0.0
+    s_max_kva: PositiveFloat | None = None
+    ramp_kw_per_h: PositiveFloat | None = None
+    cost_per_kwh: float = 0.0
+
+    def __init_subclass__(cls, type: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if type:
+            KINDS[type] = cls
+
+    @property
+    def rating_kva(self) -> float:
+        return max(abs(self.p_max_kw), self.q_max_kvar)
+
+    @property
+    def column(self) -> str | None:
+        """The profile that it follows."""
+        return None
+
+    @property
+    def stores_kwh(self) -> float:
+        return 0.0
+
+    @property
+    def is_priced(self) -> bool:
+        return True
+
+    def has(self, quantity: str) -> bool:
+        return quantity in ("p_kw", "q_kvar", *self.quantities)
+
+    def p_range_kw(self, plan: "Problem") -> tuple[ArrayLike, ArrayLike]:
+        return 0.0, self.p_max_kw
+
+    def q_range_kvar(self, plan: "Problem") -> tuple[ArrayLike, ArrayLike]:
+        return -self.q_max_kvar, self.q_max_kvar
+
+    def left_alone(self, plan: "Problem") -> ArrayLike:
+        """The kW + j·kvar that it injects with no schedule."""
+        return 0.0
+
+    def duties(self, plan: "Problem") -> Iterator[Duty]:
+        if self.ramp_kw_per_h is not None:
+            most = self.ramp_kw_per_h * plan.hours
+            yield Duty(f"moves at most {most:g} kW a step", "p_kw", -most, most, take="change")
+
+    def add_to(self, m: "Model", p: "Expression", q: "Expression") -> dict[str, "Expression"]:
+        """Its own variables and equations. Returns its `quantities`, and whatever `costs` needs."""
+        return {}
+
+    def measure(self, plan: "Problem", x: Mapping[str, Series]) -> dict[str, Series]:
+        """The same series for the check, from the set-points in `x` alone."""
+        return {}
+
+    def tests(self, plan: "Problem", x: Mapping[str, Series]) -> Iterator[Test]:
+        ratings, p, q = plan.ratings[self.name], x["p_kw"], x["q_kvar"]
+        keeps = f"keeps to {ratings.p_min_kw.min():g} to {ratings.p_max_kw.max():g} kW"
+        says = "delivers no more than its forecast" if self.follows_weather else keeps
+        yield Test(says, "kW", p, ratings.p_min_kw, ratings.p_max_kw)
+        says = f"keeps to {ratings.q_min_kvar.min():g} to {ratings.q_max_kvar.max():g} kvar"
+        yield Test(says, "kvar", q, ratings.q_min_kvar, ratings.q_max_kvar)
+        if (least := ratings.s_max_kva.min()) < np.inf:
+            yield Test(f"keeps within {least:g} kVA", "kVA", np.hypot(p, q), high=ratings.s_max_kva)
+
+    def costs(self, x: Mapping[str, Values], hours: float) -> dict[str, Values]:
+        """Money in each step, by the part of the bill that it belongs to."""
+        return {"fuel": self.cost_per_kwh * hours * x["p_kw"]} if self.cost_per_kwh else {}

@@ -1,0 +1,112 @@
+"""Test a replayed schedule against every limit and rating."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tercet_dispatch.arrays import Series
+from tercet_dispatch.case import Control
+from tercet_dispatch.devices import Device, Test
+from tercet_dispatch.spec import Limit
+from tercet_dispatch.spec.quantities import UNITS
+from tercet_dispatch.spec.wording import amount, cap_words, place_words
+from tercet_dispatch.verify.operation import Operation
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One limit, and the point where the schedule comes closest to it or goes furthest past it."""
+
+    what: str
+    unit: str
+    worst: float
+    where: str
+    when: str
+    violations: int
+
+    @property
+    def passed(self) -> bool:
+        return self.violations == 0
+
+    @property
+    def worst_words(self) -> str:
+        value = round(self.worst, 5 if self.unit in ("p.u.", "%") else 2)
+        return f"{amount(value, self.unit)} at {self.where}, {self.when}"
+
+    def __str__(self) -> str:
+        verdict = "holds" if self.passed else f"broken {self.violations} times"
+        return f"{self.what}: {verdict} (worst: {self.worst_words})"
+
+
+@dataclass(frozen=True)
+class Check:
+    limits: tuple[Finding, ...]  # one for each of the problem's limits, in order
+    devices: tuple[Finding, ...]  # their ratings, and the positions of taps and capacitors
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in (*self.limits, *self.devices) if not finding.passed]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+def check(operation: Operation) -> Check:
+    problem = operation.problem
+    tests = [(d.name, test) for d in problem.case.devices for test in _device_tests(operation, d)]
+    tests += [(c.name, test) for c in problem.controls for test in _control_tests(operation, c)]
+    return Check(
+        limits=tuple(_test_limit(operation, limit) for limit in problem.limits),
+        devices=tuple(_finding(name, test, problem.times) for name, test in tests),
+    )
+
+
+def excess(operation: Operation, limit: Limit) -> Series:
+    """How far past the limit each of its places is, by step; −∞ where the limit does not apply."""
+    series, blocks = operation.series[limit.series], []
+    if (limit.series, limit.side) == ("current_a", "min"):  # it holds at both ends of a line
+        series = dict(zip(series, operation.flow.least_current_a, strict=True))
+    for names, steps in limit.blocks:
+        taken = limit.taken(np.array([series[name] for name in names]), steps)
+        blocks.append(block := np.full((len(taken), operation.problem.steps), -np.inf))
+        block[:, steps] = limit.sign * (taken - limit.value)
+    return np.concatenate(blocks)
+
+
+def _test_limit(operation: Operation, limit: Limit) -> Finding:
+    past, unit = excess(operation, limit), limit.quantity.unit
+    row, step = divmod(int(past.argmax()), past.shape[1])
+    where = place_words(limit, [name for names, _ in limit.blocks for name in names][row])
+    worst = float(limit.value + limit.sign * past[row, step])
+    return Finding(limit.says, unit, worst, where, operation.problem.times[step], _count(past, unit))
+
+
+def _finding(name: str, test: Test, times: tuple[str, ...]) -> Finding:
+    past = np.maximum(test.low - test.values, test.values - test.high)
+    t, what = int(past.argmax()), f"{name} {test.says}"
+    return Finding(what, test.unit, float(test.values[t]), name, times[t], _count(past, test.unit))
+
+
+def _device_tests(operation: Operation, device: Device) -> Iterator[Test]:
+    x = operation.devices[device.name]
+    if device.name in operation.problem.unavailable:
+        yield Test("is out of service and injects nothing", "kVA", np.hypot(x["p_kw"], x["q_kvar"]), 0, 0)
+    else:
+        yield from device.tests(operation.problem, x)
+
+
+def _control_tests(operation: Operation, control: Control) -> Iterator[Test]:
+    low, high, day = control.position_min, control.position_max, operation.problem.day
+    position = np.asarray(operation.schedule.position[control.name], dtype=float)
+    nearest = position.round().clip(low, high)
+    stands = f"stays at position {low}" if low == high else f"stands at whole positions from {low} to {high}"
+    yield Test(stands, "", position, nearest, nearest)
+    if (most := control.max_operations) is not None:
+        so_far = [operation.moves(control)[day == each].cumsum() for each in np.unique(day)]
+        yield Test(cap_words(most), "", np.concatenate(so_far), high=most)
+
+
+def _count(past: Series, unit: str) -> int:
+    return int(np.count_nonzero(~(past <= UNITS[unit].tolerance)))  # written so that NaN fails
