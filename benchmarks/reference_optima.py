@@ -16,7 +16,8 @@ from relaxation import Relaxation, relax
 from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.tasks import Task
-from tercet_dispatch.solve import Solution, relative_gap, solve
+from tercet_dispatch.solve import Solution, solve
+from tercet_dispatch.spec import relative_gap
 from tercet_dispatch.verify import Schedule, replay
 
 TIGHT = 1e-3
@@ -39,7 +40,7 @@ def with_optimum(task: Task, tight: float = TIGHT) -> Task | str:
     for schedule, source in _candidates(task, relaxation, goal):
         value = task.objective(replay(problem, schedule))
         solved = task.model_copy(update={"optimum": float(f"{round(value, 8):.7g}"), "optimum_by": source})
-        gap = relative_gap(value, bound, None if task.minimise else task.spec.objective)
+        gap = relative_gap(value, bound, None if task.minimise else task.spec.weights)
         if solved.fault(schedule) is None and abs(gap) <= tight:
             return solved
     return f"no checked schedule came within {tight:.1%} of the bound"

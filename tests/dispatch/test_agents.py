@@ -49,7 +49,8 @@ def judge_for(case, spec, beyond=(), sandbox=SANDBOX):
     problem = pose(case, parse_spec(spec))
     reading = Reading("", problem.spec, "a test", beyond=beyond)
     predicate = Predicate(PREDICATE, reading, sandbox) if beyond else None
-    return Judge(sandbox, reading, replay(problem, solve(problem).schedule), predicate)
+    solution = solve(problem)
+    return Judge(sandbox, reading, solution, replay(problem, solution.schedule), predicate)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,7 @@ from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.examples import load_examples
 from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.bench.tasks import Task
-from tercet_dispatch.solve import carry_out
-from tercet_dispatch.verify import uncontrolled
+from tercet_dispatch.solve import carry_out, solve
 
 try:
     SANDBOX = Sandbox()
@@ -82,9 +81,7 @@ def test_an_example_answers_its_request(example, edited):
         {"id": "x", "case": str(hourly), "request": "", "optimum": 0} | MEANINGS[example.name]
     )
     problem = task.problem()
-    outcome = SANDBOX.run(
-        {"main.py": completed(frame(uncontrolled(problem)), example.code)}, result="solution.json"
-    )
+    outcome = SANDBOX.run({"main.py": completed(frame(solve(problem)), example.code)}, result="solution.json")
     assert outcome.failure is None, outcome.output
     reference = with_optimum(task, tight=0.005)
     assert reference.fault(carry_out(problem, outcome.result).schedule) is None

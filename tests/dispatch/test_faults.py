@@ -121,7 +121,7 @@ def test_what_looks_like_data_that_a_case_uses_is_not_dropped(folder, changes, m
 
 @pytest.mark.parametrize(
     ("heading", "message"),
-    [("PV1", "Write pv1 under profile"), ("Export price", "export_price cannot be used")],
+    [("PV1", "Write pv1 under profile"), ("Feed-in tariff", "Did you mean export_price")],
 )
 def test_a_profile_that_nothing_follows_is_not_dropped(folder, heading, message):
     with pytest.raises(InputError, match=message):

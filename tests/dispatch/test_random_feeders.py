@@ -18,7 +18,7 @@ from tercet_dispatch.case.topology import radial_order, turned
 from tercet_dispatch.devices import KINDS
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, solve
-from tercet_dispatch.solve.script import run_script, script
+from tercet_dispatch.solve.script import run_script
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import Schedule, check, replay
@@ -211,7 +211,7 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
     solution, operation = solved(random_problem(seed))
     problem, case = operation.problem, operation.problem.case
     assert check(operation).passed
-    assert solution.bound <= operation.objective
+    assert (solution.bound or -np.inf) <= operation.objective
     assert not solution.by_ipopt
 
     net = in_pandapower(case)
@@ -235,7 +235,7 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
 @pytest.mark.parametrize("seed", range(20, 45))
 def test_ipopt_on_model_py_agrees_with_the_fast_method(seed):
     solution, operation = solved(random_problem(seed))
-    answer = run_script(script(operation.problem, solution.schedule.position))
+    answer = run_script(solution.source)
     assert answer["status"] in SOLVED
     within = (
         1e-4 if solution.bound == pytest.approx(operation.objective, rel=1e-4) else 1e-2
@@ -272,7 +272,7 @@ def test_limits_drawn_tight_around_a_known_schedule_are_met_and_bounded(seed):
     ]
     solution = solve(pose(known.problem.case, parse_spec({"objective": "voltage_deviation", "rules": rules})))
     assert not solution.by_ipopt
-    assert solution.bound <= known.objectives["voltage_deviation"]
+    assert (solution.bound or 0) <= known.objectives["voltage_deviation"]
 
 
 @pytest.mark.parametrize("seed", [0, 10, 15, 20])  # these have a schedule within the band
@@ -280,7 +280,7 @@ def test_the_agents_frame_agrees_with_the_compiler(seed, tmp_path, monkeypatch):
     solution, operation = solved(random_problem(seed))
     (example,) = (example for example in load_examples() if example.name == "least-cost")
     monkeypatch.chdir(tmp_path)
-    exec(completed(frame(operation), example.code), {})
+    exec(completed(frame(solution), example.code), {})
     answer = json.loads(Path("solution.json").read_text())
     theirs = carry_out(operation.problem, answer, solution.schedule.position)
     assert check(theirs).passed

@@ -11,7 +11,7 @@ from tercet_dispatch.case import Line, load_case
 from tercet_dispatch.doctor import check_solver
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, Solution, solve
-from tercet_dispatch.solve.script import run_script, script
+from tercet_dispatch.solve.script import run_script
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import check, replay
 
@@ -29,7 +29,7 @@ def solved(case, spec):
 
 
 def by_model_py(solution):
-    answer = run_script(script(solution.solved, solution.schedule.position))
+    answer = run_script(solution.source)
     assert answer["status"] in SOLVED
     return answer["objective"]
 
@@ -43,8 +43,11 @@ def test_reference_optima(entry):
         assert "voltage" in str(explanation.remedies[0])
         return
     solution, operation = solved(case, entry["spec"])
-    assert solution.bound == pytest.approx(entry["bound"], rel=1e-3, abs=1e-6)
-    assert solution.bound <= operation.objective + 1e-9
+    if operation.objective > 2 * entry["bound"] + 1:
+        assert solution.bound is None  # so loose a bound says nothing
+    else:
+        assert solution.bound == pytest.approx(entry["bound"], rel=1e-3, abs=1e-6)
+        assert solution.bound <= operation.objective + 1e-9
     if entry["optimum"] is not None:
         assert operation.objective == pytest.approx(entry["optimum"], rel=1e-3)
 

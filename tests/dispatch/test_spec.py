@@ -27,7 +27,7 @@ from tercet_dispatch.spec.wording import assumed
         ({"window": ["10:05", "10:10"]}, "window: holds no step"),
         ({"window": ["10:00", "25:00"]}, "'25:00' is not a time of day"),
         ({"scale": {"wind": 2}}, "scale.wind"),
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
     ],
 )
 def test_a_bad_spec_is_named_by_file_place_and_cause(tercet, tmp_path, spec, message):

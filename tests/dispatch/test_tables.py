@@ -204,7 +204,7 @@ def test_a_step_may_be_given_as_a_span(times):
         (["23:00", "00:00"], "row 3: time 00:00 does not come after 23:00.* 'day 2 00:15'"),
         (["2026-03-01 23:00", "00:00"], "row 3: some times have a day"),
         (["2026-03-01 12:00", "2026-03-02"], "row 3: these times look like the ends of steps"),
-        (["2026-03-29T01:00+01:00", "2026-03-29T03:00+02:00"], "row 3: time has another UTC offset"),
+        (["2026-03-29T01:00+01:00", "2026-03-29T03:00"], "row 3: some times have a UTC offset"),
         (["2026-01-01", "2026-02-01"], "row 3: .* shorter than a day"),
         (["0.25", "0.5"], "row 2: time '0.25' is not a time"),
     ],

@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tercet_dispatch.api import read, run
+    from tercet_dispatch.api import compare, read, replan, run
     from tercet_dispatch.case import Case, import_case, load_case
+    from tercet_dispatch.comparison import Comparison
     from tercet_dispatch.config import BenchConfig, DispatchConfig
     from tercet_dispatch.controllers import to_pandapower
     from tercet_dispatch.request import Reading, RefusalError
@@ -15,22 +16,26 @@ if TYPE_CHECKING:
 __all__ = [
     "BenchConfig",
     "Case",
+    "Comparison",
     "DispatchConfig",
     "Reading",
     "RefusalError",
     "Result",
     "Rule",
     "Spec",
+    "compare",
     "import_case",
     "load_case",
     "read",
+    "replan",
     "run",
     "to_pandapower",
 ]
 
 _HOMES = {
-    "api": ("read", "run"),
+    "api": ("compare", "read", "replan", "run"),
     "case": ("Case", "import_case", "load_case"),
+    "comparison": ("Comparison",),
     "config": ("BenchConfig", "DispatchConfig"),
     "controllers": ("to_pandapower",),
     "request": ("Reading", "RefusalError"),

@@ -1,7 +1,7 @@
 """Times, held as minutes since the first day's midnight."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 DAY = 24 * 60
 
@@ -35,10 +35,9 @@ def _within(minute: int, start: int, end: int) -> bool:
     return start <= minute < end if start <= end else minute >= start or minute < end
 
 
-def spans(starts: Sequence[int], step_minutes: int) -> list[tuple[int, int]]:
-    """Steps, given in order by their starts, joined into unbroken stretches."""
+def stretches(steps: Iterable[int]) -> list[tuple[int, int]]:
+    """Steps in order, as the first and the last of each unbroken run."""
     joined: list[tuple[int, int]] = []
-    for start in starts:
-        begin = joined.pop()[0] if joined and joined[-1][1] == start else start
-        joined.append((begin, start + step_minutes))
+    for step in steps:
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == step - 1 else step, step))
     return joined

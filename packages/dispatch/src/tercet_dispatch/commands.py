@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import re
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from tercet_dispatch.errors import OverloadError
 
 if TYPE_CHECKING:
     from tercet_dispatch.case import Case
+    from tercet_dispatch.result import Result
 
 logger = logging.getLogger("tercet.dispatch")
 
@@ -34,6 +36,30 @@ def register(commands: Commands) -> None:
     summary = "plan a request, check the schedule and write a report"
     parser = add_command(group, "run", summary, _run, '("REQUEST" | --spec FILE) --case CASE [options]')
     add_flags(parser, DispatchConfig, positional=["request"])
+
+    summary = "plan the rest of an earlier run afresh, from what was measured"
+    parser = add_command(
+        group, "replan", summary, _replan, "RUN --at TIME [--set NAME.COLUMN=VALUE ...] [options]"
+    )
+    parser.add_argument("earlier", metavar="RUN", help="the earlier run's folder")
+    parser.add_argument(
+        "--at", required=True, metavar="TIME", help="the start of the first step to plan, such as 14:00"
+    )
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME.COLUMN=VALUE",
+        help="what was measured or has changed, such as bess1.soc_init=0.4 (default: all went as planned)",
+    )
+    parser.add_argument(
+        "--case", metavar="CASE", help="with newer forecasts (default: the run's own, read again)"
+    )
+    parser.add_argument("--out", metavar="DIR", help=DispatchConfig.model_fields["out"].description)
+
+    parser = add_command(group, "compare", "say what changed between two runs", _compare, "RUN RUN")
+    parser.add_argument("runs", nargs=2, metavar="RUN", help="a run's folder")
 
     summary = "print a request's spec as JSON, and solve nothing"
     parser = add_command(group, "read", summary, _read, '"REQUEST" --case CASE [options]')
@@ -72,9 +98,34 @@ def _run(arguments: argparse.Namespace) -> int:
 def _dispatch(config: DispatchConfig, folder: RunFolder | None) -> int:
     from tercet_dispatch.job import dispatch
 
-    result = dispatch(config, folder=folder)
+    return _report(dispatch(config, folder=folder))
+
+
+def _report(result: "Result") -> int:
     print(result)
     return NO_SCHEDULE if result.status == "infeasible" else 0
+
+
+def _replan(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.api import replan
+
+    values: dict[str, dict[str, float | str]] = {}
+    for given in arguments.set:
+        if not (match := re.fullmatch(r"(.+)\.(\w+) ?= ?(.*)", given)):
+            raise InputError(f"--set: {given!r:.60} is not NAME.COLUMN=VALUE, such as bess1.soc_init=0.4.")
+        name, column, value = match.groups()
+        is_number = re.fullmatch(r"-?\d+(\.\d+)?", value) and column != "bus"
+        values.setdefault(name, {})[column] = float(value) if is_number else value
+    return _report(
+        replan(arguments.earlier, at=arguments.at, set=values, case=arguments.case, out=arguments.out)
+    )
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.api import compare
+
+    print(compare(*arguments.runs))
+    return 0
 
 
 def _read(arguments: argparse.Namespace) -> int:

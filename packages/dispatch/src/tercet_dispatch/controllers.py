@@ -57,7 +57,10 @@ def to_pandapower(run: Result | str | Path, net: Any) -> Any:
 
 def _read_index(path: Path) -> _Index:
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Only a schedule for a case from pandapower has time series.")
+        raise InputError(
+            f"{path}: no such file. Only a schedule for a case from pandapower has time series, "
+            "and only if its spec leaves the network as it is."
+        )
     return validated(_Index, read_json(path), path)
 
 

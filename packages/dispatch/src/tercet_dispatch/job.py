@@ -15,7 +15,7 @@ from tercet_dispatch.report.summary import as_text, headline
 from tercet_dispatch.request import Reading, RefusalError, extract, read_offline
 from tercet_dispatch.request.reading import Objection, check_length
 from tercet_dispatch.result import Result
-from tercet_dispatch.solve import Explanation, Solution, script, solve
+from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import Problem, load_spec, parse_spec, pose
 from tercet_dispatch.verify import check, replay, uncontrolled
 from tercet_llm import Client
@@ -32,6 +32,7 @@ def dispatch(
     *,
     case: Case | None = None,
     folder: RunFolder | None = None,
+    notes: tuple[str, ...] = (),
 ) -> Result:
     """Run the whole job. Input that is bad on its face is refused before any folder is made."""
     executor = executor or LocalExecutor()
@@ -44,7 +45,7 @@ def dispatch(
     else:
         check_length(config.request or "")
     if reading:
-        uncontrolled(pose(case, reading.spec))
+        _require_figures(uncontrolled(pose(case, reading.spec)).problem)
 
     folder = folder or RunFolder.create(config.out, KIND, config, packages=PACKAGES)
     with folder.running():
@@ -53,6 +54,7 @@ def dispatch(
             reading = reading or executor.run(
                 read_request, config.request or "", case, client, config.prompts
             )
+            reading = replace(reading, notes=(*notes, *reading.notes))
             engine = choose_engine(config.engine, reading)
             result = plan(reading, case, engine, Agents(config, client), folder.path, executor)
         except TercetError as error:
@@ -104,8 +106,7 @@ def plan(
 ) -> Result:
     """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
     problem = pose(case, reading.spec)
-    if problem.spec.objective == "cost":
-        _require_costs(problem)
+    _require_figures(problem)
     result = Result(reading, uncontrolled(problem), folder)
     logger.info("Solving %s over %d steps.", case.name, len(problem.times))
     solution = (agents.cluster or executor).run(solve, problem)
@@ -116,7 +117,7 @@ def plan(
         return compiled
 
     assert compiled.operation
-    work = agents.work(reading, compiled.operation, executor)
+    work = agents.work(reading, solution, compiled.operation, executor)
     if (accepted := work.accepted) is None:
         return replace(result, agents=work)
     return replace(
@@ -130,13 +131,19 @@ def plan(
     )
 
 
-def _require_costs(problem: Problem) -> None:
-    if unpriced := [device.name for device in problem.available if not device.is_priced]:
-        raise InputError(
-            f"{problem.case.name} gives no cost_per_kwh for {', '.join(unpriced):.200}, so cost is unknown. "
-            "Fill it in among the devices, with 0 for one that runs for free. "
-            "`tercet dispatch import` turns a network file into tables to edit."
-        )
+def _require_figures(problem: Problem) -> None:
+    for objective in (name for weights in problem.spec.priorities for name in weights):
+        if lacking := {d.name: column for d in problem.available if (column := d.lacks(objective))}:
+            raise InputError(
+                f"{problem.case.name} gives no {min(lacking.values())} for {', '.join(lacking):.200}, so "
+                f"{objective} cannot be minimised. Fill it in among the devices, with 0 for none. "
+                "`tercet dispatch import` turns a network file into tables to edit."
+            )
+        if objective == "emissions" and problem.grid_co2 is None:
+            raise InputError(
+                f"{problem.case.name} gives no co2_kg_per_kwh for its import, so emissions cannot be "
+                "minimised. Give it as a setting, or as a column of the profiles."
+            )
 
 
 def check_schedule(result: Result, solution: Solution) -> Result:
@@ -151,5 +158,5 @@ def check_schedule(result: Result, solution: Solution) -> Result:
         objective=operation.objective,
         bound=solution.bound,
         by_ipopt=solution.by_ipopt,
-        source=script(solution.solved, solution.schedule.position),
+        source=solution.source,
     )

@@ -1,13 +1,15 @@
 """How a request ended."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from tercet_dispatch.agents import AgentWork
 from tercet_dispatch.request import Reading
-from tercet_dispatch.solve import Explanation, relative_gap
-from tercet_dispatch.verify import Check, Operation, Schedule
+from tercet_dispatch.solve import Explanation
+from tercet_dispatch.spec import relative_gap
+from tercet_dispatch.verify import Check, Margin, Operation, Schedule, load_margins
 
 OPTIMAL_GAP = 1e-3
 Status = Literal["optimal", "feasible", "infeasible", "failed"]
@@ -41,11 +43,16 @@ class Result:
     def schedule(self) -> Schedule | None:
         return self.operation.schedule if self.operation else None
 
+    @cached_property
+    def margins(self) -> tuple[Margin, Margin] | None:
+        """How much less load, and how much more, the schedule bears."""
+        return load_margins(self.operation) if self.operation else None
+
     @property
     def gap(self) -> float | None:
         if self.objective is None or self.bound is None:
             return None
-        return max(0.0, relative_gap(self.objective, self.bound, self.reading.spec.objective))
+        return max(0.0, relative_gap(self.objective, self.bound, self.reading.spec.weights))
 
     def __str__(self) -> str:
         return self.summary

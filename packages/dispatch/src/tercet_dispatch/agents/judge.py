@@ -12,10 +12,13 @@ from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
 from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
+from tercet_dispatch.arrays import Flags
 from tercet_dispatch.errors import PlanningError
+from tercet_dispatch.model.assembly import running
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.request import Reading
-from tercet_dispatch.solve import carry_out, relative_gap
+from tercet_dispatch.solve import Solution, carry_out
+from tercet_dispatch.spec import relative_gap
 from tercet_dispatch.verify import Operation, check
 
 WITHIN = 0.01
@@ -45,12 +48,13 @@ class _RejectedError(Exception):
 class Judge:
     sandbox: Sandbox
     reading: Reading
-    compiled: Operation  # the compiler's optimum for the spec
+    solution: Solution  # the compiler's, for the spec
+    compiled: Operation
     predicate: Predicate | None
 
     @cached_property
     def frame(self) -> str:
-        return frame(self.compiled)
+        return frame(self.solution)
 
     def __call__(self, code: str | None) -> Attempt:
         try:
@@ -62,7 +66,7 @@ class Judge:
         if code is None:
             raise _RejectedError("no program", "The reply holds no complete ```python block.", ran=False)
         answer = self._run(program := completed(self.frame, code))
-        operation = _replay(self.compiled, answer)
+        operation = _replay(self.compiled, running(self.compiled.problem, self.solution.decided), answer)
         checked = check(operation)
         if not checked.passed:
             lines = "\n".join(map(str, checked.failures[:MOST_FAILURES_SHOWN]))
@@ -126,12 +130,12 @@ class Judge:
 
     def _gap(self, value: float, reference: float) -> float:
         return relative_gap(
-            value, reference, None if self.reading.objective_beyond else self.reading.spec.objective
+            value, reference, None if self.reading.objective_beyond else self.reading.spec.weights
         )
 
 
-def _replay(compiled: Operation, answer: _Answer) -> Operation:
-    """Taps and capacitors keep the compiler's positions."""
+def _replay(compiled: Operation, on: dict[str, Flags], answer: _Answer) -> Operation:
+    """Taps, capacitors and generators that may stop stay as the compiler set them."""
     problem = compiled.problem
     times, names = problem.times, {device.name for device in problem.case.devices}
     if tuple(answer.times) != times:
@@ -147,7 +151,7 @@ def _replay(compiled: Operation, answer: _Answer) -> Operation:
                 "bad result",
                 f"{key} needs one value per step for each available device. Wrong: {wrong!r:.300}.",
             )
-    if (operation := carry_out(problem, answer.model_dump(), compiled.schedule.position)) is None:
+    if (operation := carry_out(problem, answer.model_dump(), compiled.schedule.position, on)) is None:
         raise _RejectedError(
             "no power flow", "The voltage collapses under these set-points. Are they in kW and kvar?"
         )

@@ -16,6 +16,7 @@ from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.work import Measurement
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.request import Reading
+from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.verify import Operation
 from tercet_llm import Conversation, Prompts, code_block
 
@@ -159,18 +160,22 @@ def _flow(operation: Operation) -> dict[str, Any]:
     by_name = {
         quantity: {name: values.tolist() for name, values in series.items()}
         for quantity, series in operation.series.items()
-        if quantity != "import_kw"
+        if quantity in QUANTITIES and QUANTITIES[quantity].of in ("bus", "line", "device")
     }
-    return by_name | {
-        "times": problem.times,
-        "day": problem.day.tolist(),
-        "position": {name: path.tolist() for name, path in operation.schedule.position.items()},
-        "hours": problem.hours,
-        "devices": [device.model_dump() for device in problem.case.devices],
-        "price": problem.profile("price").tolist(),
-        "load_kw": problem.total_load_kw.tolist(),
-        "import_kw": flow.import_kw.tolist(),
-        "import_kvar": flow.import_kvar.tolist(),
-        "loss_kw": flow.loss_kw.tolist(),
-        "cost_per_h": operation.cost_per_h.tolist(),
-    }
+    return (
+        {"soc": {}, "curtailed_kw": {}}
+        | by_name
+        | {
+            "times": problem.times,
+            "day": problem.day.tolist(),
+            "position": {name: path.tolist() for name, path in operation.schedule.position.items()},
+            "hours": problem.hours,
+            "devices": [device.model_dump() for device in problem.case.devices],
+            "price": problem.profile("price").tolist(),
+            "load_kw": problem.total_load_kw.tolist(),
+            "import_kw": flow.import_kw.tolist(),
+            "import_kvar": flow.import_kvar.tolist(),
+            "loss_kw": flow.loss_kw.tolist(),
+            "cost_per_h": operation.cost_per_h.tolist(),
+        }
+    )

@@ -28,5 +28,7 @@ def rivals(theirs: Operation, compiled: Operation) -> Iterator[Operation]:
             for key, name in moved:
                 toward = getattr(compiled.schedule, key)[name]
                 blend[key][name] = (1 - share) * blend[key][name] + share * toward
-            if (rival := carry_out(problem, blend, theirs.schedule.position)) and check(rival).passed:
+            if (rival := carry_out(problem, blend, theirs.schedule.position, theirs.schedule.on)) and check(
+                rival
+            ).passed:
                 yield rival

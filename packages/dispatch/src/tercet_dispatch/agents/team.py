@@ -21,6 +21,7 @@ from tercet_dispatch.model.distflow import MATHEMATICS
 from tercet_dispatch.request import Reading
 from tercet_dispatch.request.extractor import MOST_NAMES_SHOWN
 from tercet_dispatch.request.extractor import PROMPTS as EXTRACTOR_PROMPTS
+from tercet_dispatch.solve import Solution
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.wording import equipment, understood
 from tercet_dispatch.verify import Operation
@@ -40,7 +41,9 @@ class Agents:
     sample: int = 0
     cluster: Cluster | None = None  # runs the solver and the sandbox; the model is asked from here
 
-    def work(self, reading: Reading, compiled: Operation, executor: Executor) -> AgentWork:
+    def work(
+        self, reading: Reading, solution: Solution, compiled: Operation, executor: Executor
+    ) -> AgentWork:
         """`compiled` is the compiler's schedule for the part of the request that the spec holds."""
         limits = Limits(seconds=self.options.sandbox_seconds, memory_mb=self.options.sandbox_memory_mb)
         place = partial(RemoteSandbox, self.cluster) if self.cluster else Sandbox
@@ -70,7 +73,7 @@ class Agents:
                 prompts.render("checker.md", case=case), sample=self.sample
             )
             predicate = executor.run(write_predicate, conversation, prompts, reading, sandbox, compiled)
-        judge = Judge(sandbox, reading, compiled, predicate)
+        judge = Judge(sandbox, reading, solution, compiled, predicate)
         return AgentWork(
             model=self.client.name,
             isolation=sandbox.isolation,

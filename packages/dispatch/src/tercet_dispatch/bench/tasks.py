@@ -11,8 +11,7 @@ from tercet_core.errors import suggest, validated
 from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.case import BUNDLED, DATA, load_case
-from tercet_dispatch.solve import relative_gap
-from tercet_dispatch.spec import Problem, Spec, pose
+from tercet_dispatch.spec import Problem, Spec, pose, relative_gap
 from tercet_dispatch.verify import Operation, Schedule, check, replay
 
 SETS = ("test", "dev")
@@ -60,7 +59,7 @@ class Task(BaseModel):
         if broken := [limit for limit in self.limits if not limit.holds(operation)]:
             return f"breaks the limit {broken[0].model_dump_json(exclude_none=True)}"
         value = self.objective(operation)
-        if abs(relative_gap(self.optimum, value, None if self.minimise else self.spec.objective)) > WITHIN:
+        if abs(relative_gap(self.optimum, value, None if self.minimise else self.spec.weights)) > WITHIN:
             return f"its objective is {value:.6g}, and the optimum is {self.optimum:.6g}"
         return None
 

@@ -15,14 +15,14 @@ from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.equipment import read_control, read_device
 from tercet_dispatch.case.feeder import Case, Control, Load, NamedLoad
 from tercet_dispatch.case.layout import NOTE, STARTER, TABLES, column_name
-from tercet_dispatch.case.lookalikes import is_export_price
+from tercet_dispatch.case.lookalikes import profile_meant
 from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.timeline import read_timeline
-from tercet_dispatch.devices import Device
+from tercet_dispatch.devices.device import MOST_CO2, Device
 
 MOST_SHARE = 1.1  # of p_max_kw: cold panels in bright sun pass their rating by a little
 
-_NOT_PROFILES = ("time", "date", "price", NOTE)
+_NOT_PROFILES = ("time", "date", "price", "export_price", "co2_kg_per_kwh", NOTE)
 
 
 def assemble(draft: Draft) -> Case:
@@ -50,6 +50,8 @@ def assemble(draft: Draft) -> Case:
         load_kw=np.array([load.real for load in kva.values()]),
         load_kvar=np.array([load.imag for load in kva.values()]),
         lines=network.lines,
+        open_lines=network.open_lines,
+        bus_band=network.bus_band,
         devices=devices,
         profiles=profiles,
         bus_kv={bus: kv for bus, kv in network.kv.items() if kv != settings.base_kv},
@@ -95,6 +97,8 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
         if of_type[item.name] > (item.type == item.name):
             raise row.error(f"the name {item.name!r} also means a type of device. Rename it.")
         if isinstance(item, Device):
+            if fault := item.fault_in_a_file():
+                raise row.error(f"{fault}.")
             _profile(draft, row, default=item.column)
         if item.type == "tap" and tapped.setdefault(item.bus, item.name) != item.name:
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
@@ -107,6 +111,10 @@ def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]
     ranges = dict.fromkeys(any_sign, (-math.inf, math.inf)) | {"load": (0, math.inf)}
     ranges |= {d.column: (0, math.inf) for d in devices if d.column and d.follows_weather and d.controllable}
     ranges |= {"pv": (0, math.inf), "price": (-math.inf, math.inf)}
+    optional = {"export_price": (-math.inf, math.inf), "co2_kg_per_kwh": (0, MOST_CO2)}
+    ranges |= {
+        column: span for column, span in optional.items() if any(row.has(column) for row in table.rows)
+    }
     shares = {device.column: None for device in devices if device.column and device.follows_weather}
     profiles = {
         column: np.array([row.value(column, *ranges.get(column, ())) for row in table.rows])
@@ -125,10 +133,10 @@ def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]
                 f"{draft.title('profiles')} has a column {column}, which nothing follows. Write {column} "
                 "under profile in this row, or begin that column's heading with 'note'."
             )
-        if is_export_price(column):
+        if meant := profile_meant(column, {*TABLES["profiles"].optional} - {*profiles}):
             raise InputError(
-                f"{table.place}: the column {column} cannot be used: export earns the one price, and a rule "
-                "limits it. To plan without the column, begin its heading with 'note'."
+                f"{table.place}: unknown column {column}. Did you mean {meant}? Then give it under that "
+                "heading, in its unit. If not, begin the heading with 'note'."
             )
     return profiles
 

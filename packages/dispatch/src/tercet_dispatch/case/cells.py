@@ -15,8 +15,10 @@ _PLAIN = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,500: fifteen hundred, or one and a half?
 _DECIMAL_MARK = re.compile(r"[+-]?[\d.,' ]{0,30}([.,])\d+(?:e[+-]?\d+| ?%)?", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_MONEY = ("price", "cost_per_kwh")
-_QUANTITY = re.compile(r".*_(kw|kvar|kva|kwh|kv|ohm|us|per_h)|price|max_a|position_.*|max_operations")
+_MONEY = ("price", "export_price", "cost_per_kwh", "no_load_cost", "start_cost")
+_QUANTITY = re.compile(
+    r".*_(kw|kvar|kva|kwh|kv|ohm|us|per_h|h|cost)|.*price|max_a|position_.*|max_operations"
+)
 _YES_OR_NO = {"": True, "1": True, "true": True, "yes": True, "closed": True,
               "0": False, "false": False, "no": False, "open": False}  # fmt: skip
 

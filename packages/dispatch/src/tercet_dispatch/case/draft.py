@@ -11,6 +11,7 @@ from tercet_core import InputError
 from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
 from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS, USUAL_DEVICE_COLUMNS
 from tercet_dispatch.case.table import Table
+from tercet_dispatch.devices.device import MOST_CO2
 
 FORMAT: Final = 3
 PRICE_PER_KWH = "price_per_kwh"
@@ -30,6 +31,10 @@ class Settings(BaseModel):
     slack_voltage: float = Field(ge=0.5, le=1.5)
     voltage_min: float = Field(default=0.95, ge=0.5, le=1.5)
     voltage_max: float = Field(default=1.05, ge=0.5, le=1.5)
+    demand_charge: float | None = Field(default=None, ge=0, le=1e12)
+    peak_so_far_kw: float | None = Field(default=None, ge=0, le=1e12)
+    co2_kg_per_kwh: float | None = Field(default=None, ge=0, le=MOST_CO2)
+    currency: str | None = Field(default=None, max_length=12)
     origin: Literal["pandapower"] | None = None  # then runs write their schedule for it too
 
     @field_validator("slack_bus")
@@ -85,7 +90,7 @@ def _clean(row: Row, column: str) -> str | float:
     cell = row.cells.get(column, "")
     if cell == "" or isinstance(cell, Unreadable):
         return ""
-    if column in ("closed", "controllable"):
+    if column in ("closed", "controllable", "on_init"):
         return float(row.is_set(column))
     if column not in TEXT_COLUMNS:
         with suppress(InputError):  # a cell that the case does not use may hold anything

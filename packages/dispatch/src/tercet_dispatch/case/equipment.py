@@ -17,6 +17,8 @@ Kind = TypeVar("Kind", bound=str)
 
 def read_device(row: Row, bus: str, profile: str | None) -> Device:
     kind = _kind(row, "device", KINDS)
+    if not row.is_set("controllable") and KINDS[kind].is_load:
+        raise row.error(f"a load that cannot be moved or shed is no {kind}. List it among the loads.")
     made = KINDS[kind] if row.is_set("controllable") else Uncontrollable
     given: dict[str, Any] = {"name": row.name("name"), "type": kind, "bus": bus}
     for column in [column for column in row.cells if row.has(column) and column not in given]:
@@ -86,4 +88,5 @@ def read_control(row: Row, bus: str) -> Control:
         position_max=highest,
         position_init=0 if starts_at_zero else row.whole("position_init", lowest, highest),
         max_operations=row.whole("max_operations", at_least=0) if row.has("max_operations") else None,
+        operations_init=row.whole("operations_init", at_least=0) if row.has("operations_init") else 0,
     )

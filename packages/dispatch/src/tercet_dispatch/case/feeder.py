@@ -1,5 +1,6 @@
 """A case in memory. It was checked when it was loaded, so the rest of the package trusts it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -75,6 +76,7 @@ class Control:
     position_max: int
     position_init: int = 0  # before the first step
     max_operations: int | None = None  # in a day; a move by one position is one operation
+    operations_init: int = 0  # already made on the first day
 
     @property
     def is_fixed(self) -> bool:
@@ -97,7 +99,7 @@ class Case:
     load_kvar: Series
     lines: tuple[Line, ...]  # each after the line that feeds it
     devices: tuple[Device, ...]
-    starts: tuple[int, ...]  # of each step, in minutes since the first day's midnight
+    starts: tuple[int, ...]  # of each step, in minutes by the clock since the first day's midnight
     step_minutes: int
     profiles: dict[str, Series]  # by step: load, pv, price, and any that a load or a device follows
     bus_kv: dict[str, float] = field(default_factory=dict)  # where it is not `base_kv`
@@ -105,6 +107,13 @@ class Case:
     shunt_kva: dict[str, complex] = field(default_factory=dict)  # kW + j·kvar drawn at 1 p.u., by bus
     profiled_loads: tuple[Load, ...] = ()  # counted in `load_kw` and `load_kvar` too
     controls: tuple[Control, ...] = ()
+    open_lines: tuple[Line, ...] = ()
+    bus_band: dict[str, dict[str, float]] = field(default_factory=dict)  # its own voltage_min, voltage_max
+    demand_charge: float | None = None  # for each kW of the highest import, above `peak_so_far_kw`
+    peak_so_far_kw: float | None = None
+    co2_kg_per_kwh: float | None = None  # of import, where no profile gives it
+    currency: str | None = None
+    utc_offsets: tuple[str, ...] = ()  # of each step, where the clocks change
     first_day: date | None = None
     origin: str | None = None  # the tool whose file it was imported from
     caveats: tuple[str, ...] = ()  # sentences that every result repeats under "Assumed"
@@ -138,6 +147,21 @@ class Case:
             parts["load"][bus] -= kva
             parts.setdefault(load.profile, np.zeros(len(self.buses), dtype=complex))[bus] += kva
         return parts
+
+    @cached_property
+    def times(self) -> tuple[str, ...]:
+        """When each step starts. A time that comes twice, as the clocks go back, has its UTC offset."""
+        twice = {start for start, count in Counter(self.starts).items() if count > 1}
+        offsets = self.utc_offsets or [""] * len(self.starts)
+        return tuple(
+            self.time_label(s) + zone * (s in twice) for s, zone in zip(self.starts, offsets, strict=True)
+        )
+
+    @cached_property
+    def ends(self) -> tuple[str, ...]:
+        following = zip(self.starts[1:], self.times[1:], strict=True)
+        last = self.end_label(self.starts[-1] + self.step_minutes)
+        return *(time if start % DAY else self.end_label(start) for start, time in following), last
 
     @property
     def units(self) -> tuple[Device | Control, ...]:

@@ -12,10 +12,12 @@ MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
 TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed", "controllable",
+                "on_init", "arrive", "depart", "cost_tiers",
                 "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
 
 # Other units that a heading may name, with the power of ten that brings a number to the column's own.
 _UNITS = {
+    "kg_per_kwh": {"g_per_kwh": -3, "kg_per_mwh": -3, "t_per_mwh": 0},
     "per_kwh": {"per_mwh": -3, "ct_per_kwh": -2, "cent_per_kwh": -2, "cents_per_kwh": -2},
     "kw_per_h": {"mw_per_h": 3},
     "kw": {"mw": 3, "w": -3},
@@ -28,6 +30,7 @@ _UNITS = {
     "us": {"s": 6},
 }
 _SHARES = {"soc_min", "soc_max", "soc_init", "efficiency", "max_loading", "source_voltage",
+           "soc_final", "voltage_min", "voltage_max", "power_factor",
            "load", "pv", "wind"}  # fmt: skip
 _SHARE_UNITS = {"percent": -2, "pu": 0, "p_u": 0}
 _SYMBOLS = str.maketrans({"%": " percent ", "/": " per ", "ω": " ohm ", "μ": "u", "¢": " ct "})
@@ -55,7 +58,7 @@ class Layout:
     def _spellings(self) -> dict[str, tuple[str, int]]:
         spellings = {"notes": (NOTE, 0)}
         for column in self.columns:
-            full = "price_per_kwh" if column == "price" else column
+            full = f"{column}_per_kwh" if column.endswith("price") else column
             own = next((unit for unit in _UNITS if full.endswith(f"_{unit}")), "")
             stem = full.removesuffix(own) if own else f"{column}_"
             units = _SHARE_UNITS if column in _SHARES else _UNITS.get(own, {})
@@ -78,7 +81,11 @@ _KINDS: list[type[Device]] = [*KINDS.values(), Uncontrollable]
 _DEVICE_COLUMNS = {column: None for kind in _KINDS for column in kind.model_fields}
 SETTINGS = _layout("setting value")  # a workbook's stand-in for case.toml
 TABLES = {
-    "buses": _layout("bus p_kw q_kvar", "profile base_kv source_voltage shunt_kw shunt_kvar", MAX_BUSES),
+    "buses": _layout(
+        "bus p_kw q_kvar",
+        "profile base_kv source_voltage shunt_kw shunt_kvar voltage_min voltage_max",
+        MAX_BUSES,
+    ),
     "lines": _layout("from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio"),
     "transformers": _layout(
         "hv_bus lv_bus s_kva vk_percent vkr_percent",
@@ -87,9 +94,12 @@ TABLES = {
     "loads": _layout("name bus p_kw q_kvar", "profile"),
     "devices": _layout("name type bus", " ".join([*_DEVICE_COLUMNS, "controllable"][3:])),
     "controls": _layout(
-        "name type bus position_min position_max", "position_init step_percent step_kvar max_operations"
+        "name type bus position_min position_max",
+        "position_init step_percent step_kvar max_operations operations_init",
     ),
-    "profiles": _layout("time load pv price", "date wind", MAX_STEPS, any_column=True),
+    "profiles": _layout(
+        "time load pv price", "date wind export_price co2_kg_per_kwh", MAX_STEPS, any_column=True
+    ),
 }
 # Written even where they are empty, for people to fill in.
 USUAL_DEVICE_COLUMNS = ("p_max_kw", "q_max_kvar", "s_max_kva", "capacity_kwh", "soc_min", "soc_max",

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from tercet_dispatch.case.layout import NOTE
 
 _PROFILE = "profiles?|shape|curve|pattern"
+_CO2 = "co2|carbon|emissions?"
 _RATING = r"rat(ing|ed)s?|limit|capacity|thermal"
 # Words that people head each optional column with. The first that fits is the one suggested.
 _COLUMN_WORDS = {
@@ -23,12 +24,22 @@ _COLUMN_WORDS = {
     "i0_percent": r"i_?0|magneti[sz]ing",
     "max_loading": f"(over)?loading|{_RATING}",
     "source_voltage": "source|slack|set_?point|v_?set",
+    "voltage_min": r"[uv]m?_?min|min(imum)?_([uv]m?|voltage)",
+    "voltage_max": r"[uv]m?_?max|max(imum)?_([uv]m?|voltage)",
     "base_kv": "kv|[uv]_?n(om)?|voltage",
     "shunt_kvar": r"shunt|cap(acitors?)?|compensation|reactor|bs|[km]var",
     "shunt_kw": "shunt|gs",
     "ramp_kw_per_h": r"ramp\w*|gradient|slew",
     "p_min_kw": r"p_?min|min(imum)?_(p|[km]w|power|output|load|gen\w*|stable)",
-    "q_kvar": r"^q_m?var|power_factor|pf|cos_?phi",
+    "q_min_kvar": r"q_?min|min(imum)?_q",
+    "start_cost": r"start_?up|start\w*_(cost|price)",
+    "no_load_cost": r"no_?load|idl(e|ing)",
+    "min_up_h": r"min(imum)?_(up|run\w*|on)|up_?time",
+    "min_down_h": r"min(imum)?_(down|rest|off)|down_?time",
+    "soc_final": r"soc_(end|target)|(final|end|target)_soc",
+    "co2_kg_per_kwh": _CO2,
+    "power_factor": r"pf|cos_?phi",
+    "q_kvar": r"^q_m?var",
     "position_init": r"init(ial)?|start(ing)?|present|current|^pos(ition)?$",
     "max_operations": "operations|ops|moves|switchings?|changes",
     "step_percent": r"step\w*",
@@ -67,8 +78,9 @@ def table_meant(name: str, absent: Collection[str]) -> str | None:
     )
 
 
-def is_export_price(name: str) -> bool:
-    return not name.startswith(NOTE) and _has(name, r"export|feed_?in|sell\w*")
+def profile_meant(name: str, absent: Collection[str]) -> str | None:
+    words = {"export_price": r"export|feed_?in|sell\w*", "co2_kg_per_kwh": _CO2}
+    return next((column for column in words if column in absent and _has(name, words[column])), None)
 
 
 def _has(name: str, words: str) -> bool:

@@ -73,13 +73,47 @@ class Network:
         }
 
     @cached_property
-    def lines(self) -> tuple[Line, ...]:
-        draft = self.draft
-        lines = [
-            (row, read_line(row, self.bus(row, "from_bus"), self.bus(row, "to_bus"), self.kv))
-            for row in draft.rows("lines")
+    def bus_band(self) -> dict[str, dict[str, float]]:
+        bands = {}
+        for bus, row in self.buses.items():
+            if own := {c: row.value(c, 0.5, 1.5) for c in ("voltage_min", "voltage_max") if row.has(c)}:
+                low, high = (
+                    own.get(c, getattr(self.draft.settings, c)) for c in ("voltage_min", "voltage_max")
+                )
+                if low > high:
+                    raise row.error(f"voltage_min {low:g} is above voltage_max {high:g}.")
+                bands[bus] = own
+        return bands
+
+    @cached_property
+    def open_lines(self) -> tuple[Line, ...]:
+        """Those that a spec may close. One between two levels needs its ratio."""
+        return tuple(
+            line
+            for row, line in (*self._transformer_rows, *self._line_rows)
+            if not row.is_set("closed")
+            and (self.kv[line.from_bus] == self.kv[line.to_bus] or row.has("tap_ratio") or row.has("s_kva"))
+        )
+
+    @cached_property
+    def _line_rows(self) -> list[tuple[Row, Line]]:
+        rows = self.draft.rows("lines")
+        return [
+            (row, read_line(row, self.bus(row, "from_bus"), self.bus(row, "to_bus"), self.kv)) for row in rows
         ]
-        closed = [*self._transformers(), *((row, line) for row, line in lines if row.is_set("closed"))]
+
+    @cached_property
+    def _transformer_rows(self) -> list[tuple[Row, Line]]:
+        rows = self.draft.rows("transformers")
+        return [
+            (row, read_transformer(row, self.bus(row, "hv_bus"), self.bus(row, "lv_bus"), self.kv))
+            for row in rows
+        ]
+
+    @cached_property
+    def lines(self) -> tuple[Line, ...]:
+        draft, lines = self.draft, [(row, line) for row, line in self._line_rows if row.is_set("closed")]
+        closed = [*self._transformers(), *lines]
         if not closed:
             raise InputError(
                 f"{draft.tables['lines'].place}: has no closed line. A feeder needs at least one."
@@ -100,9 +134,8 @@ class Network:
     def _transformers(self) -> list[tuple[Row, Line]]:
         """Those in parallel act as one. With different ratios they would drive a current round their loop."""
         banks: dict[tuple[str, str], list[tuple[Row, Line]]] = defaultdict(list)
-        for row in self.draft.rows("transformers"):
-            ends = self.bus(row, "hv_bus"), self.bus(row, "lv_bus")
-            line = read_transformer(row, *ends, self.kv)
+        for row, line in self._transformer_rows:
+            ends = line.from_bus, line.to_bus
             if row.is_set("closed"):
                 if banks[ends] and not math.isclose(line.ratio, banks[ends][0][1].ratio):
                     raise row.error(

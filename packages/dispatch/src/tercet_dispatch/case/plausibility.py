@@ -93,6 +93,11 @@ def _wrong_prices(case: Case, draft: Draft) -> Iterator[tuple[str, str]]:
             f"prices are around {price:g} per kWh. If they are per MWh, head their column price_per_mwh. If "
             f"they are per kWh, head it {PRICE_PER_KWH}, and give every cost_per_kwh in the same money."
         )  # fmt: skip
+    if (exported := np.abs(case.profiles.get("export_price", 0))).any() and np.median(exported) > 100 * price:
+        yield "profiles", (
+            f"export earns around {np.median(exported):g} per kWh, while prices are around {price:g}. If "
+            "it is per MWh, head its column export_price_per_mwh. Give both in the same money."
+        )  # fmt: skip
     if prices.max() < low:
         yield "profiles", (
             f"prices are at most {prices.max():g} per kWh. If the column holds prices per kWh, "

@@ -25,7 +25,7 @@ from tercet_dispatch.case.workbook import case_workbook, read_workbook
 logger = logging.getLogger("tercet.dispatch")
 
 DATA = Path(str(resources.files("tercet_dispatch_data") / "cases")).parent
-BUNDLED = ("valley", "railway", "business")
+BUNDLED = ("valley", "railway", "business", "depot")
 
 Origin = str | Path | Mapping[str, Any]  # a pandapower network is a mapping of tables
 

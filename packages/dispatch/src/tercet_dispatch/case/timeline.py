@@ -30,6 +30,7 @@ class Timeline(NamedTuple):
     starts: tuple[int, ...]  # in minutes since the first day's midnight
     step_minutes: int
     first_day: date | None
+    utc_offsets: tuple[str, ...]  # of each step, where they differ
 
 
 class _Stamp(NamedTuple):
@@ -45,15 +46,22 @@ def read_timeline(table: Table) -> Timeline:
         raise InputError(f"{table.place}: has no rows. It needs one for each time step.")
     stamps = [_step_stamp(row) for row in rows]
     for row, stamp in zip(rows, stamps, strict=True):
-        if stamp.zone != stamps[0].zone:
-            raise row.error("time has another UTC offset than in the first row. Keep one offset throughout.")
+        if bool(stamp.zone) != bool(stamps[0].zone):
+            raise row.error("some times have a UTC offset and others have none. Give it in every row.")
         if bool(stamp.day) != bool(stamps[0].day) and not stamp.day.startswith("day"):
             raise row.error("some times have a day and others have none. Give it in every row.")
     days, first_day = _days(rows, [stamp.day for stamp in stamps])
     starts = tuple(days[stamp.day] * DAY + stamp.minutes for stamp in stamps)
-    step = starts[1] - starts[0] if len(rows) > 1 else stamps[0].lasts or min(60, DAY - starts[0])
-    for row, (before, start) in zip(rows[1:], pairwise(starts), strict=True):
-        now, then = clock(start % DAY), clock(before % DAY)
+    elapsed = [start - _offset_minutes(stamp.zone) for start, stamp in zip(starts, stamps, strict=True)]
+    step = elapsed[1] - elapsed[0] if len(rows) > 1 else stamps[0].lasts or min(60, DAY - starts[0])
+    clocks = pairwise(clock(start % DAY) for start in starts)
+    for row, (before, start), (then, now) in zip(rows[1:], pairwise(elapsed), clocks, strict=True):
+        shift = start - before - step
+        if abs(shift) == 60 and now[:2] in ("00", "01", "02", "03", "04") and not stamps[0].zone:
+            raise row.error(
+                f"uneven time steps: {now} follows {then}. If the clocks change here, give every time its "
+                "UTC offset, as in 2026-03-29T03:00+02:00."
+            )
         if start <= before:
             raise row.error(
                 f"time {now} does not come after {then}. List the steps in order. Over several days, "
@@ -72,7 +80,21 @@ def read_timeline(table: Table) -> Timeline:
     ends_at_midnight = len(rows) > 1 and starts[-1] % DAY == 0 and not stamps[-1].lasts
     if ends_at_midnight and (starts[0] == step or not stamps[0].day):
         raise rows[-1].error("these times look like the ends of steps. Give each step's start, from 00:00.")
-    return Timeline(starts, step, first_day)
+    zones = tuple(_offset_words(_offset_minutes(stamp.zone)) for stamp in stamps)
+    if abs(max(map(_offset_minutes, zones)) - min(map(_offset_minutes, zones))) > 120:
+        raise rows[-1].error(
+            "the UTC offsets differ by more than clocks change. Give local times throughout."
+        )
+    return Timeline(starts, step, first_day, zones if len({*zones}) > 1 else ())
+
+
+def _offset_minutes(zone: str) -> int:
+    digits = re.sub(r"\D", "", zone) or "0000"
+    return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if zone.startswith("-") else 1)
+
+
+def _offset_words(minutes: int) -> str:
+    return ("-" if minutes < 0 else "+") + clock(abs(minutes))
 
 
 def _step_stamp(row: Row) -> _Stamp:

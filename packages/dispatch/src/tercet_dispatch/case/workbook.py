@@ -20,7 +20,7 @@ _GUIDE = {
     "lines": "Ohms for the whole length; 0 for a switch. closed is 1 or 0. Closed lines must form no loop.",
     "transformers": "Optional. From the nameplate. Give base_kv to the buses that are not at the case's own.",
     "loads": "Optional. Loads that add to their bus's, each with a column of the profiles to follow.",
-    "devices": "type is pv, wind, dg, bess or svc. capacity_kwh to efficiency are for a bess. "
+    "devices": "type is pv, wind, dg, bess, svc, ev, flex or shed. Leave empty the columns of other types. "
     "With controllable 0, it injects p_max_kw and q_kvar times its profile.",
     "controls": "Optional. type is tap (with step_percent) or capacitor (with step_kvar).",
     "profiles": "time is each step's start. load scales nominal load, pv scales p_max_kw; price is per kWh.",
@@ -73,6 +73,11 @@ def _settings(table: Table) -> Settings:
         if (key := column_name(written)) in values:
             raise row.error(f"{key} is given twice. Keep one.")
         if row.has("value"):
-            is_number = key in Settings.model_fields and key not in ("name", "slack_bus", "origin")
+            is_number = key in Settings.model_fields and key not in (
+                "name",
+                "slack_bus",
+                "origin",
+                "currency",
+            )
             values[key] = row.value("value") if is_number else row.name("value")
     return validated(Settings, values, table.place)

@@ -1,6 +1,6 @@
 """A static var compensator."""
 
-from pydantic import NonNegativeFloat, field_validator
+from pydantic import field_validator
 
 from tercet_dispatch.devices.device import Device
 
@@ -11,7 +11,7 @@ class Compensator(Device, type="svc"):
     noun = "SVC"
 
     p_max_kw: float = 0.0
-    q_max_kvar: NonNegativeFloat
+    q_max_kvar: float
 
     @field_validator("p_max_kw")
     @classmethod

@@ -1,11 +1,11 @@
 """What every kind of device has, and what each may add."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, model_validator
 
 from tercet_dispatch.arrays import Series
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tercet_dispatch.model.assembly import Model
     from tercet_dispatch.spec import Problem
 
+MOST_CO2 = 5  # kg per kWh: more must be in grams
 KINDS: dict[str, type["Device"]] = {}
 
 Values = TypeVar("Values", Series, "Expression")  # by step: a schedule's, or the model's
@@ -29,6 +30,7 @@ class Duty(NamedTuple):
     steps: Any = slice(None)  # an index of the plan's
     take: Literal["each", "change"] = "each"
     series: str | None = None  # where it is not the quantity's own
+    column: str | None = None  # that a spec can set to loosen it
 
 
 class Test(NamedTuple):
@@ -49,21 +51,27 @@ class Device(BaseModel):
     """
 
     # A kind's fields are its columns in devices.csv, and its docstring is its mathematics in the report.
+    # A spec may set the `timed` ones for a window, so only its ranges and `costs` may read those.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     noun: ClassVar[str]
     quantities: ClassVar[tuple[str, ...]] = ()  # that rules may name, besides p_kw and q_kvar
-    assumption: ClassVar[str] = ""  # a sentence that every result repeats
+    timed: ClassVar[tuple[str, ...]] = ("p_max_kw", "q_min_kvar", "q_max_kvar", "s_max_kva", "cost_per_kwh")
     controllable: ClassVar[bool] = True
     follows_weather: ClassVar[bool] = False
+    forms_grid: ClassVar[bool] = False  # whether it can hold an island's voltage
+    is_load: ClassVar[bool] = False
+    is_last_resort: ClassVar[bool] = False
 
     name: str
     type: str
     bus: str
     p_max_kw: NonNegativeFloat
-    q_max_kvar: NonNegativeFloat = 0.0
+    q_max_kvar: float = 0.0
+    q_min_kvar: float | None = None
     s_max_kva: PositiveFloat | None = None
     ramp_kw_per_h: PositiveFloat | None = None
+    p_init_kw: float | None = None  # just before the plan, where its ramp starts
     cost_per_kwh: float = 0.0
 
     def __init_subclass__(cls, type: str | None = None, **options: Any) -> None:
@@ -71,9 +79,19 @@ class Device(BaseModel):
         if type:
             KINDS[type] = cls
 
+    @model_validator(mode="after")
+    def _reactive_limits_are_in_order(self) -> Self:
+        if self.q_min_kvar is None and self.q_max_kvar < 0:
+            raise ValueError(f"q_max_kvar is {self.q_max_kvar:g}, but must be at least 0")
+        if self.q_min_kvar is not None and self.q_min_kvar > self.q_max_kvar:
+            raise ValueError(f"q_min_kvar {self.q_min_kvar:g} is above q_max_kvar {self.q_max_kvar:g}")
+        if max(self.q_min_kvar or 0, -self.q_max_kvar) > (self.s_max_kva or np.inf):
+            raise ValueError(f"its reactive range lies beyond s_max_kva, {self.s_max_kva:g}")
+        return self
+
     @property
     def rating_kva(self) -> float:
-        return max(abs(self.p_max_kw), self.q_max_kvar)
+        return max(abs(self.p_max_kw), abs(self.q_max_kvar), abs(self.q_min_kvar or 0))
 
     @property
     def column(self) -> str | None:
@@ -84,9 +102,17 @@ class Device(BaseModel):
     def stores_kwh(self) -> float:
         return 0.0
 
-    @property
-    def is_priced(self) -> bool:
-        return True
+    def lacks(self, objective: str) -> str | None:
+        """The empty column without which this objective is unknown."""
+        return None
+
+    def fault_in_a_file(self) -> str | None:
+        """What a measurement may show, but a case cannot mean."""
+        return None
+
+    def assumption(self, plan: "Problem") -> str | None:
+        """A sentence that every result repeats."""
+        return None
 
     def has(self, quantity: str) -> bool:
         return quantity in ("p_kw", "q_kvar", *self.quantities)
@@ -95,7 +121,7 @@ class Device(BaseModel):
         return 0.0, self.p_max_kw
 
     def q_range_kvar(self, plan: "Problem") -> tuple[ArrayLike, ArrayLike]:
-        return -self.q_max_kvar, self.q_max_kvar
+        return -self.q_max_kvar if self.q_min_kvar is None else self.q_min_kvar, self.q_max_kvar
 
     def left_alone(self, plan: "Problem") -> ArrayLike:
         """The kW + j·kvar that it injects with no schedule."""
@@ -105,6 +131,14 @@ class Device(BaseModel):
         if self.ramp_kw_per_h is not None:
             most = self.ramp_kw_per_h * plan.hours
             yield Duty(f"moves at most {most:g} kW a step", "p_kw", -most, most, take="change")
+            if self.p_init_kw is not None:
+                most += self.jump_kw(plan)
+                says = f"starts within {most:g} kW of the {self.p_init_kw:g} kW before the plan"
+                yield Duty(says, "p_kw", self.p_init_kw - most, self.p_init_kw + most, steps=[0])
+
+    def jump_kw(self, plan: "Problem") -> float:
+        """How much further than its ramp it moves as it starts or stops."""
+        return 0.0
 
     def add_to(self, m: "Model", p: "Expression", q: "Expression") -> dict[str, "Expression"]:
         """Its own variables and equations. Returns its `quantities`, and whatever `costs` needs."""
@@ -123,6 +157,23 @@ class Device(BaseModel):
         yield Test(says, "kvar", q, ratings.q_min_kvar, ratings.q_max_kvar)
         if (least := ratings.s_max_kva.min()) < np.inf:
             yield Test(f"keeps within {least:g} kVA", "kVA", np.hypot(p, q), high=ratings.s_max_kva)
+
+    def modes(self, plan: "Problem", x: Mapping[str, Series]) -> Sequence[str]:
+        """What it does in each step, in a word or two for the action sheet."""
+        return self._by_sign(
+            x["p_kw"], "draw", "set kvar" if self.q_max_kvar or self.q_min_kvar else "idle", "deliver"
+        )
+
+    def _by_sign(self, kw: Series, negative: str, zero: str, positive: str) -> list[str]:
+        small = 1e-3 * self.rating_kva
+        return [negative if each < -small else positive if each > small else zero for each in kw]
+
+    def state(self, plan: "Problem", x: Mapping[str, Series], step: int) -> dict[str, Any]:
+        """The columns with which a new plan goes on from the start of this step."""
+        return {"p_init_kw": x["p_kw"][step - 1]} if self.ramp_kw_per_h else {}
+
+    def emissions_kg(self, x: Mapping[str, Values], hours: float) -> Values | None:
+        return None
 
     def costs(self, x: Mapping[str, Values], hours: float) -> dict[str, Values]:
         """Money in each step, by the part of the bill that it belongs to."""

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from tercet_dispatch.arrays import Series
-from tercet_dispatch.devices.device import Device
+from tercet_dispatch.devices.device import Device, Values
 
 if TYPE_CHECKING:
     from tercet_dispatch.model.algebra import Expression
     from tercet_dispatch.model.assembly import Model
     from tercet_dispatch.spec import Problem
+
+UNCURTAILED = "all available"
 
 
 class Solar(Device, type="pv"):
@@ -36,6 +38,12 @@ class Solar(Device, type="pv"):
 
     def measure(self, plan: "Problem", x: Mapping[str, Series]) -> dict[str, Series]:
         return {"curtailed_kw": (plan.ratings[self.name].p_max_kw - x["p_kw"]).clip(0)}
+
+    def modes(self, plan: "Problem", x: Mapping[str, Series]) -> list[str]:
+        return self._by_sign(x["curtailed_kw"], "", UNCURTAILED, "curtail to")
+
+    def costs(self, x: Mapping[str, Values], hours: float) -> dict[str, Values]:
+        return {"PV and wind": self.cost_per_kwh * hours * x["p_kw"]} if self.cost_per_kwh else {}
 
 
 class Wind(Solar, type="wind"):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import Field
 
 from tercet_dispatch.arrays import Phasors, Series
-from tercet_dispatch.devices.device import KINDS, Device, Test, Values
+from tercet_dispatch.devices.device import KINDS, MOST_CO2, Device, Duty, Test, Values
 
 if TYPE_CHECKING:
     from tercet_dispatch.model.algebra import Expression
@@ -19,10 +20,12 @@ class Uncontrollable(Device):
 
     noun = "uncontrollable unit"
     controllable = False
+    timed = ("p_max_kw", "q_kvar", "cost_per_kwh")
 
     p_max_kw: float = 0.0  # times its profile, as is q_kvar. Either may be negative.
     q_kvar: float = 0.0
     profile: str | None = None
+    co2_kg_per_kwh: float = Field(default=0.0, ge=0, le=MOST_CO2)
 
     @property
     def follows_weather(self) -> bool:  # type: ignore[override]
@@ -61,6 +64,12 @@ class Uncontrollable(Device):
         alone = plan.ratings[self.name].alone_kva
         off_kva = np.hypot(x["p_kw"] - alone.real, x["q_kvar"] - alone.imag)
         yield Test("is not controllable and strays nowhere from its profile", "kVA", off_kva, 0, 0)
+
+    def duties(self, plan: "Problem") -> Iterator[Duty]:
+        return iter(())
+
+    def emissions_kg(self, x: Mapping[str, Values], hours: float) -> Values | None:
+        return self.co2_kg_per_kwh * hours * x["delivered_kw"] if self.co2_kg_per_kwh else None
 
     def costs(self, x: Mapping[str, Values], hours: float) -> dict[str, Values]:
         return (

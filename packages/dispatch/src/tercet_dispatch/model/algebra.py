@@ -91,7 +91,7 @@ class Expression:
     def __getitem__(self, index: Any) -> "Expression":
         axes = index if isinstance(index, tuple) else (index,)
         places, slots = self._places[index], ", ".join(["{}"] * len(axes))
-        if np.array_equal(places, self._places):
+        if places.shape == self.shape and (places == self._places).all():
             return self
         return self._picked(places, Formula(f"{{:5}}[{slots}]", (self, *axes)))
 
@@ -109,9 +109,17 @@ class Expression:
         formula = Formula("sum_at({}, {}, {})", (self, rows, count))
         return replace(self, constant=constant, entry=to[self.entry], formula=formula)
 
-    def after(self, first: float) -> "Expression":
-        """This series one step earlier, with `first` before the plan."""
-        return join([lift([first]), self[:-1]], Formula("before({}, {})", (self, first)))
+    def after(self, first: float, lag: int = 1) -> "Expression":
+        """This series as it was `lag` steps earlier, with `first` before the plan."""
+        formula = Formula(
+            "before({}, {})" if lag == 1 else f"before({{}}, {{}}, {lag})", (self, float(first))
+        )
+        return join([lift(np.full(lag, first)), self[:-lag]], formula)
+
+    def trailing(self, count: int) -> "Expression":
+        """The sum over each step and those before it, `count` in all."""
+        earlier = np.arange(self.shape[0]) - np.arange(count)[:, None]
+        return (self[earlier.clip(0)] * (earlier >= 0)).sum(axis=0)
 
     def spread(self, shape: tuple[int, ...]) -> "Expression":
         return (

@@ -1,16 +1,19 @@
 """The devices of a problem on a formulation of its network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet_dispatch.arrays import Indices
+from tercet_dispatch.arrays import Flags, Indices
 from tercet_dispatch.devices import Device
 from tercet_dispatch.model.algebra import Expression, Operand, lift
-from tercet_dispatch.model.program import Program
+from tercet_dispatch.model.program import Form, Program
 from tercet_dispatch.spec import Limit, Problem
+from tercet_dispatch.spec.problem import Corner
+
+Switches = Mapping[str, Flags]  # decisions of yes or no, by name and step
 
 
 class Network(Protocol):
@@ -29,14 +32,47 @@ class Network(Protocol):
         """The mean of (V − 1)² over buses and steps."""
 
 
+Formulation = Callable[["Model", Corner], Network]
+
+
 class Model(Program):
+    """The devices follow one schedule, on a network for each way that the forecasts may turn out."""
+
     def __init__(
-        self, problem: Problem, formulation: Callable[["Model"], Network], exact: bool = True
+        self,
+        problem: Problem,
+        formulation: Formulation,
+        decided: Switches | None = None,
+        form: Form = "exact",
     ) -> None:
-        super().__init__(exact=exact)
-        self.problem = problem
+        super().__init__(form)
+        self.problem, self.decided = problem, decided or {}
+        self.switches: dict[str, Expression] = {}
         self.devices = {device.name: self._add_device(device) for device in problem.case.devices}
-        self.network = formulation(self)
+        self.networks = [formulation(self, corner) for corner in problem.corners]
+        self.network = self.networks[0]
+
+    def switch(self, name: str, high: float = 1.0) -> Expression:
+        """0 or 1 in each step. Until it has been decided, it may lie between."""
+        if name not in self.switches:
+            shape, decided = (self.problem.steps,), self.decided.get(name)
+            self.switches[name] = (
+                self.variables(name, shape, low=0, high=high, start=high / 2)
+                if decided is None
+                else self.given(name, 1.0 * decided)
+            )
+        return self.switches[name]
+
+    def is_decided(self, switch: Expression) -> bool:
+        return not switch.variable.size
+
+    def on_and_starts(self, device: Device, before: bool) -> tuple[Expression, Expression]:
+        on = self.switch(on_switch(device.name), high=float(device.name not in self.problem.unavailable))
+        if self.is_decided(on):
+            return on, self.given(f"{device.name}_starts", np.diff(on.constant, prepend=before).clip(0))
+        starts = self.series(device, "starts", low=0, high=1, start=0.1)
+        self.require(starts >= on - on.after(before))
+        return on, starts
 
     def series(self, device: Device, symbol: str, **given: Operand) -> Expression:
         """A variable for each step. It starts midway between its bounds, and is as large as they are."""
@@ -55,6 +91,15 @@ class Model(Program):
         if (tight := np.flatnonzero(ratings.reach_kva > ratings.s_max_kva)).size:
             self.circle(p[as_index(tight)], q[as_index(tight)], ratings.s_max_kva[tight])
         return {"p_kw": p, "q_kvar": q, **device.add_to(self, p, q)}
+
+
+def on_switch(device: str) -> str:
+    return f"{device} on"
+
+
+def running(problem: Problem, decided: Switches) -> dict[str, Flags]:
+    """By device."""
+    return {d.name: decided[on_switch(d.name)] for d in problem.case.devices if on_switch(d.name) in decided}
 
 
 def as_index(places: ArrayLike) -> slice | Indices:

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,10 @@ from tercet_dispatch.arrays import Flags, Indices, Series
 from tercet_dispatch.model.algebra import Constraint, Expression, Formula, Operand, join, lift
 
 NOISE = 1e-9
+SIDES, TANGENTS = 16, 9  # that stand in for a circle and a square, in a linear program
+
+
+Form = Literal["exact", "relaxed", "linear"]
 
 
 class Cones(NamedTuple):
@@ -24,12 +29,19 @@ class Cones(NamedTuple):
     b_weight: Series
 
 
+class Rows(NamedTuple):
+    expression: Expression
+    low: Series
+    high: Series
+    is_lazy: bool  # few of them bind, so a solver may leave each out until it is broken
+
+
 class Program:
     """Each method that adds to the problem keeps a statement, which calls its namesake in `standalone.py`."""
 
-    def __init__(self, *, exact: bool = True) -> None:
-        self.exact, self.is_impossible, self.count, self.row_count = exact, False, 0, 0
-        self.rows: list[Expression] = []  # each entry equals 0
+    def __init__(self, form: Form = "exact") -> None:
+        self.form, self.is_impossible, self.count, self.row_count = form, False, 0, 0
+        self.rows: list[Rows] = []
         self.cones: list[Cones] = []
         self.pairs: list[tuple[Expression, Expression]] = []
         self.statements: list[Formula] = []
@@ -67,7 +79,7 @@ class Program:
     def remark(self, words: str) -> None:
         self.statements.append(Formula("\n# " + re.sub(r"([{}])", r"\1\1", " ".join(words.split()))))
 
-    def require(self, constraint: Constraint) -> Indices:
+    def require(self, constraint: Constraint, *, lazily: bool = False) -> Indices:
         """An entry with one variable narrows its bounds. Returns the rows that the others became."""
         self.statements.append(constraint.formula)
         x = _without_zeros(constraint.expression)
@@ -79,26 +91,54 @@ class Program:
             np.maximum.at(self._table[0], x.variable[alone], ends.min(axis=0))
             np.minimum.at(self._table[1], x.variable[alone], ends.max(axis=0))
         rest = x if (terms > 1).all() else x[terms.reshape(x.shape) > 1]
-        return self._add_rows(rest, constraint.low, constraint.high)
+        return self._add_rows(rest, constraint.low, constraint.high, lazily)
 
     def cone(self, a: Operand, b: Operand, d: Operand, c: Operand, loose: Flags | bool = False) -> None:
         """a² + b² = d·c. Where `loose`, the relaxation has ≤ instead, which is convex."""
         self.statements.append(Formula("m.cone({}, {}, {}, {}, loose={:=loose})", (a, b, d, c, loose)))
-        self._add_cones(a, b, d, c, np.asarray(loose) & (not self.exact))
+        self._add_cones(a, b, d, c, np.asarray(loose) & (self.form == "relaxed"))
 
     def circle(self, a: Expression, b: Expression, radius: Series) -> None:
         """a² + b² ≤ radius²"""
+        if self.form == "linear":
+            angle = np.arange(SIDES)[:, None] * 2 * np.pi / SIDES
+            self.require(np.cos(angle).round(9) * a + np.sin(angle).round(9) * b <= radius, lazily=True)
+            return
         self.statements.append(Formula("m.circle({}, {}, {:=radius})", (a, b, radius)))
         self._add_cones(a, b, 1, radius**2, np.True_)
+
+    def square(self, name: str, x: Expression) -> Expression:
+        """At least x², for bounded variables x. It is x² wherever that costs something."""
+        low, high = self._table[:2, x.variable]
+        most = np.maximum(low**2, high**2).max() or 1.0
+        squared = self.variables(name, x.shape, low=-most, high=2 * most, start=most / 2, size=most)
+        if self.form == "linear":
+            at = np.linspace(low, high, TANGENTS)
+            self.require(squared >= 2 * at * x - at**2)
+        else:
+            self.statements.append(Formula("m.square({}, {})", (x, squared)))
+            self._add_cones(x, 0, 1, squared, np.True_)
+        return squared
+
+    def root(self, name: str, x: Expression, usual: float) -> Expression:
+        """√x, which is not convex. A linear program has its tangent at the start."""
+        start = float(np.sqrt(max(float(x.at(self._table[2])), (usual / 10) ** 2)))
+        if self.form == "linear":
+            return (x / start + start) / 2
+        root = self.variables(name, (), low=0, start=usual, size=usual)
+        self.cone(root, 0, 1, x)
+        return root
 
     def either(self, a: Expression, b: Expression) -> None:
         """In each step, one of the two is 0. That is not convex, so the solver prices the lesser out."""
         self.statements.append(Formula("m.either({}, {})", (a, b)))
         self.pairs.append((a, b))
 
-    def equations(self) -> Expression:
-        """The linear part of every row."""
-        return join([replace(rows, constant=rows.constant.ravel()) for rows in self.rows])
+    def linear_rows(self) -> tuple[Expression, Series, Series]:
+        """The linear part of every row, and its lower and upper bounds."""
+        flat = [replace(rows.expression, constant=rows.expression.constant.ravel()) for rows in self.rows]
+        low, high = (np.concatenate([getattr(rows, side) for rows in self.rows]) for side in ("low", "high"))
+        return join(flat), low, high
 
     def size_of(self, x: Expression) -> Series:
         """Of each entry's largest term."""
@@ -123,22 +163,18 @@ class Program:
         self.count = end
         return Expression(np.zeros(shape), np.arange(more), np.arange(first, end), np.ones(more), None)
 
-    def _add_rows(self, x: Expression, low: ArrayLike, high: float, start: ArrayLike = 0.0) -> Indices:
-        """An inequality becomes an equation with a bounded variable of its own."""
-        if not np.array_equal(low, high):
-            x = x - self._new(x.shape, low, high, x.at(self._table[2]) + np.asarray(start), self.size_of(x))
-        self.rows.append(x)
+    def _add_rows(self, x: Expression, low: ArrayLike, high: float, lazily: bool = False) -> Indices:
+        self.rows.append(
+            Rows(x, np.broadcast_to(low, x.shape).ravel(), np.full(x.constant.size, high), lazily)
+        )
         self.row_count += x.constant.size
         return np.arange(self.row_count - x.constant.size, self.row_count)
 
     def _add_cones(self, a: Operand, b: Operand, d: Operand, c: Operand, loose: Any) -> None:
-        shape, start = lift(a).shape, self._table[2]
+        shape = lift(a).shape
         (a, a_by), (b, b_by), (d, d_by) = (self._monomial(lift(x).spread(shape)) for x in (a, b, d))
-        a_weight, b_weight = a_by**2 / d_by, b_by**2 / d_by
-        square = (a_weight * start[a] ** 2 + b_weight * start[b] ** 2) / start[d]
-        low = np.where(loose, -np.inf, 0.0) if loose.any() else 0.0
-        rows = self._add_rows(-lift(c).spread(shape), low, 0.0, square.reshape(shape))
-        self.cones.append(Cones(rows, a, b, d, a_weight, b_weight))
+        rows = self._add_rows(-lift(c).spread(shape), np.where(loose, -np.inf, 0.0), 0.0)
+        self.cones.append(Cones(rows, a, b, d, a_by**2 / d_by, b_by**2 / d_by))
 
     def _monomial(self, x: Expression) -> tuple[Indices, Series]:
         """Each entry as a multiple of one variable. A number is a multiple of the variable that is 1."""
@@ -150,9 +186,9 @@ class Program:
         return variable, factor
 
     def _free(self, wanted: str) -> str:
-        name = _identifier(wanted)
-        while name in self._names:
-            name = f"{name}_{len(self._names)}"
+        stem = _identifier(wanted)
+        numbered = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
+        name = next(each for each in numbered if each not in self._names)
         self._names.add(name)
         return name
 

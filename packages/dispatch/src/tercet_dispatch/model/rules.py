@@ -1,18 +1,24 @@
 """Limits as constraints, whatever the formulation."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet_dispatch.arrays import Indices
-from tercet_dispatch.model.algebra import Expression, Operand, stack
+from tercet_dispatch.model.algebra import Expression, Operand, lift, stack
 from tercet_dispatch.model.assembly import Model, as_index
+from tercet_dispatch.model.exchange import bought_kw
 from tercet_dispatch.spec import Limit
+from tercet_dispatch.spec.limit import Block
+
+LEEWAY_KW = 1e-3  # so that equal shares have an inside
 
 
 class Bound(NamedTuple):
-    table: Expression  # its last axis is `steps`
+    table: Expression  # its last axis is `steps`, unless it is a sum
     steps: Indices
     value: Operand
     stretch: (
@@ -20,22 +26,68 @@ class Bound(NamedTuple):
     )
 
 
-def add_limits(m: Model, limits: Iterable[Limit]) -> None:
+def add_limits(m: Model, limits: Sequence[Limit]) -> None:
+    """A floor and a cap of one value become an equation."""
+    floors = {_covers(limit): limit for limit in limits if limit.side == "min"}
+    caps = {_covers(limit) for limit in limits if limit.side == "max"}
     for limit in limits:
-        m.remark(limit.says)
+        is_equal = _covers(limit) in caps and _covers(limit) in floors
+        if is_equal and limit.side == "min":
+            continue
+        m.remark(f"{floors[_covers(limit)].says}, and {limit.says}" if is_equal else limit.says)
         for table, _, value, _ in bounds(m, limit):
-            m.require(table <= value if limit.side == "max" else table >= value)
+            constraint = (
+                table == value if is_equal else table <= value if limit.side == "max" else table >= value
+            )
+            m.require(constraint, lazily=limit.quantity.of in ("bus", "line"))
+
+
+def _covers(limit: Limit) -> object:
+    places = tuple((block.names, block.steps.tobytes(), block.corner) for block in limit.blocks)
+    return limit.series, limit.rule.take, limit.rule.total, limit.value, places
 
 
 def bounds(m: Model, limit: Limit) -> Iterator[Bound]:
-    stretch = m.problem.base_kva if limit.quantity.unit in ("kW", "kvar") else 1.0
-    for names, steps in limit.blocks:
-        if limit.quantity.of in ("bus", "line"):
-            tables = list(m.network.bounded(limit, names))
+    base, hours = m.problem.base_kva, m.problem.hours
+    stretch = {"kW": base, "kvar": base, "kWh": 4 * base, "kvarh": 4 * base, "h": 8}.get(limit.unit, 1)
+    for block in limit.blocks:
+        network = m.networks[block.corner]
+        tables: list[tuple[Expression, Any, Any]]
+        if limit.series in _NONLINEAR:
+            past = _NONLINEAR[limit.series](m, limit.value, block)
+            tables = [(limit.sign * table, 0, base) for table in past]
+        elif limit.quantity.of in ("bus", "line"):
+            tables = list(network.bounded(limit, block.names))
         elif limit.quantity.of == "feeder":
-            tables = [(getattr(m.network, limit.series), limit.value, stretch)]
+            tables = [(getattr(network, limit.series), limit.value, stretch)]
         else:
-            rows = [m.devices[name][limit.series] for name in names]
+            rows = [m.devices[name][limit.series] for name in block.names]
             tables = [(stack(rows) if len(rows) > 1 else rows[0], limit.value, stretch)]
         for table, value, unit in tables:
-            yield Bound(limit.taken(table, steps, as_index), steps, value, unit)
+            value, unit = (
+                x[:, block.steps] if lift(x).shape[1:] == (m.problem.steps,) else x for x in (value, unit)
+            )
+            yield Bound(limit.taken(table, block, hours, as_index), limit.tested_at(block), value, unit)
+
+
+def _power_factor(m: Model, least: float, block: Block) -> list[Expression]:
+    """|Q| ≤ tan φ·|P|"""
+    network, held = m.networks[block.corner], np.isin(np.arange(m.problem.steps), block.steps)
+    allowed = (
+        math.tan(math.acos(least)) * (2 * bought_kw(m, held, block.corner) - network.import_kw) + LEEWAY_KW
+    )
+    return [network.import_kvar - allowed, -network.import_kvar - allowed]
+
+
+def _curtailment_spread(m: Model, most: float, block: Block) -> list[Expression]:
+    """Each unit's curtailed share lies between the least and `most` above it."""
+    if not (units := [d.name for d in m.problem.available if d.follows_weather and d.controllable]):
+        return []
+    least = m.variables("least_share", (m.problem.steps,), low=0, high=1, start=0.5)
+    forecast = m.given("forecast_kw", [m.problem.ratings[name].p_max_kw for name in units])
+    beyond = stack([m.devices[name]["curtailed_kw"] for name in units]) - least * forecast
+    return [-beyond - LEEWAY_KW, beyond - most * forecast - LEEWAY_KW]
+
+
+# Each gives series in kW or kvar, by step, that are at most 0 where the limit holds.
+_NONLINEAR = {"power_factor": _power_factor, "curtailment_spread": _curtailment_spread}

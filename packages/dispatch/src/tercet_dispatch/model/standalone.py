@@ -86,6 +86,11 @@ class Model:
         for x in np.ravel((a * a + b * b) / radius**2):
             self.solver.add_quadratic_constraint(x, poi.Leq, 1.0)
 
+    def square(self, x: Array, squared: Array) -> None:
+        """x² ≤ squared"""
+        for each in np.ravel(x * x - squared):
+            self.solver.add_quadratic_constraint(each / steepest(each), poi.Leq, 0.0)
+
     def either(self, a: Array, b: Array) -> None:
         """In each step, one of the two is 0."""
         self.pairs.append((a, b))
@@ -141,8 +146,8 @@ def sum_at(x: Array, rows: Array, count: int) -> Array:
     return table
 
 
-def before(x: Array, first: float) -> Array:
-    return np.concatenate([[first], x[:-1]])
+def before(x: Array, first: float, lag: int = 1) -> Array:
+    return np.concatenate([[first] * lag, x[:-lag]])
 
 
 def load_ipopt() -> None:

@@ -1,12 +1,15 @@
 """The files of a dispatch run."""
 
+import math
+from dataclasses import asdict
 from typing import Any
 
 from tercet_core import InputError, RunFolder, TercetError
-from tercet_dispatch.report.page import report_page, stopped_page
-from tercet_dispatch.report.summary import assumed_lines, understood_lines, verdict
+from tercet_dispatch.report.actions import action_sheet
+from tercet_dispatch.report.page import actions_page, report_page, stopped_page
+from tercet_dispatch.report.summary import assumed_lines, made_up, understood_lines, verdict
 from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, voltages_csv
-from tercet_dispatch.report.timeseries import time_series_files
+from tercet_dispatch.report.timeseries import changes_network, time_series_files
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.schema import FORMAT as SPEC_FORMAT
 from tercet_dispatch.verify import Finding
@@ -16,20 +19,20 @@ FORMAT = 1
 
 def write_outputs(folder: RunFolder, result: Result) -> None:
     folder.write_json("spec.json", {"format": SPEC_FORMAT, **result.reading.spec.to_json()})
-    if result.source:
-        folder.write("model.py", result.source)
-    if result.agents:
-        for name, text in result.agents.files.items():
-            folder.write(name, text)
-    if result.operation:
-        folder.write("schedule.csv", schedule_csv(result.operation))
-        folder.write("voltages.csv", voltages_csv(result.operation, result.uncontrolled))
-        folder.write("schedule.xlsx", schedule_workbook(result.operation, _remarks(result)))
-        if result.operation.problem.case.origin == "pandapower":
-            for name, text in time_series_files(result.operation).items():
-                folder.write(name, text)
+    files: dict[str, str | bytes] = {"model.py": result.source} if result.source else {}
+    files |= result.agents.files if result.agents else {}
+    sheet = None
+    if operation := result.operation:
+        files["schedule.csv"] = schedule_csv(operation)
+        files["voltages.csv"] = voltages_csv(operation, result.uncontrolled)
+        files["schedule.xlsx"] = schedule_workbook(operation, _remarks(result))
+        files["actions.html"] = actions_page(result, sheet := action_sheet(operation))
+        if operation.problem.case.origin == "pandapower" and not changes_network(operation.problem):
+            files |= time_series_files(operation)
+    for name, content in files.items():
+        folder.write(name, content)
     folder.write_json("result.json", _record(result))
-    folder.write("report.html", report_page(result))
+    folder.write("report.html", report_page(result, sheet, {"spec.json", "result.json", *files}))
 
 
 def write_stopped(folder: RunFolder, request: str | None, error: TercetError) -> None:
@@ -43,6 +46,7 @@ def _remarks(result: Result) -> list[str]:
     problem = result.uncontrolled.problem
     return [
         f"Schedule for {problem.case.name}",
+        *made_up(problem.case),
         "A time is the start of its step. Positive power is injected. soc is the level at the step's end.",
         *verdict(result),
         *(f"Understood: {line}" for line in understood_lines(result.reading, problem)),
@@ -60,6 +64,8 @@ def _record(result: Result) -> dict[str, Any]:
         "bound": result.bound,
         "gap": result.gap,
         "case": problem.case.name,
+        "currency": problem.case.currency,
+        "made_up": list(problem.case.caveats),
         "request": reading.request,
         "reader": reading.reader if reading.request else None,
         "understood": understood_lines(reading, problem),
@@ -70,6 +76,8 @@ def _record(result: Result) -> dict[str, Any]:
     }
     if result.operation and result.check:
         record["figures"] = result.operation.objectives
+        record["costs"] = {part: float(money.sum()) for part, money in result.operation.costs.items()}
+        record["load_margins"] = [asdict(margin) for margin in result.margins or ()]
         record["checks"] = [_finding(finding) for finding in (*result.check.limits, *result.check.devices)]
     if result.agents:
         record["agents"] = result.agents.to_json()
@@ -81,7 +89,8 @@ def _record(result: Result) -> dict[str, Any]:
             "all_needed": explanation.all_needed,
             "remedies": [
                 {
-                    "rule": remedy.limit.rule.model_dump(mode="json", exclude_none=True),
+                    "rule": remedy.limit.rule.model_dump(mode="json", exclude_defaults=True),
+                    "source": remedy.limit.source,
                     "where": remedy.where,
                     "when": remedy.when,
                     "nearest": remedy.nearest,
@@ -100,4 +109,5 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "worst": finding.worst,
         "where": finding.where,
         "when": finding.when,
+        "margin": finding.margin if math.isfinite(finding.margin) else None,
     }

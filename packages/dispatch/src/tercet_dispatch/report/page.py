@@ -1,24 +1,37 @@
 """`report.html`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from tercet_core.report import render_page
 from tercet_dispatch.model.distflow import MATHEMATICS
-from tercet_dispatch.model.objectives import HAS_TIES
+from tercet_dispatch.model.objectives import has_ties
 from tercet_dispatch.report import summary
+from tercet_dispatch.report.actions import ActionSheet
 from tercet_dispatch.report.feeder_map import feeder_map
 from tercet_dispatch.report.plots import time_charts
 from tercet_dispatch.report.typeset import typeset
 from tercet_dispatch.result import Result
-from tercet_dispatch.spec.wording import equipment
+from tercet_dispatch.spec.wording import equipment, weights_words
 from tercet_dispatch.verify import check
 from tercet_llm import Prompts
 
 HERE = Path(__file__).parent
 MOST_RATINGS_SHOWN = 10
+MOST_ACTIONS_SHOWN = 40
+
+_FILES = {
+    "actions.html": "Action sheet",
+    "schedule.xlsx": "Schedule (Excel)",
+    "schedule.csv": "Schedule (CSV)",
+    "voltages.csv": "Voltages",
+    "spec.json": "Spec",
+    "model.py": "Model",
+    "result.json": "Result",
+}
 
 
-def report_page(result: Result) -> str:
+def report_page(result: Result, sheet: ActionSheet | None, written: Collection[str]) -> str:
     problem = result.uncontrolled.problem
     shown = result.operation or (result.explanation.nearest if result.explanation else None)
     name = "schedule" if result.operation else "nearest schedule"
@@ -38,10 +51,31 @@ def report_page(result: Result) -> str:
         feeder_map=feeder_map(shown or result.uncontrolled),
         shown=f"under the {name}" if shown else "without control",
         checked=checked,
+        own=[
+            *(found for limit, found in tested if limit.source == "device"),
+            *(checked.devices if checked else ()),
+        ],
+        bill=summary.bill(result),
+        sheet=sheet,
+        most_actions=MOST_ACTIONS_SHOWN,
+        files={name: what for name, what in _FILES.items() if name in written},
         ratings=ratings[:MOST_RATINGS_SHOWN],
         rating_count=len(ratings),
-        limits=[finding for limit, finding in tested if limit.source != "rating"],
+        limits=[finding for limit, finding in tested if limit.source not in ("rating", "device")],
         mathematics=typeset(result.agents.mathematics if result.agents else _compiled_mathematics(result)),
+    )
+
+
+def actions_page(result: Result, sheet: ActionSheet) -> str:
+    problem = result.uncontrolled.problem
+    return render_page(
+        HERE / "actions.html",
+        result=result,
+        case=problem.case,
+        sheet=sheet,
+        understood=summary.understood_lines(result.reading, problem),
+        verdict=summary.verdict(result)[0],
+        margins=" ".join(summary.margin_lines(result)),
     )
 
 
@@ -53,8 +87,9 @@ def _compiled_mathematics(result: Result) -> str:
     problem = result.uncontrolled.problem
     return Prompts(HERE).render(
         "mathematics.md",
-        objective=problem.spec.objective,
-        has_ties=problem.spec.objective in HAS_TIES,
+        ranks=[weights_words(weights, problem.case) for weights in problem.spec.priorities],
+        used={name for weights in problem.spec.priorities for name in weights},
+        has_ties=has_ties(problem.spec.weights),
         equipment=equipment(problem),
         power_flow=MATHEMATICS,
         has_controls=bool(problem.controls),

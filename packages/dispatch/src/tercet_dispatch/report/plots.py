@@ -1,6 +1,7 @@
-"""The report's charts over time."""
+"""The report's charts over time. Each device has a lane of its own, so that no trace hides another."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,20 +10,28 @@ from markupsafe import Markup
 
 from tercet_core.report import PALETTE, chart
 from tercet_dispatch.arrays import Series
-from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY, clock
 from tercet_dispatch.devices import KINDS, Device
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.limit import SIDES
-from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.verify import Operation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-GREY, RED = "#9aa3af", "#b3261e"
-MOST_IN_LEGEND = 12
+GREY, RED, INK = "#9aa3af", "#b3261e", "#1c2430"
+MOST_LANES = 14
 TICK_MINUTES = (5, 15, 30, 60, 120, 240, 360, 720)
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    kind: str
+    values: Series
+    low: float  # what the lane's height stands for
+    high: float
+    outline: Series | None = None  # what was available, or when it ran
 
 
 def time_charts(before: Operation, after: Operation, name: str) -> Iterator[tuple[str, Markup]]:
@@ -30,102 +39,135 @@ def time_charts(before: Operation, after: Operation, name: str) -> Iterator[tupl
     problem = after.problem
 
     def voltages(axes: "Axes") -> None:
-        for operation, label, colour in ((before, "uncontrolled", GREY), (after, name, PALETTE[0])):
-            low, high = operation.flow.voltage.min(axis=0), operation.flow.voltage.max(axis=0)
-            axes.stairs(high, _edges(problem), baseline=low, fill=True, color=colour, alpha=0.5, label=label)
+        low, high = after.flow.voltage.min(axis=0), after.flow.voltage.max(axis=0)
+        axes.stairs(high, _edges(problem), baseline=low, fill=True, color=PALETTE[0], alpha=0.45, label=name)
+        for extreme, label in ((np.min, "uncontrolled"), (np.max, "")):
+            _line(axes, problem, extreme(before.flow.voltage, axis=0), color=INK, linestyle=":", label=label)
         _limits(axes, problem, "voltage")
         _finish(axes, problem, "p.u.")
 
     def imports(axes: "Axes") -> None:
-        _line(axes, problem, before.flow.import_kw, label="uncontrolled", color=GREY)
+        _line(
+            axes, problem, before.flow.import_kw, label="uncontrolled", color=GREY, linewidth=3.5, alpha=0.6
+        )
         _line(axes, problem, after.flow.import_kw, label=name, color=PALETTE[0])
         _limits(axes, problem, "import_kw")
         _finish(axes, problem, "kW")
 
+    def prices(axes: "Axes") -> None:
+        _line(
+            axes, problem, price := problem.profile("price"), label="import", color=PALETTE[0], linewidth=2.5
+        )
+        if (problem.export_price != price).any():
+            _line(axes, problem, problem.export_price, label="export", color=PALETTE[1], linestyle="--")
+        axes.update_datalim([(0, 0)])
+        _finish(axes, problem, f"{problem.case.currency or 'money'} per kWh")
+
     yield "Voltage, lowest to highest bus", chart(voltages, "Range of bus voltages over time")
     yield "Import at the substation", chart(imports, "Import over time")
-    yield from _device_charts(after)
+    yield "Price", chart(prices, "Prices over time")
+    for title, lanes in _lanes(after):
+        if lanes:
+            yield (
+                title,
+                chart(
+                    partial(_draw_lanes, problem, lanes),
+                    title,
+                    (5.6, max(0.6 + 0.42 * len(lanes), 2.9 if len(lanes) < 4 else 0)),
+                ),
+            )
 
 
-def _device_charts(operation: Operation) -> Iterator[tuple[str, Markup]]:
-    devices = operation.problem.available
-    batteries = [device for device in devices if device.has("soc")]
-    producers = [device for device in devices if device.p_max_kw and not device.has("soc")]
-    has_wind = any(device.type == "wind" for device in devices)
-    panels: list[tuple[str, str, list[Device]]] = [
-        (f"Active power of PV{', wind' * has_wind} and generators", "p_kw", producers),
-        ("Reactive power", "q_kvar", [device for device in devices if device.q_max_kvar]),
-        ("Battery power (negative is charging)", "p_kw", batteries),
-        ("Battery level", "soc", batteries),
+def _lanes(operation: Operation) -> Iterator[tuple[str, list[Lane]]]:
+    problem, devices = operation.problem, operation.problem.available
+    stores = [device for device in devices if device.stores_kwh]
+    levels = [
+        Lane(
+            name,
+            units[0].type,
+            100
+            * np.average([operation.series["soc"][u.name] for u in units], 0, [u.stores_kwh for u in units]),
+            0,
+            100,
+        )
+        for name, units in _groups(stores).items()
     ]
-    for title, quantity, shown in panels:
-        if len(shown) > MOST_IN_LEGEND:
-            title += ", all together" if quantity == "soc" else ", summed by type"
-            yield title, chart(partial(_draw_types, operation, quantity, shown), title)
-        elif shown:
-            yield title, chart(partial(_draw_devices, operation, quantity, shown), title)
-    if operation.problem.movable:
-        title = "Positions of taps and capacitors"
-        yield title, chart(partial(_draw_positions, operation), title)
+    yield "Battery level, % at the end of each step", levels
+    yield (
+        "Active power, kW. Outlines show a forecast, or when a generator is on",
+        _power_lanes(operation, "p_kw"),
+    )
+    yield "Reactive power, kvar", _power_lanes(operation, "q_kvar")
+    yield "Positions of taps and capacitors", [
+        Lane(c.name, c.type, 1.0 * operation.schedule.position[c.name], c.position_min, c.position_max)
+        for c in problem.movable[: 2 * MOST_LANES]
+    ]  # fmt: skip
 
 
-def _draw_types(operation: Operation, quantity: str, devices: list[Device], axes: "Axes") -> None:
-    problem = operation.problem
-    for kind in dict.fromkeys(device.type for device in devices):
-        units = [device for device in devices if device.type == kind]
-        values = np.array([operation.series[quantity][unit.name] for unit in units])
-        style = {"label": f"{kind} ({len(units)})", "color": PALETTE[[*KINDS].index(kind) % len(PALETTE)]}
-        if quantity == "soc":
-            levels = np.column_stack([np.array([dict(unit)["soc_init"] for unit in units]), values])
-            _draw_level(axes, problem, np.average(levels, 0, [unit.stores_kwh for unit in units]), **style)
-        else:
-            _line(axes, problem, values.sum(axis=0), **style)
-    _finish(axes, problem, QUANTITIES[quantity].unit)
+def _groups(devices: list[Device]) -> dict[str, list[Device]]:
+    """Each by itself, or by type where they are many."""
+    if len(devices) <= MOST_LANES:
+        return {device.name: [device] for device in devices}
+    by_type = ([device for device in devices if device.type == kind] for kind in KINDS)
+    return {f"{len(units)} × {units[0].type}": units for units in by_type if units}
 
 
-def _draw_positions(operation: Operation, axes: "Axes") -> None:
-    """Each line leaves from where the control stood, so that its first move shows."""
-    problem = operation.problem
-    for number, control in enumerate(problem.movable):
-        position = np.append(control.position_init, operation.schedule.position[control.name])
-        style = _style(control.name, number)
-        axes.step(_edges(problem), position, where="pre", linewidth=1.4, clip_on=False, zorder=3, **style)
-    axes.locator_params(axis="y", integer=True, min_n_ticks=1)
-    _finish(axes, problem, "position")
+def _power_lanes(operation: Operation, power: str) -> list[Lane]:
+    problem, lanes = operation.problem, []
+    ranges = {name: r[:2] if power == "p_kw" else r[2:4] for name, r in problem.ratings.items()}
+    for name, units in _groups(
+        [device for device in problem.available if np.any(ranges[device.name])]
+    ).items():
+        low, high = np.sum([ranges[unit.name] for unit in units], axis=0)
+        values, outline = np.sum([operation.series[power][unit.name] for unit in units], axis=0), None
+        if power == "p_kw" and units[0].follows_weather:
+            outline = high
+        elif power == "p_kw" and units[0].has("on"):
+            outline = np.sum(
+                [ranges[u.name][1] * operation.devices[u.name].get("on", 1) for u in units], axis=0
+            )
+        lanes.append(Lane(name, units[0].type, values, min(low.min(), 0), max(high.max(), 0), outline))
+    return lanes
 
 
-def _draw_devices(operation: Operation, quantity: str, devices: list[Device], axes: "Axes") -> None:
-    problem = operation.problem
-    numbered = problem.available if len(problem.available) <= MOST_IN_LEGEND else devices
-    for device in devices:
-        values, style = operation.series[quantity][device.name], _style(device.name, numbered.index(device))
-        if quantity == "soc":
-            _draw_level(axes, problem, np.append(dict(device)["soc_init"], values), **style)
-        else:
-            _line(axes, problem, values, **style)
-    _finish(axes, problem, QUANTITIES[quantity].unit)
-
-
-def _draw_level(axes: "Axes", problem: Problem, levels: Series, **style: Any) -> None:
-    axes.plot(_edges(problem), 100 * levels, linewidth=1.4, **style)
-    axes.set_ylim(0, 100)
-
-
-def _style(name: str, number: int) -> dict[str, Any]:
-    return {
-        "label": f" {name}",  # Matplotlib hides a label that starts with an underscore
-        "color": PALETTE[number % len(PALETTE)],
-        "linestyle": ("-", "--", ":")[number // len(PALETTE) % 3],
-    }
+def _draw_lanes(problem: Problem, lanes: list[Lane], axes: "Axes") -> None:
+    kinds = [*dict.fromkeys([*KINDS, *(lane.kind for lane in lanes)])]
+    for number, lane in enumerate(lanes):
+        scale, colour = 0.8 / ((lane.high - lane.low) or 1), PALETTE[kinds.index(lane.kind) % len(PALETTE)]
+        zero = -number - 0.4 - lane.low * scale
+        axes.axhspan(-number - 0.4, -number + 0.4, color="#f2f4f7", zorder=0)
+        axes.stairs(
+            zero + lane.values * scale, _edges(problem), baseline=zero, fill=True, color=colour, alpha=0.85
+        )
+        if lane.outline is not None:
+            _line(axes, problem, zero + lane.outline * scale, color=INK, linewidth=0.7)
+        if lane.low < 0 < lane.high:
+            axes.axhline(zero, color=GREY, linewidth=0.5)
+        for at, value, side in ((0.4, lane.high, "top"), (-0.4, lane.low, "bottom")):
+            place: dict[str, Any] = {
+                "xycoords": ("axes fraction", "data"),
+                "va": side,
+                "fontsize": 7,
+                "color": "#5b6675",
+            }
+            axes.annotate(
+                f"{value + 0:,.4g}" if abs(value) < 1000 else f"{value:,.0f}", (1.01, at - number), **place
+            )
+    axes.set_yticks(-np.arange(len(lanes)), [lane.name[:24] for lane in lanes])
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="y", visible=False)
+    _time_axis(axes, problem)
+    axes.set_ylim(0.45 - len(lanes), 0.45)
 
 
 def _edges(problem: Problem) -> Series:
-    minutes = [*problem.starts, problem.starts[-1] + problem.case.step_minutes]
-    return np.array([minute / 60 for minute in minutes])
+    """Hours into the plan, which go evenly where the clocks do not."""
+    return np.arange(problem.steps + 1) * problem.hours
 
 
 def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
-    axes.stairs(values, _edges(problem), baseline=None, linewidth=1.4, **style)
+    style.setdefault("linewidth", 1.4)
+    axes.stairs(values, _edges(problem), baseline=None, **style)
 
 
 def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
@@ -135,38 +177,45 @@ def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
         tighter, looser = (np.fmax, np.fmin) if side == "min" else (np.fmin, np.fmax)
         bounds: dict[str, Series] = {}
         for limit in problem.limits:
-            for name, steps in limit.points if (limit.rule.quantity, limit.side) == (quantity, side) else ():
-                row = bounds.setdefault(name, np.full(len(problem.times), np.nan))
-                row[list(steps)] = tighter(row[list(steps)], limit.value)
+            if (limit.series, limit.side) == (quantity, side) and limit.rule.take in ("each", "last"):
+                for name, steps in ((name, block.steps) for block in limit.blocks for name in block.names):
+                    row = bounds.setdefault(name, np.full(problem.steps, np.nan))
+                    row[steps] = tighter(row[steps], limit.value)
         if bounds:
-            _line(axes, problem, looser.reduce(list(bounds.values())), color=RED, linestyle="--", label=label)
+            values = looser.reduce(list(bounds.values()))
+            _line(axes, problem, values, color=RED, linestyle=(0, (2, 3)), linewidth=2, label=label)
             label = ""
 
 
-def _tick(case: Case, minute: int) -> str:
+def _time_axis(axes: "Axes", problem: Problem) -> None:
     """Over several days, each midnight carries its day in place of a time."""
-    if case.days == 1:
-        return clock(minute)
-    return clock(minute % DAY) if minute % DAY else case.time_label(minute).removesuffix(" 00:00")
+    case, length = problem.case, problem.steps * problem.case.step_minutes
+    every = next((m for m in TICK_MINUTES if length / m <= 6.5), (length // (6 * DAY) + 1) * DAY)
+    ticks: dict[int, float] = {}
+    for start, edge in zip(
+        [*problem.starts, problem.starts[-1] + case.step_minutes], _edges(problem), strict=True
+    ):
+        for minute in range(start + -start % min(every, DAY), start + case.step_minutes, every):
+            is_due = every < DAY or (minute // DAY - problem.starts[0] // DAY) % (every // DAY) == 0
+            if is_due and (at := edge + (minute - start) / 60) <= length / 60:
+                ticks.setdefault(minute, at)
+    labels = [
+        clock(minute)
+        if case.days == 1
+        else clock(minute % DAY)
+        if minute % DAY
+        else case.time_label(minute)[:-6]
+        for minute in ticks
+    ]
+    axes.set_xticks([*ticks.values()], labels)
+    axes.set_xlim(0, length / 60)
 
 
 def _finish(axes: "Axes", problem: Problem, unit: str) -> None:
-    first, last = problem.starts[0], problem.starts[-1] + problem.case.step_minutes
-    every = next(
-        (m for m in TICK_MINUTES if (last - first) / m <= 6), ((last - first) // (6 * DAY) + 1) * DAY
-    )
-    ticks = range(first + -first % min(every, DAY), last + 1, every)
-    axes.set_xticks([minute / 60 for minute in ticks], [_tick(problem.case, minute) for minute in ticks])
-    axes.set_xlim(first / 60, last / 60)
+    _time_axis(axes, problem)
     axes.use_sticky_edges = False
     axes.autoscale_view(scalex=False)
     axes.set_ylabel(unit)
-    if len(axes.get_legend_handles_labels()[1]) <= MOST_IN_LEGEND:
-        axes.legend(
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=6,
-            borderaxespad=0.2,
-            handlelength=1.4,
-            columnspacing=1,
-        )
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=6, borderaxespad=0.2, handlelength=1.8, columnspacing=1
+    )

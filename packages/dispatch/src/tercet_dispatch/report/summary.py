@@ -1,5 +1,6 @@
 """A result in words and one table, for the terminal, the report and Prefect."""
 
+import json
 from collections.abc import Iterable, Iterator
 
 from tercet_core.markdown import escape_markdown
@@ -8,23 +9,18 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
-from tercet_dispatch.spec import Objective, Problem
-from tercet_dispatch.spec.wording import OBJECTIVES, assumed, listed, objective_words, understood
+from tercet_dispatch.spec import Problem, Weights
+from tercet_dispatch.spec.objectives import OBJECTIVES
+from tercet_dispatch.spec.wording import assumed, listed, understood, weights_words
 from tercet_dispatch.verify import Operation, check
 
 MOST_REMEDIES = 8
-
-_DECIMALS: dict[Objective, int] = {
-    "cost": 2,
-    "loss": 1,
-    "peak_import": 1,
-    "curtailment": 1,
-    "voltage_deviation": 5,
-}
+THIN_MARGIN = 0.03
 
 
 def as_text(result: Result) -> str:
-    parts = [reading_text(result.reading, result.uncontrolled.problem), "\n".join(verdict(result))]
+    problem = result.uncontrolled.problem
+    parts = [reading_text(result.reading, problem), "\n".join([*made_up(problem.case), *verdict(result)])]
     if result.operation:
         rows = [("", "Uncontrolled", "Schedule"), *comparison(result)]
         width = max(len(label) for label, _, _ in rows)
@@ -41,7 +37,8 @@ def as_markdown(result: Result) -> str:
 
     reading, problem = result.reading, result.uncontrolled.problem
     first, *rest = verdict(result)
-    parts = [f"### {escape_markdown(first)}", items(line.removeprefix("  - ") for line in rest)]
+    parts = [f"## {escape_markdown(line)}" for line in made_up(problem.case)]
+    parts += [f"### {escape_markdown(first)}", items(line.removeprefix("  - ") for line in rest)]
     if result.operation:
         rows = [("", "Uncontrolled", "Schedule"), ("---", "---:", "---:"), *comparison(result)]
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
@@ -87,47 +84,95 @@ def verdict(result: Result) -> list[str]:
         f"Schedule confirmed by AC power flow: all {count} limits hold.",
         *_provenance(result),
         *_optimality(result),
+        *margin_lines(result),
     ]
+
+
+def made_up(case: Case) -> list[str]:
+    return [f"NOT YOUR DATA, so do not act on this: {caveat}" for caveat in case.caveats]
+
+
+def margin_lines(result: Result) -> list[str]:
+    if result.margins is None:
+        return []
+    (less, more), spec = result.margins, result.reading.spec
+    amounts = [f"{'over ' * (m.breaks is None)}{100 * abs(m.share):.1f}%" for m in (more, less)]
+    lines = [f"Left as it is, it bears {amounts[0]} more load than forecast, and {amounts[1]} less."]
+    if (tightest := min(more, less, key=lambda margin: abs(margin.share))).breaks:
+        lines[0] += f' The first limit to go is "{tightest.breaks}".'
+    if abs(tightest.share) < THIN_MARGIN and not (spec.forecast_error or spec.island):
+        lines.append('To keep a margin, plan with "forecast_error": {"load": 0.03} in a spec.')
+    return lines
 
 
 def headline(result: Result) -> str:
     """For a list of runs."""
-    case, first = result.uncontrolled.problem.case.name, verdict(result)[0]
+    case, weights = result.uncontrolled.problem.case, result.reading.spec.weights
+    name = case.name + " (made-up data)" * bool(case.caveats)
     if result.objective is None or result.reading.objective_beyond:
-        return f"{case}: {first}"
-    objective = result.reading.spec.objective
-    label = _label(objective, result.uncontrolled.problem.case)
-    return f"{case}: {label} {figure(objective, result.objective)}, confirmed by AC power flow"
+        return f"{name}: {verdict(result)[0]}"
+    return f"{name}: {_label(weights, case)} {figure(weights, result.objective)}, confirmed by AC power flow"
 
 
 def comparison(result: Result) -> list[tuple[str, str, str]]:
-    """Each figure without control (PV and wind at forecast, all else off), and under the schedule."""
+    """Each figure without control, and under the schedule."""
     case, before = result.uncontrolled.problem.case, _figures(result.uncontrolled)
     if result.uncontrolled.collapsed:
         before = dict.fromkeys(before, "collapses")
     after = _figures(result.operation) if result.operation else dict.fromkeys(before, "")
-    minimised = (
-        _label(result.reading.spec.objective, case)
-        if result.operation and not result.reading.objective_beyond
-        else None
-    )
-    return [(label + ", minimised" * (label == minimised), before[label], after[label]) for label in before]
+    ranks = result.reading.spec.priorities if result.operation and not result.reading.objective_beyond else ()
+    minimised = [_label(weights, case) for weights in ranks]
+    return [(label + ", minimised" * (label in minimised), before[label], after[label]) for label in before]
 
 
-def figure(objective: Objective, value: float) -> str:
-    return f"{round(value, _DECIMALS[objective]) + 0:,.{_DECIMALS[objective]}f}"
+def bill(result: Result) -> list[tuple[str, str, str]]:
+    """The parts of the cost, without control and under the schedule."""
+    if result.operation is None:
+        return []
+    sums = [
+        {part: money.sum() for part, money in each.costs.items()}
+        for each in (result.uncontrolled, result.operation)
+    ]
+    rows = {part: [each.get(part, 0) for each in sums] for part in sums[1]} | {
+        "total": [sum(each.values()) for each in sums]
+    }
+    return [
+        (
+            part[0].upper() + part[1:],
+            "collapses" if result.uncontrolled.collapsed else _money(before),
+            _money(after),
+        )
+        for part, (before, after) in rows.items()
+        if part == "total" or round(before, 2) or round(after, 2)
+    ]
 
 
-def _label(objective: Objective, case: Case) -> str:
-    name, unit = objective_words(objective, case), OBJECTIVES[objective][1]
+def figure(weights: Weights, value: float) -> str:
+    decimals = max(OBJECTIVES[name].decimals for name in weights) if len(weights) == 1 else 2
+    return f"{round(value, decimals) + 0:,.{decimals}f}"
+
+
+def _money(value: float) -> str:
+    return figure({"cost": 1}, value)
+
+
+def _unit(weights: Weights, case: Case) -> str:
+    (name, weight), *others = weights.items()
+    return "" if others or weight != 1 else OBJECTIVES[name].unit or case.currency or ""
+
+
+def _label(weights: Weights, case: Case) -> str:
+    name, unit = weights_words(weights, case), _unit(weights, case)
     return name[0].upper() + name[1:] + (f" ({unit})" if unit else "")
 
 
 def _figures(operation: Operation) -> dict[str, str]:
     problem = operation.problem
+    shown: list[Weights] = [{name: 1} for name in operation.objectives]
+    shown = [*(weights for weights in problem.spec.priorities if weights not in shown), *shown]
     moves = sum(operation.moves(control).sum() for control in problem.movable)
     return {
-        **{_label(name, problem.case): figure(name, value) for name, value in operation.objectives.items()},
+        **{_label(weights, problem.case): figure(weights, operation.value(weights)) for weights in shown},
         "Lowest voltage (p.u.)": f"{operation.flow.voltage.min():.4f}",
         "Highest voltage (p.u.)": f"{operation.flow.voltage.max():.4f}",
         **({"Tap and capacitor operations": f"{moves:,.0f}"} if problem.movable else {}),
@@ -138,7 +183,7 @@ def _figures(operation: Operation) -> dict[str, str]:
 def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
     """What to do where the trouble lies in the case, and not in the request."""
     problem, before = result.uncontrolled.problem, result.uncontrolled
-    of_the_case = [remedy for remedy in explanation.remedies if remedy.limit.source != "request"]
+    of_the_case = [remedy for remedy in explanation.remedies if remedy.limit.source in ("band", "rating")]
     if band := {remedy.limit.side: remedy.nearest for remedy in of_the_case if remedy.limit.source == "band"}:
         low, high = before.flow.voltage.min(), before.flow.voltage.max()
         if low < problem.case.voltage_min or high > problem.case.voltage_max:
@@ -147,7 +192,10 @@ def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
         keys = " and ".join(f"voltage_{side}" for side in band)
         yield f'To plan as it is, add "Keep voltage {said}" to the request, or change {keys} in the case.'
     if any(remedy.limit.source == "rating" for remedy in of_the_case):
-        yield "A request cannot loosen a rating. If one is wrong, change it in the case."
+        yield "A rule cannot loosen a rating. If one is wrong, change it in the case."
+    if named := next((r for r in explanation.remedies if r.limit.column), None):
+        setting = json.dumps({named.limit.rule.of: {named.limit.column: named.nearest}}, ensure_ascii=False)
+        yield f'For this plan alone, a spec can say "set": {setting}.'
     if of_the_case and (held := [c.name for c in problem.case.controls if c.max_operations == 0]):
         yield f"The case holds {listed(held)} still: raising max_operations there may help."
     if of_the_case and problem.case.caveats:
@@ -167,9 +215,9 @@ def _provenance(result: Result) -> list[str]:
 
 def _optimality(result: Result) -> list[str]:
     if result.bound is None or result.gap is None:
-        return ["No lower bound is known, so a better schedule may exist."]
-    objective = result.reading.spec.objective
-    bound = f"{figure(objective, result.bound)} {OBJECTIVES[objective][1]}".strip()
+        return ["No useful lower bound is known, so a better schedule may exist."]
+    weights, problem = result.reading.spec.weights, result.uncontrolled.problem
+    bound = f"{figure(weights, result.bound)} {_unit(weights, problem.case)}".strip()
     line = f"Lower bound {bound}; gap {result.gap:.2%}."
     if result.status == "optimal":
         return [line]

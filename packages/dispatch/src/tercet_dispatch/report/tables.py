@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from tercet_dispatch.verify import Operation
 
 
 def schedule_csv(operation: Operation) -> str:
-    header = ["time", "device", "p_kw", "q_kvar", "soc", "position"]
-    width = len(header) if operation.schedule.position else len(header) - 1
-    return csv_text(row[:width] for row in (header, *_set_points(operation)))
+    schedule, header = operation.schedule, ["time", "device", "p_kw", "q_kvar", "soc", "position", "on"]
+    shown = [True] * 5 + [bool(schedule.position), bool(schedule.on)]
+    return csv_text([*compress(row, shown)] for row in (header, *_set_points(operation)))
 
 
 def voltages_csv(operation: Operation, uncontrolled: Operation) -> str:
@@ -36,6 +37,11 @@ def schedule_workbook(operation: Operation, remarks: list[str]) -> bytes:
     schedule, flow = operation.schedule, operation.flow
     feeder = {
         "price": operation.problem.profile("price"),
+        **(
+            {"export_price": operation.problem.export_price}
+            if "export_price" in operation.problem.case.profiles
+            else {}
+        ),
         "load_kw": operation.problem.total_load_kw,
         "import_kw": flow.import_kw,
         "import_kvar": flow.import_kvar,
@@ -48,6 +54,7 @@ def schedule_workbook(operation: Operation, remarks: list[str]) -> bytes:
         "q_kvar": schedule.q_kvar | operation.capacitor_kvar,
         "soc": operation.series["soc"],
         "position": {name: positions.astype(float) for name, positions in schedule.position.items()},
+        "on": {name: 1.0 * flags for name, flags in schedule.on.items()},
         "feeder": feeder,
     }
     sheets = {}
@@ -66,10 +73,19 @@ def _set_points(operation: Operation) -> Iterator[list[str]]:
     for t, time in enumerate(schedule.times):
         for name, p_kw in schedule.p_kw.items():
             soc = f"{levels[name][t]:.6f}" if name in levels else ""
-            yield [time, escape_formula(name), _in_full(p_kw[t]), _in_full(schedule.q_kvar[name][t]), soc, ""]
+            on = str(int(schedule.on[name][t])) if name in schedule.on else ""
+            yield [
+                time,
+                escape_formula(name),
+                _in_full(p_kw[t]),
+                _in_full(schedule.q_kvar[name][t]),
+                soc,
+                "",
+                on,
+            ]
         for name, positions in schedule.position.items():
             q_kvar = banks[name][t] + 0 if name in banks else 0
-            yield [time, escape_formula(name), "0.000", f"{q_kvar:.3f}", "", str(int(positions[t]))]
+            yield [time, escape_formula(name), "0.000", f"{q_kvar:.3f}", "", str(int(positions[t])), ""]
 
 
 def _in_full(set_point: float) -> str:

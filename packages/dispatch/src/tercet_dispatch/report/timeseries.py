@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
+from tercet_dispatch.spec import Problem
+from tercet_dispatch.spec.overrides import LINE_COLUMNS
 from tercet_dispatch.verify import Operation
 
 FORMAT = 1
@@ -43,6 +45,22 @@ def time_series_files(operation: Operation) -> dict[str, str]:
         "elements": [{"table": e.table, "column": e.label, "bus": e.bus} for e in elements],
     }
     return files | {f"{FOLDER}/index.json": json.dumps(index, indent=2) + "\n"}
+
+
+def changes_network(problem: Problem) -> bool:
+    """Time series carry set-points and loads, and would not show such a plan as it was confirmed."""
+    units = {word for unit in problem.case.units for word in (unit.name, unit.type)}
+    columns = {
+        (word in units, column)
+        for word, changes in problem.spec.set.items()
+        for c in changes
+        for column in c.values
+    }
+    moves = {
+        (True, "bus"),
+        *((False, column) for column in ("slack_voltage", *LINE_COLUMNS) if column != "max_a"),
+    }
+    return bool(problem.spec.island or columns & moves)
 
 
 def _loads(operation: Operation) -> Iterator[_Element]:

@@ -1,4 +1,4 @@
-"""Solve the model once, with each tap and capacitor held at or between given positions."""
+"""Solve the DistFlow model once, with each whole-numbered decision either given or left loose."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,16 +8,19 @@ import numpy as np
 
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.model.algebra import Expression, lift
-from tercet_dispatch.model.assembly import Model
+from tercet_dispatch.model.assembly import Model, Switches, running
 from tercet_dispatch.model.distflow import DistFlow, Ranges, gain
 from tercet_dispatch.model.objectives import Goal
+from tercet_dispatch.model.program import Form
 from tercet_dispatch.model.standalone import OVERLAP, RETRIES
 from tercet_dispatch.solve.interior import minimise
 from tercet_dispatch.solve.setpoints import carry_out
-from tercet_dispatch.spec import Problem
+from tercet_dispatch.spec import Problem, relative_gap
 from tercet_dispatch.verify import Operation, check
 
 Aim = Callable[[Model], Goal]  # adds the limits, and says what to minimise
+
+PAST_CEILING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -26,26 +29,41 @@ class Point:
 
     operation: Operation | None  # with positions rounded; None if the voltage then collapses
     position: dict[str, Series]
+    switches: dict[str, Series]
     value: float
     bound: float
     pulls: dict[int, float]  # how hard each of the goal's watched limits holds the point back
+    worth: Series  # what one more kW of load at the substation would add to it, by step
 
     @cached_property
     def passes(self) -> bool:
-        return self.operation is not None and check(self.operation).passed
+        if self.operation is None or not check(self.operation).passed:
+            return False
+        reached = (
+            (self.operation.value(weights), most, weights)
+            for weights, most in self.operation.problem.ceilings
+        )
+        return all(relative_gap(*each) < PAST_CEILING for each in reached)
+
+    @property
+    def decided(self) -> Switches:
+        return {name: values > 0.5 for name, values in self.switches.items()}
 
 
-def build(problem: Problem, ranges: Ranges, *, exact: bool = True) -> Model:
-    return Model(problem, partial(DistFlow, ranges=ranges), exact)
+def build(problem: Problem, ranges: Ranges, decided: Switches | None = None, form: Form = "exact") -> Model:
+    return Model(problem, partial(DistFlow, ranges=ranges), decided, form)
 
 
-def optimise(problem: Problem, ranges: Ranges, aim: Aim, *, exact: bool = True) -> Point | None:
+def optimise(
+    problem: Problem, aim: Aim, ranges: Ranges, decided: Switches | None = None, form: Form = "exact"
+) -> Point | None:
     """Where both of a pair flow at once, as charge and discharge may, the lesser is priced out."""
-    goal = aim(m := build(problem, ranges, exact=exact))
+    goal = aim(m := build(problem, ranges, decided, form))
+    assert isinstance(m.network, DistFlow)
     if (first := minimise(m, goal.minimised)) is None:
         return None
     x = first.x
-    for price, _ in RETRIES if exact else ():
+    for price, _ in RETRIES if form == "exact" else ():
         if all(np.minimum(a.at(x), b.at(x)).sum() < OVERLAP for a, b in m.pairs):
             break
         lesser = lift(sum(_lesser(m, a, b, x) for a, b in m.pairs))
@@ -54,16 +72,22 @@ def optimise(problem: Problem, ranges: Ranges, aim: Aim, *, exact: bool = True) 
             if (again := minimise(m, goal.minimised + price * m.size_of(goal.minimised) * lesser))
             else x
         )
-    position, figures = _positions(m, ranges, x), [float(goal.minimised.at(x)), first.bound]
+
+    position, figures = _positions(m.network, x), [float(goal.minimised.at(x)), first.bound]
     set_points = {
         key: {name: each[key].at(x) for name, each in m.devices.items()} for key in ("p_kw", "q_kvar")
     }
     value, bound = figures if goal.power == 1 else [max(figure, 0) ** goal.power for figure in figures]
-    operation = carry_out(
-        problem, set_points, {name: at.round().astype(int) for name, at in position.items()}
+    on = running(problem, m.decided)
+    return Point(
+        carry_out(problem, set_points, {name: at.round().astype(int) for name, at in position.items()}, on),
+        position,
+        {name: switch.at(x) for name, switch in m.switches.items()},
+        value,
+        bound,
+        pulls={index: float(first.multipliers[rows].sum()) for index, rows in goal.watched.items()},
+        worth=-first.multipliers[m.network.supply_rows] / problem.base_kva,
     )
-    pulls = {index: float(first.multipliers[rows].sum()) for index, rows in goal.watched.items()}
-    return Point(operation, position, value, bound, pulls)
 
 
 def _lesser(m: Model, a: Expression, b: Expression, x: Series) -> Expression:
@@ -71,13 +95,12 @@ def _lesser(m: Model, a: Expression, b: Expression, x: Series) -> Expression:
     return (a * is_a / m.size_of(a) + b * ~is_a / m.size_of(b)).sum()
 
 
-def _positions(m: Model, ranges: Ranges, x: Series) -> dict[str, Series]:
-    assert isinstance(m.network, DistFlow)
+def _positions(network: DistFlow, x: Series) -> dict[str, Series]:
     positions = {}
-    for control in m.problem.controls:
+    for control in network.problem.controls:
         whole = np.arange(control.position_min, control.position_max + 1.0)
-        gains, (output, given) = gain(m.problem, control, whole), m.network.gains[control.name]
+        gains, (output, given) = gain(network.problem, control, whole), network.gains[control.name]
         rising = np.argsort(gains)
         found = np.interp(output.at(x) / given.at(x), gains[rising], whole[rising])
-        positions[control.name] = found.clip(*ranges[control.name])
+        positions[control.name] = found.clip(*network.ranges[control.name])
     return positions

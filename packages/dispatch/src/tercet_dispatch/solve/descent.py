@@ -36,15 +36,16 @@ def improved(problem: Problem, schedule: Schedule) -> Positions:
 
 
 def _objective_by_step(operation: Operation) -> Series:
-    flow = operation.flow
-    match operation.problem.spec.objective:
-        case "cost":
-            return operation.cost_per_h
-        case "peak_import":
-            return flow.import_kw
-        case "voltage_deviation":
-            return np.asarray(np.square(flow.voltage - 1).mean(axis=0))
-    return flow.loss_kw  # curtailment is the devices' doing, so losses decide there too
+    """Whatever is the devices' doing alone, such as curtailment, is left to the losses to decide."""
+    problem, flow = operation.problem, operation.flow
+    by_step = {
+        "cost": operation.cost_per_h * problem.hours,
+        "peak_import": flow.import_kw / problem.steps,
+        "voltage_deviation": np.square(flow.voltage - 1).mean(axis=0),
+    }
+    return np.asarray(
+        sum(w * by_step.get(name, flow.loss_kw * problem.hours) for name, w in problem.spec.weights.items())
+    )
 
 
 def _breach(operation: Operation) -> Series:
@@ -54,6 +55,6 @@ def _breach(operation: Operation) -> Series:
     for limit in problem.limits:
         quantity = limit.rule.quantity
         if scale := {"voltage": 1.0, "current_a": 10 * limit.value, "import_kw": 10 * kva}.get(quantity):
-            past = excess(operation, limit).max(axis=0) - UNITS[limit.quantity.unit].tolerance
+            past = excess(operation, limit).max(axis=0) - UNITS[limit.unit].tolerance
             total += 100 * np.maximum(past, 0) / scale
     return total

@@ -7,12 +7,15 @@ scores it with all else held; then the devices are solved again around those pos
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tercet_dispatch.arrays import Positions
+from tercet_dispatch.model.assembly import Switches
 from tercet_dispatch.model.distflow import Ranges
-from tercet_dispatch.solve.continuous import Point
+from tercet_dispatch.solve.commitment import commit
+from tercet_dispatch.solve.continuous import Aim, Point
 from tercet_dispatch.solve.descent import improved
 from tercet_dispatch.solve.paths import best_path
 from tercet_dispatch.spec import Problem
@@ -26,7 +29,8 @@ def reach(problem: Problem) -> Ranges:
     days = problem.day - problem.day[0] + 1
     ranges = {}
     for c in problem.controls:
-        moves = days * (np.inf if c.max_operations is None else float(c.max_operations))
+        cap = np.inf if c.max_operations is None else float(c.max_operations)
+        moves = days * cap - min(c.operations_init, cap)
         low, high = c.position_init - moves, c.position_init + moves
         ranges[c.name] = np.maximum(low, c.position_min), np.minimum(high, c.position_max)
     return ranges
@@ -36,13 +40,21 @@ def fixed_at(position: Positions) -> Ranges:
     return {name: (path.astype(float), path.astype(float)) for name, path in position.items()}
 
 
-def with_whole_positions(
+def whole_points(
+    problem: Problem, loose: Point, aim: Aim, solve: Callable[[Ranges, Switches], Point | None]
+) -> list[Point]:
+    """Candidates in which every decision is whole: first those of yes or no, and then positions."""
+    committed = commit(problem, loose, aim, partial(solve, reach(problem)))
+    if not problem.movable or not committed:
+        return committed
+    best = min(committed, key=lambda point: (not point.passes, point.value))
+    return list(_with_whole_positions(problem, best, lambda ranges: solve(ranges, best.decided)))
+
+
+def _with_whole_positions(
     problem: Problem, loose: Point, solve: Callable[[Ranges], Point | None]
 ) -> Iterator[Point]:
     """Candidates, from the point that was found with every control free to stand between positions."""
-    if not problem.movable:
-        yield loose
-        return
     tried: list[Positions] = []
 
     def attempt(position: Positions) -> Point | None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from tercet_dispatch.arrays import Indices
 from tercet_dispatch.model.algebra import Expression
-from tercet_dispatch.model.assembly import Model
+from tercet_dispatch.model.assembly import Model, Switches
 from tercet_dispatch.model.objectives import Goal, cost, loss
 from tercet_dispatch.model.rules import add_limits, bounds
 from tercet_dispatch.solve.continuous import optimise
-from tercet_dispatch.solve.discrete import reach, with_whole_positions
+from tercet_dispatch.solve.discrete import reach, whole_points
 from tercet_dispatch.spec import Limit, Problem
 from tercet_dispatch.verify import Operation
 
@@ -26,41 +26,48 @@ LOOSE_PULL = 0.02
 @dataclass(frozen=True)
 class Stretched:
     operation: Operation
+    decided: Switches
     in_conflict: list[int]  # the elastic limits that hold the solution back, strongest first
 
 
 def stretch(problem: Problem, elastic: Collection[int]) -> Stretched | None:
     """`elastic` indexes the problem's limits. None if stretching those is not enough."""
-    solve = partial(optimise, problem, aim=partial(least_stretch, elastic=elastic))
-    loose = solve(reach(problem))
-    points = with_whole_positions(problem, loose, solve) if loose else ()
+    aim = partial(least_stretch, elastic=elastic)
+    if (loose := optimise(problem, aim, reach(problem))) is None:
+        return None
+    points = whole_points(problem, loose, aim, partial(optimise, problem, aim))
     best = min((point for point in points if point.operation), key=lambda point: point.value, default=None)
     if best is None or best.operation is None:
         return None
-    in_conflict = [index for index, pull in best.pulls.items() if pull > LOOSE_PULL * WEIGHT]
-    return Stretched(best.operation, sorted(in_conflict, key=lambda index: -best.pulls[index]))
+    pulls = {index: max(pull, loose.pulls[index]) for index, pull in best.pulls.items()}
+    in_conflict = [index for index, pull in pulls.items() if pull > LOOSE_PULL * WEIGHT]
+    return Stretched(best.operation, best.decided, sorted(in_conflict, key=lambda index: -pulls[index]))
 
 
 def least_stretch(m: Model, elastic: Collection[int] | None = None) -> Goal:
     """With no `elastic`, every limit is."""
     problem, watched = m.problem, {}
     total = THRIFT * (10 * loss(m) + cost(m) / problem.dearest_kwh) / (problem.base_kva * problem.hours)
+    add_limits(
+        m, [limit for index, limit in enumerate(problem.limits) if not (elastic is None or index in elastic)]
+    )
     for index, limit in enumerate(problem.limits):
         if elastic is None or index in elastic:
             stretched, watched[index] = _add_elastic(m, limit)
             total += WEIGHT * (DUTY_WEIGHT if limit.source == "device" else 1) * stretched
-        else:
-            add_limits(m, [limit])
     return Goal(total, total, watched=watched)
 
 
 def _add_elastic(m: Model, limit: Limit) -> tuple[Expression, Indices]:
     """How far it is stretched, and its rows."""
     pasts = [(limit.sign * (table - value) / unit, steps) for table, steps, value, unit in bounds(m, limit)]
-    covered = np.unique(np.concatenate([steps for _, steps in limit.blocks]))
+    covered = np.unique(np.concatenate([limit.tested_at(block) for block in limit.blocks]))
     size = max([1, *(past.at(m.columns[2]).max() for past, _ in pasts)])
     most = m.variables("most", (), low=0, start=2 * size, size=size)
     by_step = m.variables("stretch", covered.shape, low=0, start=1.5 * size, size=size)
     m.require(by_step <= most)
-    rows = [m.require(past <= by_step[np.searchsorted(covered, steps)]) for past, steps in pasts]
+    lazily = limit.quantity.of in ("bus", "line")
+    rows = [
+        m.require(past <= by_step[np.searchsorted(covered, steps)], lazily=lazily) for past, steps in pasts
+    ]
     return most + EVERY_STEP_SHARE * by_step.sum() / covered.size, np.concatenate([np.empty(0, int), *rows])

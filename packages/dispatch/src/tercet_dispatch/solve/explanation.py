@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet_dispatch.clock import spans
+from tercet_dispatch.clock import stretches
 from tercet_dispatch.model.rules import add_limits
 from tercet_dispatch.solve.continuous import build
 from tercet_dispatch.solve.discrete import reach
 from tercet_dispatch.solve.elastic import Stretched, stretch
 from tercet_dispatch.solve.interior import is_infeasible
 from tercet_dispatch.spec import Limit, Problem
-from tercet_dispatch.spec.quantities import UNITS
+from tercet_dispatch.spec.quantities import SUMMED, UNITS
 from tercet_dispatch.spec.wording import amount, listed, sentence
 from tercet_dispatch.verify import Finding, Operation, check, excess
 
-MOST_ALTERNATIVES = 3
+MOST_ALTERNATIVES, MOST_DUTIES = 3, 2
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,14 @@ class Remedy:
     nearest: float
 
     def __str__(self) -> str:
-        nearest = amount(self.nearest, self.limit.quantity.unit)
-        return sentence(
-            f'the limit "{self.limit.says}" fails {self.during}, worst at {self.where} at {self.when}. '
-            f"The nearest limit that can be met is {nearest}"
-        )
+        limit, nearest = self.limit, amount(self.nearest, self.limit.unit)
+        fails = f'the limit "{limit.says}" fails {self.during}, worst at {self.where} at {self.when}.'
+        if limit.source == "island":
+            return sentence(
+                f"{fails} It {'lacks' if limit.side == 'max' else 'cannot take up'} {nearest.lstrip('-')}"
+            )
+        how = f", as {limit.column} of {limit.rule.of}" if limit.column else ""
+        return sentence(f"{fails} The nearest limit that can be met is {nearest}{how}")
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,8 @@ def explain(problem: Problem, together: Stretched) -> Explanation | None:
     if len(joint) == 1 and len(together.in_conflict) <= 1:
         return Explanation(joint, False, proven, together.operation)
 
-    # The operator's own rules are the easiest to change, so they are tried first.
-    suspects = sorted(together.in_conflict, key=lambda index: problem.limits[index].source != "request")
     alternatives = []
-    for index in suspects[:MOST_ALTERNATIVES]:
+    for index in _suspects(problem, together.in_conflict):
         if [remedy.limit for remedy in joint] == [problem.limits[index]]:
             alternatives.append((joint[0], together.operation))
         elif (alone := stretch(problem, [index])) and len(found := _remedies(alone.operation)) == 1:
@@ -80,9 +81,19 @@ def explain(problem: Problem, together: Stretched) -> Explanation | None:
     return Explanation(tuple(remedy for remedy, _ in alternatives), False, proven, alternatives[0][1])
 
 
+def _suspects(problem: Problem, in_conflict: list[int]) -> list[int]:
+    """A device's own rule comes first where it clashes with the operator's on that very series."""
+    duties = [index for index in in_conflict if problem.limits[index].source == "device"]
+    others = [index for index in in_conflict if index not in duties]
+    others.sort(key=lambda index: problem.limits[index].source != "request")  # the easiest to change
+    ruled = {(problem.limits[i].series, name) for i in others for name, _ in problem.limits[i].points}
+    clashing = [i for i in duties if (problem.limits[i].series, problem.limits[i].rule.of) in ruled]
+    return [*dict.fromkeys([*clashing[:MOST_DUTIES], *others[:MOST_ALTERNATIVES], *duties[:MOST_DUTIES]])]
+
+
 def _is_impossible(problem: Problem) -> bool:
     """Whether even the relaxation, which is convex and holds every real schedule, has none."""
-    m = build(problem, reach(problem), exact=False)
+    m = build(problem, reach(problem), form="relaxed")
     add_limits(m, problem.limits)
     return is_infeasible(m)
 
@@ -113,19 +124,18 @@ def _worst_rating_first(tested: tuple[Limit, Finding]) -> tuple[bool, float]:
 
 
 def _rounded_outward(value: float, limit: Limit) -> float:
-    sign, (tolerance, step) = limit.sign, UNITS[limit.quantity.unit]
-    return round(sign * math.ceil((sign * value - tolerance / 10) / step) * step, 6) + 0.0
+    sign, (tolerance, step) = limit.sign, UNITS[limit.unit]
+    return round(sign * math.ceil((sign * value - tolerance / 4) / step) * step, 6) + 0.0
 
 
 def _extent(operation: Operation, limit: Limit) -> str:
-    problem, case = operation.problem, operation.problem.case
-    broken = excess(operation, limit) > UNITS[limit.quantity.unit].tolerance
-    starts = [problem.starts[t] for t in np.flatnonzero(broken.any(axis=0))]
-    places = int(broken.any(axis=1).sum())
-    where = f"at {places:,} buses " if limit.rule.quantity == "voltage" and places > 1 else ""
-    stretches = [
-        (case.time_label(start), case.end_label(end)) for start, end in spans(starts, case.step_minutes)
-    ]
-    if len(stretches) > 3:
-        return f"{where}at times from {stretches[0][0]} to {stretches[-1][1]}"
-    return where + listed([f"from {start} to {end}" for start, end in stretches])
+    problem, broken = operation.problem, excess(operation, limit) > UNITS[limit.unit].tolerance
+    names = [name for block in limit.blocks for name in block.names]
+    places = len({name for name, row in zip(names, broken, strict=False) if row.any()})
+    where = f"at {places:,} buses " if limit.series == "voltage" and places > 1 else ""
+    runs = [(problem.times[a], problem.ends[b]) for a, b in stretches(np.flatnonzero(broken.any(axis=0)))]
+    if limit.rule.take in SUMMED:
+        return f"by {runs[0][1]}"
+    if len(runs) > 3:
+        return f"{where}at times from {runs[0][0]} to {runs[-1][1]}"
+    return where + listed([f"from {start} to {end}" for start, end in runs])

@@ -15,13 +15,12 @@ from tercet_dispatch.solve.standard import StandardForm, standard_form
 
 GAP = 1e-7  # as a share of the objective
 FEASIBLE = 1e-8  # as a share of each row's size
-NEARLY_FEASIBLE = 1e-5
+NEARLY_FEASIBLE = 2e-4
 GENTLER = 100
 SEARCH_ITERATIONS = 100
 LANDING_ITERATIONS = 20
 FIRST_DAMPING = 1e-8
 INSIDE = 0.1  # how far the start keeps from each bound
-FIRST_GAP = 10  # times the objective's extent
 TO_BOUNDARY = 0.995
 DIVERGED = 30  # times the objective's extent
 PROOF_MARGIN = 1e3  # a loose cone's current may be far above its size
@@ -94,7 +93,7 @@ class _Search:
     def __init__(self, form: StandardForm, goal: Expression, gentleness: float = 1) -> None:
         self.form, self.newton, self.free = form, Newton(form), len(form.low)
         slope = np.bincount(form.place[goal.variable], goal.coefficient, len(form.size)) * form.size
-        self.scale = gentleness * (float(abs(slope[: self.free]).max()) or 1)  # of the objective
+        self.scale = gentleness * _usual(abs(slope[: self.free]))  # of the objective
         self.slope, self.offset = slope / self.scale, float(goal.constant) / self.scale
         self.extent = max(abs(self.slope[: self.free]).sum(), 1)
         lower, upper = np.flatnonzero(np.isfinite(form.low)), np.flatnonzero(np.isfinite(form.high))
@@ -103,7 +102,7 @@ class _Search:
         margin = INSIDE * np.minimum(form.high - form.low, 1)
         self.x[: self.free] = self.x[: self.free].clip(form.low + margin, form.high - margin)
         self.s = self.side * (self.x[self.at] - np.append(form.low[lower], form.high[upper]))
-        self.z = FIRST_GAP * self.extent / len(self.s) / self.s
+        self.z = self.extent / len(self.s) / self.s
 
     def measure(self) -> None:
         self.value = float(self.slope @ self.x) + self.offset
@@ -157,6 +156,12 @@ class _Search:
 
     def _by_variable(self, by_bound: Series) -> Series:
         return np.bincount(self.at, by_bound, self.free).astype(float, copy=False)
+
+
+def _usual(slopes: Series) -> float:
+    """Between the steepest and the median, so that slight costs are not lost in the Newton matrix's shift."""
+    some = slopes[slopes > 0]
+    return float(np.sqrt(some.max() * np.median(some))) if some.size else 1.0
 
 
 def _longest(values: Series, change: Series) -> float:

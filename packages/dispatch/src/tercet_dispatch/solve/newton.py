@@ -31,17 +31,22 @@ class Newton:
             np.concatenate([a, b, d, a, b, d, a, b]),
             np.concatenate([row, row, row, a, b, d, d, d]),
         )
-        self._moving = np.concatenate([a, b, d, a, b, d, np.maximum(a, d), np.maximum(b, d)]) < free
-        above, across = np.minimum(first, second)[self._moving], np.maximum(first, second)[self._moving]
+        moving = np.concatenate([a, b, d, a, b, d, np.maximum(a, d), np.maximum(b, d)]) < free
+        above, across = np.minimum(first, second)[moving], np.maximum(first, second)[moving]
 
         places = (
             np.concatenate([linear.row, diagonal, above]),
             np.concatenate([free + linear.col, diagonal, across]),
         )
         self._upper = sparse.csc_matrix((np.pad(linear.data, (0, len(diagonal) + len(above))), places))
-        self._constant, self._diagonal = self._upper.data.copy(), self._upper.indptr[1:] - 1
+        self._lower, self._diagonal = self._upper.T, self._upper.indptr[1:] - 1  # they share their data
         keys = np.repeat(diagonal, np.diff(self._upper.indptr)) * len(diagonal) + self._upper.indices
-        self._slots = np.searchsorted(keys, across * len(diagonal) + above)
+        self._slots, slot = np.unique(
+            np.searchsorted(keys, across * len(diagonal) + above), return_inverse=True
+        )
+        self._constant, shape = self._upper.data[self._slots], (len(self._slots), len(moving))
+        self._gather = sparse.csr_array((np.ones(len(slot)), (slot, np.flatnonzero(moving))), shape)
+        self._entries = np.empty((8, len(a)))
         self._upper.data[self._diagonal] = self._signs
         self._factors = qdldl.Solver(self._upper, upper=True)  # finds the order of elimination
 
@@ -51,11 +56,12 @@ class Newton:
         d, wa, wb, self._pull = x[cones.d], cones.a_weight, cones.b_weight, y[cones.row]
         a, b = x[cones.a] / d, x[cones.b] / d
         square = wa * a * a + wb * b * b
-        self._slopes = np.array([2 * wa * a, 2 * wb * b, -square])
-        self._bends = 2 / d * np.array([wa, wb, square, -wa * a, -wb * b])
+        self._entries[:3] = 2 * wa * a, 2 * wb * b, -square
+        self._bends = wa, wb, square, -wa * a, -wb * b
+        self._over_d = 2 / d
         residual = form.matrix @ x - form.right
         residual[cones.row] += square * d
-        by_cones = np.bincount(self._in_cones, (self._slopes * self._pull).ravel(), len(x))
+        by_cones = np.bincount(self._in_cones, (self._entries[:3] * self._pull).ravel(), len(x))
         return residual, self._transposed @ y + by_cones[: len(form.low)]
 
     def factorise(self, curvature: Series, damping: float, right: Series) -> Series | None:
@@ -63,8 +69,11 @@ class Newton:
 
         A negative multiplier would make H indefinite, so each cone is weighed by its multiplier's size.
         """
-        upper, entries = self._upper, np.append(self._slopes, self._bends * (abs(self._pull) + damping))
-        upper.data = self._constant + np.bincount(self._slots, entries[self._moving], len(self._constant))
+        upper, weight = self._upper, self._over_d * (abs(self._pull) + damping)
+        for row, bend in zip(self._entries[3:], self._bends, strict=True):
+            np.multiply(bend, weight, out=row)
+        upper.data[self._diagonal] = 0
+        upper.data[self._slots] = self._constant + self._gather @ self._entries.ravel()
         diagonal = upper.data[self._diagonal]
         diagonal[: len(curvature)] += curvature
         for shift in SHIFTS:
@@ -72,7 +81,7 @@ class Newton:
             self._factors.update(upper, upper=True)
             step = self.solve(right)
             if (
-                abs(upper @ step + upper.T @ step - shifted * step - right).max()
+                abs(upper @ step + self._lower @ step - shifted * step - right).max()
                 < ACCURATE * abs(right).max()
             ):
                 return step

@@ -4,70 +4,152 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tercet_dispatch.arrays import Positions
+import numpy as np
+
+from tercet_dispatch.arrays import Positions, Series
 from tercet_dispatch.errors import PlanningError
+from tercet_dispatch.model.assembly import Switches, running
 from tercet_dispatch.model.distflow import Ranges
-from tercet_dispatch.model.objectives import HAS_TIES, best
+from tercet_dispatch.model.objectives import best, has_ties, worth_of_kwh
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve.continuous import Point, optimise
-from tercet_dispatch.solve.discrete import fixed_at, reach, with_whole_positions
-from tercet_dispatch.solve.elastic import least_stretch, stretch
+from tercet_dispatch.solve.discrete import fixed_at, reach, whole_points
+from tercet_dispatch.solve.elastic import Stretched, least_stretch, stretch
 from tercet_dispatch.solve.explanation import Explanation, explain
 from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.solve.setpoints import carry_out
-from tercet_dispatch.spec import Objective, Problem
+from tercet_dispatch.spec import Problem, Weights, relative_gap
+from tercet_dispatch.spec.objectives import OBJECTIVES
+from tercet_dispatch.spec.wording import weights_words
 from tercet_dispatch.verify import Operation, Schedule, check, replay
 
 logger = logging.getLogger("tercet.dispatch")
 
 TIGHT_GAP = 1e-4
+USELESS_GAP = 0.1
+GIVES_WAY = 5e-4  # how much of its optimum an objective leaves to those of lower priority
+WORTHLESS, LEAST_WASTE_PRICE = 1e-5, 1e-2  # of what a kWh is usually worth
+CALMING_ROUNDS = 4
+OUTWEIGHS = 1.5  # times what waste would earn at the substation, since it earns more further out
 
 
 @dataclass(frozen=True)
 class Solution:
     schedule: Schedule
     bound: float | None  # no schedule does better
-    solved: Problem  # with any limit that holds only within the tolerance eased
+    solved: Problem  # for the last priority, with any limit that holds only within the tolerance eased
+    decided: Switches
+    waste_price: Series | None = None
     by_ipopt: bool = False  # running model.py, where Tercet's own method found nothing
+
+    @property
+    def source(self) -> str:
+        """Of model.py."""
+        return script(self.solved, self.schedule.position, self.decided, self.waste_price)
 
 
 def solve(problem: Problem) -> Solution | Explanation:
-    """Find the best schedule that an AC power flow confirms."""
-    if solution := _by_interior_point(problem):
+    """Find the best schedule that an AC power flow confirms, for each priority in turn."""
+    ranks, bound, ceilings = list(problem.spec.priorities), None, problem.ceilings
+    if any(d.is_last_resort for d in problem.available) and not ranks[0].keys() & {"cost", "shedding"}:
+        ranks.insert(0, {"shedding": 1.0})
+    for number, weights in enumerate(ranks):
+        stage = replace(
+            problem, spec=problem.spec.model_copy(update={"objective": weights}), ceilings=ceilings
+        )
+        is_reported = number == len(ranks) - len(problem.spec.priorities)
+        outcome = _solve_stage(stage, wants_bound=is_reported)
+        if isinstance(outcome, Explanation):
+            return outcome
+        bound = outcome.bound if is_reported else bound
+        if number < len(ranks) - 1:
+            ceilings = (*ceilings, (weights, _ceiling(replay(stage, outcome.schedule).objective, weights)))
+    assert isinstance(outcome, Solution)
+    return replace(outcome, bound=bound)
+
+
+def _ceiling(reached: float, weights: Weights) -> float:
+    least = sum(weight * OBJECTIVES[name].least for name, weight in weights.items())
+    return reached + max(GIVES_WAY * abs(reached), least / 100)
+
+
+def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
+    if solution := _by_interior_point(problem, wants_bound):
         return solution
+    if problem.ceilings:
+        raise PlanningError(
+            f"no schedule was found that minimises {weights_words(problem.spec.weights, problem.case)} and "
+            "keeps what the objectives before it reached. Give them weights instead."
+        )
     logger.info("No schedule so far. Looking for the limits in the way.")
     nearest = stretch(problem, range(len(problem.limits)))
     if nearest and (explanation := explain(problem, nearest)):
         return explanation
-    if nearest and (solution := _around(nearest.operation)):
+    if nearest and (solution := _around(nearest)):
         return solution
     logger.info("No limit is in the way. Solving model.py with Ipopt, which is slower.")
-    return _by_ipopt(problem, nearest.operation.schedule.position if nearest else None)
+    return _by_ipopt(
+        problem, *((nearest.operation.schedule.position, nearest.decided) if nearest else (None, {}))
+    )
 
 
-def relative_gap(value: float, bound: float, objective: Objective | None) -> float:
-    """As a share of `value`, or of the least amount that matters when `value` is near zero."""
-    return (value - bound) / max(abs(value), 1e-4 if objective == "voltage_deviation" else 1.0)
-
-
-def _by_interior_point(problem: Problem) -> Solution | None:
-    def around(ranges: Ranges) -> Point | None:
-        return optimise(problem, ranges, best) or optimise(problem, ranges, least_stretch)
-
-    if (loose := optimise(problem, reach(problem), best)) is None:
+def _by_interior_point(problem: Problem, wants_bound: bool) -> Solution | None:
+    if (calmed := _calm(problem)) is None:
         return None
-    points = with_whole_positions(problem, loose, around)
-    confirmed = [point.operation for point in points if point.operation and point.passes]
+    loose, waste_price, bound = calmed
+    aim = partial(best, waste_price=waste_price)
+
+    def around(ranges: Ranges, decided: Switches) -> Point | None:
+        return optimise(problem, aim, ranges, decided) or optimise(problem, least_stretch, ranges, decided)
+
+    confirmed = [
+        (p.operation, p.decided)
+        for p in whole_points(problem, loose, aim, around)
+        if p.operation and p.passes
+    ]
     if not confirmed:
         return None
-    operation = min(confirmed, key=lambda each: each.objective)
-    bound = loose.bound if _is_tight(problem, loose) else _relaxed_bound(problem)
-    return _solution(operation, bound)
+    operation, decided = min(confirmed, key=lambda pair: pair[0].objective)
+    if bound is None and wants_bound and not _waste_pays(problem).any():
+        bound = _relaxed_bound(problem)
+    return _solution(operation, bound, decided, waste_price)
 
 
-def _around(nearest: Operation) -> Solution | None:
-    """The best schedule at the positions of one that passes the check, if only by its tolerance."""
-    problem, checked = nearest.problem, check(nearest)
+def _calm(problem: Problem) -> tuple[Point, Series, float | None] | None:
+    """The loose optimum, with losses priced in the steps where they would cost nothing, or pay.
+
+    Also those prices, and the bound if the multipliers give one.
+    """
+    usual, weights = worth_of_kwh(problem) * problem.hours, problem.spec.weights
+    pays = _waste_pays(problem)
+    waste_price = np.where(pays > 0, OUTWEIGHS * pays + LEAST_WASTE_PRICE * usual, 0.0)
+    if (point := optimise(problem, partial(best, waste_price=waste_price), reach(problem))) is None:
+        return None
+    is_plain = not has_ties(weights) and not waste_price.any()
+    bound = point.bound if is_plain and relative_gap(point.value, point.bound, weights) <= TIGHT_GAP else None
+    for _ in range(CALMING_ROUNDS if usual else 0):
+        worth = point.worth + weights.get("loss", 0) * problem.hours
+        if not (free := worth + waste_price < WORTHLESS * usual).any():
+            break
+        priced = np.where(
+            free, OUTWEIGHS * max(-worth[free].min(), 0) + LEAST_WASTE_PRICE * usual, waste_price
+        )
+        if (calmer := optimise(problem, partial(best, waste_price=priced), reach(problem))) is None:
+            break
+        point, waste_price = calmer, priced
+    return point, waste_price, bound
+
+
+def _waste_pays(problem: Problem) -> Series:
+    """What a kW lost earns under negative prices, by step. The relaxation then invents losses without end."""
+    weights = problem.spec.weights
+    worth = weights.get("cost", 0) * problem.profile("price") + weights.get("loss", 0)
+    return (-worth * problem.hours).clip(0)
+
+
+def _around(nearest: Stretched) -> Solution | None:
+    """The best schedule with the decisions of one that passes the check, if only by its tolerance."""
+    problem, checked = nearest.operation.problem, check(nearest.operation)
     if not checked.passed:
         return None
     limits = (
@@ -75,20 +157,14 @@ def _around(nearest: Operation) -> Solution | None:
         for limit, finding in zip(problem.limits, checked.limits, strict=True)
     )
     eased = replace(problem, limits=tuple(limits))
-    point = optimise(eased, fixed_at(nearest.schedule.position), best)
+    point = optimise(eased, best, fixed_at(nearest.operation.schedule.position), nearest.decided)
     if point and point.operation and check(replay(problem, point.operation.schedule)).passed:
-        return _solution(point.operation, _relaxed_bound(eased))
+        return _solution(point.operation, _relaxed_bound(eased), nearest.decided)
     return None
 
 
-def _is_tight(problem: Problem, point: Point) -> bool:
-    """Whether its multipliers show that no schedule does better."""
-    objective = problem.spec.objective
-    return objective not in HAS_TIES and relative_gap(point.value, point.bound, objective) <= TIGHT_GAP
-
-
 def _relaxed_bound(problem: Problem) -> float | None:
-    if relaxed := optimise(problem, reach(problem), partial(best, break_ties=False), exact=False):
+    if relaxed := optimise(problem, partial(best, break_ties=False), reach(problem), form="relaxed"):
         return relaxed.bound
     if problem.movable:
         return None  # model.py holds each at given positions, which bounds nothing
@@ -97,12 +173,13 @@ def _relaxed_bound(problem: Problem) -> float | None:
     return answer["objective"] if answer["status"] in SOLVED else None
 
 
-def _by_ipopt(problem: Problem, position: Positions | None) -> Solution:
+def _by_ipopt(problem: Problem, position: Positions | None, decided: Switches) -> Solution:
     for fast in (True, False):
-        answer = run_script(script(problem, position), fast=fast)
-        operation = carry_out(problem, answer, position) if answer["status"] in SOLVED else None
+        answer = run_script(script(problem, position, decided), fast=fast)
+        on = running(problem, decided)
+        operation = carry_out(problem, answer, position, on) if answer["status"] in SOLVED else None
         if operation and check(operation).passed:
-            return replace(_solution(operation, _relaxed_bound(problem)), by_ipopt=True)
+            return replace(_solution(operation, _relaxed_bound(problem), decided), by_ipopt=True)
     raise PlanningError(
         f"Ipopt found neither a schedule that passes the check nor a limit in the way ({answer['status']}). "
         "Loosen the tightest limit a little, replace any rating far beyond what the feeder can carry, "
@@ -110,12 +187,14 @@ def _by_ipopt(problem: Problem, position: Positions | None) -> Solution:
     )
 
 
-def _solution(operation: Operation, bound: float | None) -> Solution:
-    problem, schedule, value = operation.problem, operation.schedule, operation.objective
-    objective = problem.spec.objective
+def _solution(
+    operation: Operation, bound: float | None, decided: Switches, waste_price: Series | None = None
+) -> Solution:
+    problem, value, weights = operation.problem, operation.objective, operation.problem.spec.weights
+    if bound is not None and not weights.keys() & {"cost", "peak_import"}:
+        bound = max(bound, 0.0)
     if bound is not None:
         # A schedule may undercut the bound by the solver's tolerance. By more, it was no bound.
-        bound = min(bound, value) if relative_gap(value, bound, objective) > -100 * TIGHT_GAP else None
-    if bound is not None and objective in ("loss", "curtailment"):
-        bound = max(bound, 0.0)
-    return Solution(schedule, bound, problem)
+        is_useful = -100 * TIGHT_GAP < relative_gap(value, bound, weights) < USELESS_GAP
+        bound = min(bound, value) if is_useful else None
+    return Solution(operation.schedule, bound, problem, decided, waste_price)

@@ -17,14 +17,21 @@ MOVE_PRICE = 1e-7  # settles ties in favour of standing still
 def best_path(problem: Problem, control: Control, options: Path, scores: Series) -> Path:
     """The positions with the least total score. `scores` is step by option."""
     first = int(control.position_init - options[0])
-    path = _cheapest(scores, problem.day, first, None)
+    path = _cheapest(scores, problem.day, first, None, 0)
     daily = np.bincount(problem.day, abs(np.diff(path, prepend=first)))
+    daily[problem.day[0]] += control.operations_init
     if control.max_operations is not None and daily.max() > control.max_operations:
-        path = _cheapest(scores, problem.day, first, control.max_operations)
+        path = _cheapest(
+            scores,
+            problem.day,
+            first,
+            control.max_operations,
+            min(control.operations_init, control.max_operations),
+        )
     return options[path]
 
 
-def _cheapest(scores: Series, day: Path, first: int, cap: int | None) -> Path:
+def _cheapest(scores: Series, day: Path, first: int, cap: int | None, used: int) -> Path:
     """A state is an option and the operations that the day may have used on the way to it."""
     options, spent, whole_day = np.arange(scores.shape[1]), int(cap is not None), cap or 0
     upward = list(pairwise(range(len(options))))
@@ -32,7 +39,7 @@ def _cheapest(scores: Series, day: Path, first: int, cap: int | None) -> Path:
     is_new_day = np.diff(day, prepend=day[0]) > 0
 
     least, entering = np.full((len(options), whole_day + 1), np.inf), []
-    least[first] = 0
+    least[first, used:] = 0
     for t, score in enumerate(scores):
         if is_new_day[t]:
             least[:] = least[:, -1:]

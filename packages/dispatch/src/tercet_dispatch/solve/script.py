@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tercet_dispatch.arrays import Positions
+from tercet_dispatch.arrays import Positions, Series
+from tercet_dispatch.model.assembly import Switches
 from tercet_dispatch.model.objectives import best
 from tercet_dispatch.model.printing import source
 from tercet_dispatch.solve.continuous import build
@@ -29,9 +30,14 @@ if __name__ == "__main__":
 '''
 
 
-def script(problem: Problem, position: Positions | None = None) -> str:
+def script(
+    problem: Problem,
+    position: Positions | None = None,
+    decided: Switches | None = None,
+    waste_price: Series | None = None,
+) -> str:
     """A control with no `position` stays where it is."""
-    goal = best(m := build(problem, fixed_at(problem.positions(position))))
+    goal = best(m := build(problem, fixed_at(problem.positions(position)), decided), waste_price)
     returns = {key: {name: x[key] for name, x in m.devices.items()} for key in ("p_kw", "q_kvar")}
     return source(
         m, {"goal": goal.minimised, "objective": goal.objective, "power": goal.power, **returns}, _ENDING

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from tercet_dispatch.arrays import Indices, Series
+from tercet_dispatch.model.algebra import Expression
 from tercet_dispatch.model.program import Cones, Program
 
 ROOM = 1e-9  # bounds move apart by this share of a variable's size, so that each has an inside
@@ -29,12 +30,23 @@ class StandardForm:
 
 def standard_form(program: Program) -> StandardForm | None:
     """None if the program contradicts itself on its face."""
-    size, step = program.columns[3:]
-    low, high, start = program.columns[:3] / size
-    if program.is_impossible or (low > high + ROOM).any():
+    (linear, row_low, row_high), columns = program.linear_rows(), program.columns
+    if program.is_impossible or (columns[0] > columns[1] + ROOM * columns[3]).any():
         return None
-    linear, row_step, fixed = program.equations(), np.zeros(program.row_count), high - low < ROOM
-    np.maximum.at(row_step, linear.entry, step[linear.variable])
+    row, a, b, d, a_weight, b_weight = map(np.concatenate, zip(*program.cones, strict=True))
+    row_step, row_start, start = np.zeros(program.row_count), linear.at(columns[2]), columns[2]
+    np.maximum.at(row_step, linear.entry, columns[4, linear.variable])
+    row_start[row] += (a_weight * start[a] ** 2 + b_weight * start[b] ** 2) / start[d]
+
+    # An inequality becomes an equation, with a bounded variable of its own.
+    loose = np.flatnonzero(row_low < row_high)
+    own = np.array([row_low, row_high, row_start, program.size_of(linear), row_step])[:, loose]
+    linear -= Expression(
+        np.zeros(len(row_low)), loose, program.count + np.arange(len(loose)), np.ones(len(loose)), None
+    )
+    columns = np.hstack([columns, own])
+    (low, high, start), (size, step) = columns[:3] / columns[3], columns[3:]
+    fixed = high - low < ROOM
     # Each step's variables and rows lie together in memory, since they are worked on together.
     order, row_order = np.lexsort((step, fixed)), np.argsort(row_step, kind="stable")
     place, row_place, free = np.argsort(order), np.argsort(row_order), order[: np.count_nonzero(~fixed)]
@@ -42,7 +54,6 @@ def standard_form(program: Program) -> StandardForm | None:
     rows, values = row_place[linear.entry], linear.coefficient * size[linear.variable]
     row_size = np.full(program.row_count, 1e-12)
     np.maximum.at(row_size, rows, abs(values))
-    row, a, b, d, a_weight, b_weight = map(np.concatenate, zip(*program.cones, strict=True))
     by = size[d] * row_size[row := row_place[row]]
     return StandardForm(
         sparse.csr_array(

@@ -1,6 +1,5 @@
 """Pose a spec on a case: find the steps and the things that it names, and list every limit."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,71 +7,73 @@ import numpy as np
 
 from tercet_core import InputError
 from tercet_core.errors import suggest
-from tercet_dispatch.arrays import Indices
 from tercet_dispatch.case import CONTROL_TYPES, Case, Control
-from tercet_dispatch.clock import DAY, parse_clock, steps_in
 from tercet_dispatch.devices import KINDS, Device
-from tercet_dispatch.spec.limit import SIDES, Block, Limit
+from tercet_dispatch.spec.horizon import horizon
+from tercet_dispatch.spec.limit import Block, Limit, each_step, in_every_corner, sides
+from tercet_dispatch.spec.overrides import periods
 from tercet_dispatch.spec.problem import Problem
-from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
+from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION, SUMMED
 from tercet_dispatch.spec.schema import Rule, Spec
+from tercet_dispatch.spec.standing import standing_limits
 from tercet_dispatch.spec.wording import rule_words, types_with
 
-MAX_BUS_STEPS = 1_000_000
+TOTAL = "total"
 
 
 def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:
     """Raises `InputError` where the spec names what the case does not have."""
     try:
-        planned = _planned(case, spec)
-        if "wind" in spec.scale and not case.has_wind:
-            raise ValueError(f"scale.wind: {case.name} has no wind turbine.")
+        plan = horizon(case, spec)
+        case, timed = periods(plan, spec)
         unavailable = frozenset(
             unit.name
             for word in spec.unavailable
             for unit in case.controls_called(word) or _devices(case, word, "unavailable")
         )
-        problem = Problem(case, spec, planned, unavailable, _controls(case, spec, unavailable))
+        problem = Problem(case, plan.planned, spec, timed, unavailable, _controls(case, spec, unavailable))
+        _check_forecasts(problem)
+        _check_island(problem)
         requested = [
-            each for n, rule in enumerate(spec.rules) for each in _requested(problem, rule, f"rules[{n}]")
+            each for n, rule in enumerate(spec.rules) for each in limits_of(problem, rule, f"rules[{n}]")
         ]
-    except ValueError as error:
+    except (ValueError, InputError) as error:
         raise InputError(f"{origin}: {error}") from None
-    problem = replace(problem, limits=tuple(requested))
-    return replace(problem, limits=(*requested, *_band(problem), *_line_ratings(problem), *_duties(problem)))
+    limits = (*requested, *standing_limits(replace(problem, limits=tuple(requested))))
+    return replace(problem, limits=tuple(in_every_corner(limit, len(problem.corners)) for limit in limits))
 
 
-def _planned(case: Case, spec: Spec) -> slice:
-    if spec.days:
-        _require_day(case, spec.days[1], "days")
-        begin, end = map(parse_clock, spec.window or ("00:00", "24:00"))
-        begin, end = begin + (spec.days[0] - 1) * DAY, end + (spec.days[1] - 1) * DAY
-        steps = tuple(step for step, start in enumerate(case.starts) if begin <= start < end)
-    else:
-        steps = steps_in(case.starts, spec.window)
-    if not steps:
-        raise ValueError(f"window: {_no_step(case, case.starts)}")
-    if steps[-1] - steps[0] >= len(steps):
+def _check_forecasts(problem: Problem) -> None:
+    case, spec = problem.case, problem.spec
+    named: dict[str, list[str]] = {"scale.wind": [*spec.scale], "forecast_error.wind": [*spec.forecast_error]}
+    for place, kinds in (named | {"adjust": [change.forecast for change in spec.adjust]}).items():
+        if "wind" in kinds and not case.has_wind:
+            raise ValueError(f"{place}: {case.name} has no wind turbine.")
+    for number, change in enumerate(spec.adjust):
+        problem.require_steps(change, f"adjust[{number}]")
+        if change.bus is not None:
+            _bus(case, change.bus, f"adjust[{number}].bus")
+
+
+def _check_island(problem: Problem) -> None:
+    case, island = problem.case, problem.spec.island
+    if island is None:
+        return
+    problem.require_steps(island, "island")
+    formers = [device.name for device in problem.available if device.forms_grid]
+    if island.formed_by not in formers:
         raise ValueError(
-            f"window: {case.name} covers {case.days} days, so say which to plan: "
-            '"on day 2" in a request, or "days": [2, 2] in a spec.'
+            f"island.formed_by: {island.formed_by!r:.40} is no available generator or battery. "
+            + suggest(island.formed_by, formers)
         )
-    if len(steps) * len(case.buses) > MAX_BUS_STEPS:
-        raise ValueError(
-            f"{len(case.buses):,} buses over {len(steps):,} steps is past the limit of {MAX_BUS_STEPS:,} "
-            "for buses × steps. Plan fewer days or a shorter window, or use longer steps."
-        )
-    return slice(steps[0], steps[-1] + 1)
+    if len(case.sources) > 1:
+        raise ValueError(f"island: {case.name} has several sources, and an island needs a feeder with one.")
 
 
-def _require_day(case: Case, day: int, place: str) -> None:
-    if day > case.days:
-        raise ValueError(f"{place}: {case.name} has no day {day}. Its last is day {case.days}.")
-
-
-def _no_step(case: Case, starts: tuple[int, ...]) -> str:
-    first, last = case.time_label(starts[0]), case.time_label(starts[-1])
-    return f"holds no step. Steps start every {case.step_minutes} minutes, from {first} to {last}."
+def _bus(case: Case, bus: str, place: str) -> str:
+    if bus not in case.bus_index:
+        raise ValueError(f"{place}: unknown bus {bus!r} in {case.name}. {suggest(bus, case.buses)}")
+    return bus
 
 
 def _devices(case: Case, word: str, place: str) -> tuple[Device, ...]:
@@ -102,94 +103,70 @@ def _controls(case: Case, spec: Spec, unavailable: frozenset[str]) -> tuple[Cont
     return tuple(controls.values())
 
 
-def _sides(rule: Rule) -> Iterator[Rule]:
-    for side, other in (SIDES, SIDES[::-1]):
-        if getattr(rule, side) is not None:
-            yield rule.model_copy(update={other: None})
-
-
-def _blocks(rule: Rule, names: tuple[str, ...], steps: Indices) -> tuple[Block, ...]:
-    tested = steps[np.isin(steps - 1, steps)] if rule.take == "change" else steps
-    return (Block(names, tested),) if names and tested.size else ()
-
-
-def _requested(problem: Problem, rule: Rule, place: str) -> Iterator[Limit]:
-    case, starts = problem.case, problem.starts
-    first, last = rule.days or (1, case.days)
-    _require_day(case, last, f"{place}.days")
-    # A window that runs past midnight belongs to the day on which it opens.
-    opens = parse_clock(rule.window[0]) if rule.window and rule.days else 0
-    steps = [t for t in steps_in(starts, rule.window) if first <= (starts[t] - opens) // DAY + 1 <= last]
-    if not steps:
-        raise ValueError(f"{place}.{'days' if rule.days else 'window'}: {_no_step(case, starts)}")
-    if blocks := _blocks(rule, _subjects(problem, rule, f"{place}.of"), np.array(steps)):
-        yield from (
-            Limit(side, "request", rule_words(side, case), blocks, rule.quantity) for side in _sides(rule)
+def limits_of(problem: Problem, rule: Rule, place: str = "rule") -> Iterator[Limit]:
+    problem.require_steps(rule, place)
+    names = _subjects(problem, rule, f"{place}.of")
+    keys = (TOTAL,) if rule.total or names == (SUBSTATION,) else names
+    if strays := rule.so_far.keys() - keys:
+        raise ValueError(
+            f"{place}.so_far: {min(strays)!r:.40} is not in this rule. {suggest(min(strays), keys)}"
         )
+    spans, so_far = (
+        problem.spans(rule.window, rule.days),
+        np.array([rule.so_far.get(key, 0.0) for key in keys]),
+    )
+    # A window that the plan cuts short has not ended, and need not have reached a floor.
+    ended = [span for span in spans if span.ends] or spans
+    whole = [span for span in spans if span.share == 1 or (span is spans[0] and rule.so_far)] or spans
+    for side in sides(rule) if names else ():
+        if rule.take in SUMMED:
+            blocks = tuple(
+                Block(names, span.steps, so_far=(so_far if len(keys) > 1 else so_far[0]) * (span is spans[0]))
+                for span in (spans if side.min is None else whole)
+            )
+        else:
+            last = np.array([span.steps[-1] for span in ended])
+            blocks = each_step(
+                rule, names, last if rule.take == "last" else np.flatnonzero(problem.during(rule))
+            )
+        if blocks:
+            yield Limit(side, "request", rule_words(side, problem.case), blocks, rule.quantity)
 
 
 def _subjects(problem: Problem, rule: Rule, place: str) -> tuple[str, ...]:
-    case, of = problem.case, rule.of
-    match QUANTITIES[rule.quantity].of:
-        case "feeder":
-            return (SUBSTATION,)
-        case "bus" if of is None or of in case.bus_index:
-            return case.buses if of is None else (of,)
-        case "bus":
-            raise ValueError(f"{place}: unknown bus {of!r} in {case.name}. {suggest(str(of), case.buses)}")
-        case "line" if of is None or of in case.lines_by_name:
-            return tuple(case.line_index) if of is None else (case.lines_by_name[of].name,)
-        case "line":
-            raise ValueError(
-                f"{place}: {case.name} has no closed line {of!r}. {suggest(str(of), case.line_index)}"
-            )
-    owners = types_with(rule.quantity)
-    devices = _devices(case, of, place) if of is not None else [d for d in case.devices if d.type in owners]
-    if not devices:
-        raise ValueError(f"{place}: {case.name} has no device of type {of or owners[0]}.")
-    if devices[0].type not in owners:
-        raise ValueError(
-            f"{place}: {rule.quantity} is for devices of type {' or '.join(owners)}, which {of} is not."
-        )
-    if not (devices := [device for device in devices if device.has(rule.quantity)]):
-        raise ValueError(
-            f"{place}: {of or owners[0]} is not controllable, so it has no {rule.quantity} to keep."
-        )
-    # A rule on a type passes over units that are out; a rule on one unit by name does not.
-    return tuple(d.name for d in devices if d.name == of or d.name not in problem.unavailable)
-
-
-def _band(problem: Problem) -> Iterator[Limit]:
-    """The case's voltage band, wherever no rule sets that bound."""
     case = problem.case
-    for rule in _sides(Rule(quantity="voltage", min=case.voltage_min, max=case.voltage_max)):
-        free = np.ones((len(case.buses), problem.steps), dtype=bool)
-        for limit in problem.limits:
-            if limit.series == "voltage" and (limit.side == "min") == (rule.max is None):
-                for buses, steps in limit.blocks:
-                    free[np.array([[case.bus_index[bus]] for bus in buses]), steps] = False
-        alike = defaultdict(list)
-        for bus, is_free in zip(case.buses, free, strict=True):
-            alike[is_free.tobytes()].append(bus)
-        blocks = [
-            Block(tuple(same), np.flatnonzero(free[case.bus_index[same[0]]])) for same in alike.values()
-        ]
-        if kept := tuple(block for block in blocks if block.steps.size):
-            yield Limit(rule, "band", f"{rule_words(rule, case)} (the case's band)", kept, "voltage")
+    match QUANTITIES[rule.quantity].of:
+        case "bus":
+            return tuple({_bus(case, bus, place): None for bus in rule.subjects}) or case.buses
+        case "line":
+            if unknown := [
+                word for word in rule.subjects if problem.line_names.get(word) not in problem.lines
+            ]:
+                raise ValueError(
+                    f"{place}: {case.name} has no closed line {unknown[0]!r}. "
+                    + suggest(unknown[0], problem.lines)
+                )
+            return tuple({problem.line_names[word]: None for word in rule.subjects}) or problem.lines
+        case "device":
+            found = (d for word in rule.subjects or [None] for d in _owners(case, rule.quantity, word, place))
+            # A rule on a type passes over units that are out; a rule on one unit by name does not.
+            return tuple(
+                {d.name: None for d in found if d.name in rule.subjects or d.name not in problem.unavailable}
+            )
+    return (SUBSTATION,)
 
 
-def _line_ratings(problem: Problem) -> Iterator[Limit]:
-    for line in problem.case.lines:
-        if line.max_a is not None:
-            rule = Rule(quantity="current_a", of=line.name, max=line.max_a)
-            blocks = (Block((line.name,), np.arange(problem.steps)),)
-            yield Limit(rule, "rating", f"{rule_words(rule, problem.case)} (its rating)", blocks, "current_a")
-
-
-def _duties(problem: Problem) -> Iterator[Limit]:
-    for device in problem.available:
-        for duty in device.duties(problem):
-            rule = Rule(quantity=duty.quantity, of=device.name, min=duty.min, max=duty.max, take=duty.take)
-            if blocks := _blocks(rule, (device.name,), np.arange(problem.steps)[duty.steps]):
-                says, series = f"{device.name} {duty.says}", duty.series or duty.quantity
-                yield from (Limit(side, "device", says, blocks, series) for side in _sides(rule))
+def _owners(case: Case, quantity: str, word: str | None, place: str) -> list[Device]:
+    kinds = types_with(quantity)
+    devices = (
+        _devices(case, word, place) if word is not None else [d for d in case.devices if d.type in kinds]
+    )
+    if not devices:
+        raise ValueError(f"{place}: {case.name} has no device of type {word or kinds[0]}.")
+    if devices[0].type not in kinds:
+        raise ValueError(
+            f"{place}: {quantity} is for devices of type {' or '.join(kinds)}, which {word} is not."
+        )
+    if not (owners := [device for device in devices if device.has(quantity)]):
+        raise ValueError(f"{place}: {word or kinds[0]} is not controllable, so it has no {quantity} to keep.")
+    return owners

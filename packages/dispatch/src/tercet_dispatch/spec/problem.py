@@ -1,16 +1,20 @@
 """A spec posed on a case: the steps to plan, the forecasts for them, and every limit that must hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from tercet_dispatch.arrays import Flags, Indices, Phasors, Positions, Series
-from tercet_dispatch.case import Case, Control
-from tercet_dispatch.clock import DAY
-from tercet_dispatch.devices import Device
+from tercet_dispatch.case import Control
+from tercet_dispatch.devices.device import Device, Values
+from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.limit import Limit
+from tercet_dispatch.spec.objectives import Weights
+from tercet_dispatch.spec.overrides import Period
 from tercet_dispatch.spec.schema import Spec
 
 
@@ -29,36 +33,27 @@ class Ratings(NamedTuple):
         return np.asarray(np.hypot(np.abs(self[:2]).max(axis=0), np.abs(self[2:4]).max(axis=0)))
 
 
+class Corner(NamedTuple):
+    """How the forecasts turn out: a factor on each. PV and wind deliver that share of their set-points."""
+
+    load: float = 1.0
+    pv: float = 1.0
+    wind: float = 1.0
+
+    def of(self, device: Device) -> float:
+        return float(getattr(self, device.type, 1.0)) if device.follows_weather else 1.0
+
+
 @dataclass(frozen=True, eq=False)
-class Problem:
-    case: Case
+class Problem(Horizon):
+    """`case` is as the spec sets it for the whole plan. Each of `periods` has its timed changes too."""
+
     spec: Spec
-    planned: slice  # which of the case's steps
+    periods: tuple[Period, ...]
     unavailable: frozenset[str]
     controls: tuple[Control, ...]  # as the spec narrows them
     limits: tuple[Limit, ...] = ()
-
-    @property
-    def hours(self) -> float:
-        """The length of a step."""
-        return self.case.step_minutes / 60
-
-    @property
-    def steps(self) -> int:
-        return len(self.starts)
-
-    @cached_property
-    def starts(self) -> tuple[int, ...]:
-        return self.case.starts[self.planned]
-
-    @cached_property
-    def times(self) -> tuple[str, ...]:
-        return tuple(map(self.case.time_label, self.starts))
-
-    @cached_property
-    def day(self) -> Indices:
-        """Of each step, counted from 1 as the case counts them."""
-        return np.array([start // DAY + 1 for start in self.starts])
+    ceilings: tuple[tuple[Weights, float], ...] = ()  # what objectives of a higher priority have reached
 
     @cached_property
     def available(self) -> tuple[Device, ...]:
@@ -73,15 +68,47 @@ class Problem:
         held = {control.name: np.full(self.steps, control.position_init) for control in self.controls}
         return {**held, **(given or {})}
 
+    # Forecasts
+
     def profile(self, kind: str, column: str | None = None) -> Series:
         """The profile of this kind, or the named column in its place, as the spec scales that kind."""
         factor = next((by for name, by in self.spec.scale.items() if name == kind), 1.0)
-        return self.case.profiles[column or kind][self.planned] * factor
+        values = self.case.profiles[column or kind][self.planned] * factor
+        for change in self.spec.adjust:
+            if change.forecast == kind and change.bus is None:
+                values[self.during(change)] *= change.factor
+        return values
+
+    @cached_property
+    def export_price(self) -> Series:
+        return self.profile("price", "export_price" if "export_price" in self.case.profiles else None)
+
+    @cached_property
+    def grid_co2(self) -> Series | None:
+        """Of what is imported, in kg per kWh."""
+        if "co2_kg_per_kwh" in self.case.profiles:
+            return self.profile("co2_kg_per_kwh")
+        return None if self.case.co2_kg_per_kwh is None else np.full(self.steps, self.case.co2_kg_per_kwh)
 
     @cached_property
     def loads(self) -> list[tuple[Phasors, Series]]:
         """Nominal kVA by bus, and the share of it that is drawn in each step."""
-        return [(kva, self.profile("load", column)) for column, kva in self.case.load_kva_by_profile.items()]
+        loads = [(kva, self.profile("load", column)) for column, kva in self.case.load_kva_by_profile.items()]
+        factors: dict[str, Series] = {}
+        added = []
+        for change in self.spec.adjust:
+            if change.bus is not None:
+                factors.setdefault(change.bus, np.ones(self.steps))[self.during(change)] *= change.factor
+                added.append(
+                    (
+                        self._at(change.bus) * complex(change.add_kw, change.add_kvar),
+                        1.0 * self.during(change),
+                    )
+                )
+        more = [
+            (kva * self._at(bus), share * (by - 1)) for bus, by in factors.items() for kva, share in loads
+        ]
+        return loads + [(kva, share) for kva, share in (*more, *added) if kva.any() and share.any()]
 
     @cached_property
     def load_kva(self) -> Phasors:
@@ -93,8 +120,36 @@ class Problem:
         return np.asarray(self.load_kva.real.sum(axis=0))
 
     @cached_property
-    def ratings(self) -> dict[str, Ratings]:
-        return {device.name: self._ratings(device) for device in self.case.devices}
+    def corners(self) -> tuple[Corner, ...]:
+        """The forecast itself, and then each extreme of its error."""
+        error = self.spec.forecast_error
+        ends = product(*((1 - share, 1 + share) for share in error.values())) if error else ()
+        return Corner(), *(Corner(**dict(zip(error, end, strict=True))) for end in ends)
+
+    # The network
+
+    @cached_property
+    def line_names(self) -> dict[str, str]:
+        """For each line that is ever closed, by its buses in either order: the name that it goes by."""
+        names: dict[str, str] = {}
+        for lines in (self.case.lines, *(period.case.lines for period in self.periods)):
+            for line in (line for line in lines if line.name not in names):
+                names[line.name] = line.name
+                names.setdefault(f"{line.to_bus}-{line.from_bus}", line.name)
+        return names
+
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        ever = {self.line_names[line.name] for period in self.periods for line in period.case.lines}
+        return tuple(name for name in dict.fromkeys(self.line_names.values()) if name in ever)
+
+    @cached_property
+    def line_index(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.lines)}
+
+    @cached_property
+    def islanded(self) -> Flags:
+        return self.during(self.spec.island) if self.spec.island else np.zeros(self.steps, dtype=bool)
 
     @cached_property
     def base_kva(self) -> float:
@@ -102,24 +157,55 @@ class Problem:
         load_kva = np.hypot(self.case.load_kw, self.case.load_kvar).sum()
         return float(f"{max(load_kva, 4, *(device.rating_kva for device in self.available)) / 4:.1g}")
 
+    # Devices
+
+    @cached_property
+    def versions(self) -> dict[str, dict[Device, Flags]]:
+        """Each device as it stands at one time or another, with the steps in which it does."""
+        versions: dict[str, dict[Device, Flags]] = {device.name: {} for device in self.case.devices}
+        for period in self.periods:
+            for device in period.case.devices:
+                versions[device.name].setdefault(device, np.zeros(self.steps, dtype=bool))[period.steps] = (
+                    True
+                )
+        return versions
+
+    def costs(self, device: Device, x: Mapping[str, Values]) -> dict[str, Values]:
+        """Its money in each step, by part, at the rates that then stand."""
+        if len(versions := self.versions[device.name]) == 1:
+            return next(iter(versions)).costs(x, self.hours)
+        parts: dict[str, Values] = {}
+        for version, steps in versions.items():
+            for part, money in version.costs(x, self.hours).items():
+                parts[part] = parts[part] + money * steps if part in parts else money * steps
+        return parts
+
+    @cached_property
+    def ratings(self) -> dict[str, Ratings]:
+        return {device.name: self._ratings(device) for device in self.case.devices}
+
     @cached_property
     def dearest_kwh(self) -> float:
-        return float(np.abs([*self.profile("price"), *(d.cost_per_kwh for d in self.available)]).max()) or 1.0
+        fuels = [device.cost_per_kwh for device in self.available if not device.is_last_resort]
+        return float(np.abs([*self.profile("price"), *self.export_price, *fuels]).max()) or 1.0
 
-    def held_at_zero(self, name: str) -> Flags:
-        """The steps in which a rule allows this device no active power."""
-        held = np.zeros(self.steps, dtype=bool)
-        for limit in self.limits:
-            if (limit.series, limit.rule.take, limit.rule.max) == ("p_kw", "each", 0):
-                for names, steps in limit.blocks:
-                    held[steps] |= name in names
-        return held
+    def ruled(self, name: str, *series: str) -> list[tuple[Limit, Indices]]:
+        """The request's limits on these series of one device, with their steps."""
+        limits = (limit for limit in self.limits if limit.source == "request" and limit.series in series)
+        return [(limit, block.steps) for limit in limits for block in limit.blocks if name in block.names]
 
     def _ratings(self, device: Device) -> Ratings:
-        s_max_kva, is_in = (
-            np.full(self.steps, device.s_max_kva or np.inf),
-            device.name not in self.unavailable,
-        )
-        ranges = (*device.p_range_kw(self), *device.q_range_kvar(self), device.left_alone(self))
-        p_min, p_max, q_min, q_max, alone = (np.zeros(self.steps) + is_in * np.asarray(x) for x in ranges)
-        return Ratings(p_min, p_max, q_min, q_max, s_max_kva, alone.astype(complex))
+        table = np.zeros((len(Ratings._fields), self.steps), dtype=complex)
+        for each, steps in self.versions[device.name].items():
+            rows = (
+                *each.p_range_kw(self),
+                *each.q_range_kvar(self),
+                each.s_max_kva or np.inf,
+                each.left_alone(self),
+            )
+            for row, values in zip(table, rows, strict=True):
+                np.copyto(row, values, where=steps & (device.name not in self.unavailable))
+        return Ratings(*(table[:-1].real + 0), table[-1])  # type: ignore[call-arg]
+
+    def _at(self, bus: str) -> Series:
+        return np.array([float(each == bus) for each in self.case.buses])

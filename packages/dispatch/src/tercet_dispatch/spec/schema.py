@@ -1,19 +1,32 @@
-"""The spec: an objective, a window, outages, forecast scaling and rules."""
+"""The spec: what to minimise, when, under which changes to the case, and within which rules."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictInt,
+    TypeAdapter,
+    ValidationError,
+    WrapSerializer,
+    model_validator,
+)
 
 from tercet_core import InputError
-from tercet_core.errors import suggest, validated
+from tercet_core.errors import describe, suggest, validated
 from tercet_core.files import check_format, read_json
 from tercet_dispatch.clock import DAY, clock, parse_clock
-from tercet_dispatch.spec.quantities import QUANTITIES
+from tercet_dispatch.spec.objectives import OBJECTIVES, Objective, Weights
+from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED, Take
 
-FORMAT = 1
+FORMAT = 2  # which only adds to format 1
+MOST_PARTS = 1000
 
-Objective = Literal["cost", "loss", "peak_import", "curtailment", "voltage_deviation"]
 Forecast = Literal["load", "pv", "price", "wind"]
 
 
@@ -36,61 +49,197 @@ def _known_quantity(name: str) -> str:
     return name
 
 
+def _objective(given: Any) -> Any:
+    """Each form is checked by itself, so that a fault is not reported once for every form."""
+    if isinstance(given, list | tuple) and 0 < len(given) <= len(OBJECTIVES):
+        return tuple(map(_one_rank, given))
+    return _one_rank(given)
+
+
+def _one_rank(given: Any) -> Any:
+    try:
+        return (_WEIGHTS if isinstance(given, dict) else _NAME).validate_python(given)
+    except ValidationError as error:
+        raise ValueError(describe(error)) from None
+
+
 Window = Annotated[tuple[str, str], AfterValidator(_tidy_window)]
 Days = Annotated[tuple[StrictInt, StrictInt], AfterValidator(_days_in_order)]
 Number = Annotated[float, Field(strict=True, ge=-1e12, le=1e12)]
+Factor = Annotated[Number, Field(ge=0)]
+Rank = Objective | dict[Objective, float]
+
+_NAME: TypeAdapter[Any] = TypeAdapter(Objective)
+_WEIGHTS: TypeAdapter[Any] = TypeAdapter(
+    Annotated[dict[Objective, Annotated[Number, Field(gt=0)]], Field(min_length=1)]
+)
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Rule(_Part):
-    """`quantity` [of `of`] stays between `min` and `max` [during `window`] [on `days`]."""
-
-    quantity: Annotated[str, AfterValidator(_known_quantity)] = Field(description="what is limited")
-    of: str | None = Field(default=None, description="a bus, line, device or type of device (default: all)")
-    take: Literal["each", "change"] = Field(
-        default="each", description="each step, or the change to the next"
-    )
-    min: Number | None = Field(default=None, description="in the quantity's unit")
-    max: Number | None = Field(default=None, description="in the quantity's unit")
+class Timed(_Part):
     window: Window | None = Field(default=None, description="start and end; it may wrap past midnight")
     days: Days | None = Field(default=None, description="first and last, counted from 1")
 
+
+class Rule(Timed):
+    """`quantity` [of `of`] stays between `min` and `max` [during `window`] [on `days`]."""
+
+    quantity: Annotated[str, AfterValidator(_known_quantity)] = Field(description="what is limited")
+    of: str | tuple[str, ...] | None = Field(
+        default=None, description="a bus, line, device or type of device, or several (default: all)"
+    )
+    total: bool = Field(default=False, description="bound the sum over the devices, and not each")
+    take: Take = Field(
+        default="each", description="each step, the last, the change, or a sum over the window"
+    )
+    min: Number | None = Field(default=None, description="in the quantity's unit")
+    max: Number | None = Field(default=None, description="in the quantity's unit")
+    so_far: dict[str, Number] = Field(
+        default={}, description="what already counts toward the first sum, by device, or else as `total`"
+    )
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return (self.of,) if isinstance(self.of, str) else self.of or ()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
     @model_validator(mode="after")
     def _is_a_sentence(self) -> Self:
-        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        quantity, bounds = QUANTITIES[self.quantity], [b for b in (self.min, self.max) if b is not None]
         if not bounds:
             raise ValueError("a rule needs min, max or both")
         if bounds != sorted(bounds):
             raise ValueError(f"min {self.min:g} is above max {self.max:g}")
-        quantity = QUANTITIES[self.quantity]
-        if self.take == "each" and (wrong := [b for b in bounds if not quantity.low <= b <= quantity.high]):
+        if quantity.only and getattr(self, "max" if quantity.only == "min" else "min") is not None:
+            raise ValueError(f"{self.quantity} takes only a {quantity.only}")
+        if self.take not in quantity.takes:
+            raise ValueError(
+                f"take is {self.take}, but for {self.quantity} it is one of {', '.join(quantity.takes)}"
+            )
+        high = 1e12 if self.total or self.take in SUMMED else quantity.high
+        if self.take != "change" and (wrong := [b for b in bounds if not quantity.low <= b <= high]):
             raise ValueError(f"{self.quantity} is {quantity.meaning}, so it cannot be {wrong[0]:g}")
-        if self.take == "change" and quantity.of in ("bus", "line"):
-            raise ValueError(f"the change of {self.quantity} cannot be limited")
-        if quantity.of == "feeder" and self.of is not None:
-            raise ValueError(f"{self.quantity} is measured at the slack bus, so it takes no 'of'")
-        if self.quantity in ("p_kw", "q_kvar") and self.of is None:
+        if quantity.of in ("feeder", "renewables") and self.of is not None:
+            where = "at the slack bus" if quantity.of == "feeder" else "over all PV and wind"
+            raise ValueError(f"{self.quantity} is measured {where}, so it takes no 'of'")
+        if self.total and (quantity.of != "device" or quantity.unit == "%"):
+            raise ValueError(f"{self.quantity} does not add up over devices, so it takes no 'total'")
+        if self.of == () or (self.quantity in ("p_kw", "q_kvar") and self.of is None):
             raise ValueError(f"{self.quantity} needs 'of': a device or a type of device")
+        if self.so_far and self.take not in SUMMED:
+            raise ValueError(f"so_far is for a rule that takes {' or '.join(SUMMED)}")
         return self
+
+
+class Change(Timed):
+    """New values, under the names of their columns or settings."""
+
+    model_config = ConfigDict(extra="allow")
+
+    __pydantic_extra__: dict[str, Any]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.__pydantic_extra__
+
+    @model_validator(mode="after")
+    def _sets_something(self) -> Self:
+        if not self.values:
+            raise ValueError('sets nothing. Write a column and its value, such as {"soc_init": 0.4}')
+        for column, value in self.values.items():
+            if not isinstance(value, str | int | float | None):
+                raise ValueError(f"{column} needs one number or text, or null to leave it empty")
+        return self
+
+
+class Adjustment(Timed):
+    """A `factor` on a forecast, or on the load of one `bus`; or a further load at that bus."""
+
+    forecast: Forecast = "load"
+    bus: str | None = None
+    factor: Factor = 1.0
+    add_kw: Number = 0.0
+    add_kvar: Number = 0.0
+
+    @model_validator(mode="after")
+    def _says_what_and_where(self) -> Self:
+        if not self.model_fields_set & {"factor", "add_kw", "add_kvar"}:
+            raise ValueError("needs a factor, add_kw or add_kvar")
+        if (self.add_kw or self.add_kvar) and self.bus is None:
+            raise ValueError("a further load needs its bus")
+        if self.bus is not None and self.forecast != "load":
+            raise ValueError("only load is adjusted by bus. For one device, set its p_max_kw")
+        return self
+
+
+class Island(Timed):
+    """The feeder is cut off from its source, and the device `formed_by` holds its `voltage`."""
+
+    formed_by: str
+    voltage: Annotated[Number, Field(ge=0.5, le=1.5)] = 1.0
+
+
+Changes = Annotated[
+    tuple[Change, ...],
+    Field(max_length=MOST_PARTS),
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    WrapSerializer(lambda changes, dump: dump(changes)[0] if len(changes) == 1 else dump(changes)),
+]
 
 
 class Spec(_Part):
     """A dispatch request in exact terms."""
 
-    objective: Objective = Field(description="what is minimised")
+    objective: Annotated[
+        Rank | tuple[Rank, ...], PlainValidator(_objective, json_schema_input_type=Rank | list[Rank])
+    ] = Field(
+        description="what is minimised: a name, weights by name, or a list of those in order of priority"
+    )
     window: Window | None = Field(default=None, description="start on the first day, and end on the last")
     days: Days | None = Field(default=None, description="first and last, counted from 1")
     unavailable: tuple[str, ...] = Field(default=(), description="devices, or types, that inject nothing")
-    scale: dict[Forecast, Annotated[Number, Field(ge=0)]] = Field(
-        default={}, description="a factor for each forecast that is named"
+    set: dict[str, Changes] = Field(
+        default={}, description="new values for a device, type, line, control or the `case`, for this plan"
     )
-    rules: tuple[Rule, ...] = Field(default=(), max_length=1000, description="limits that all must hold")
+    scale: dict[Forecast, Factor] = Field(default={}, description="a factor for each forecast that is named")
+    adjust: tuple[Adjustment, ...] = Field(
+        default=(), max_length=MOST_PARTS, description="a factor or a further load, for a window or a bus"
+    )
+    island: Island | None = Field(
+        default=None, description="a window in which nothing crosses the substation"
+    )
+    forecast_error: dict[Literal["load", "pv", "wind"], Annotated[Number, Field(gt=0, le=1)]] = Field(
+        default={}, description="the share by which each may be off, either way, with every limit still held"
+    )
+    rules: tuple[Rule, ...] = Field(
+        default=(), max_length=MOST_PARTS, description="limits that all must hold"
+    )
     max_operations: dict[str, Annotated[StrictInt, Field(ge=0)]] = Field(
         default={}, description="the most in a day, by control or type of control"
     )
+
+    @property
+    def priorities(self) -> tuple[Weights, ...]:
+        ranks = self.objective if isinstance(self.objective, tuple) else (self.objective,)
+        return tuple(rank if isinstance(rank, dict) else {rank: 1.0} for rank in ranks)
+
+    @property
+    def weights(self) -> Weights:
+        """Of the first priority, which is the objective that a result reports."""
+        return self.priorities[0]
+
+    @model_validator(mode="after")
+    def _error_and_island_do_not_meet(self) -> Self:
+        if self.island and self.forecast_error:
+            raise ValueError(
+                "forecast_error: cannot be planned for with an island, whose former takes up any error"
+            )
+        return self
 
     @model_validator(mode="after")
     def _window_is_within_a_day(self) -> Self:
@@ -112,5 +261,5 @@ def load_spec(path: Path) -> Spec:
 def parse_spec(data: Any, origin: str = "spec") -> Spec:
     if not isinstance(data, dict):
         raise InputError(f'{origin}: a spec is a JSON object, such as {{"objective": "cost"}}.')
-    check_format(data, FORMAT, origin)
+    check_format(data, 1 if data.get("format") == 1 else FORMAT, origin)
     return validated(Spec, {key: value for key, value in data.items() if key != "format"}, origin)

@@ -2,15 +2,18 @@
 
 from tercet_dispatch.verify.baseline import nominal_figures, uncontrolled
 from tercet_dispatch.verify.findings import Check, Finding, check, excess
+from tercet_dispatch.verify.margins import Margin, load_margins
 from tercet_dispatch.verify.operation import Operation, Schedule, replay
 
 __all__ = [
     "Check",
     "Finding",
+    "Margin",
     "Operation",
     "Schedule",
     "check",
     "excess",
+    "load_margins",
     "nominal_figures",
     "replay",
     "uncontrolled",

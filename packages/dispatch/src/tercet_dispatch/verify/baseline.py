@@ -1,9 +1,11 @@
 """The feeder left to itself, and the refusal of a case that no power flow can carry."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.case import Case
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.spec import Problem
@@ -14,14 +16,15 @@ SHARES_OF_SUPPORT = (1.0, 0.5, 0.25, 0.1)
 
 
 def uncontrolled(problem: Problem) -> Operation:
-    """Every device as if left alone. Raises `OverloadError` where control cannot help."""
+    """Every device as if left alone, and on the grid. Raises `OverloadError` where control cannot help."""
     p_kw = {name: ratings.alone_kva.real for name, ratings in problem.ratings.items()}
     q_kvar = {name: ratings.alone_kva.imag for name, ratings in problem.ratings.items()}
-    operation = replay(problem, Schedule(problem.times, p_kw, q_kvar))
+    connected = replace(problem, spec=problem.spec.model_copy(update={"island": None}))
+    operation = replace(replay(connected, Schedule(problem.times, p_kw, q_kvar)), problem=problem)
     hopeless = operation.flow.collapsed
     for share in SHARES_OF_SUPPORT:
         if hopeless.any():
-            hopeless = hopeless & replay(problem, _support(problem, share)).flow.collapsed
+            hopeless = hopeless & replay(connected, _support(problem, share)).flow.collapsed
     if not hopeless.any():
         return operation
     step = int(hopeless.argmax())
@@ -39,8 +42,12 @@ def uncontrolled(problem: Problem) -> Operation:
 def _support(problem: Problem, share: float) -> Schedule:
     """Every device, tap and capacitor at this share of the most that it can do to hold the voltage up."""
     ratings = problem.ratings.items()
-    p_kw = {name: r.alone_kva.real + share * (r.p_max_kw - r.alone_kva.real) for name, r in ratings}
-    q_kvar = {name: r.alone_kva.imag + share * (r.q_max_kvar - r.alone_kva.imag) for name, r in ratings}
+    p_kw: dict[str, Series] = {
+        name: r.alone_kva.real + share * (r.p_max_kw - r.alone_kva.real) for name, r in ratings
+    }
+    q_kvar: dict[str, Series] = {
+        name: r.alone_kva.imag + share * (r.q_max_kvar - r.alone_kva.imag) for name, r in ratings
+    }
     position = {
         c.name: np.full(problem.steps, round(share * (c.position_max if c.step > 0 else c.position_min)))
         for c in problem.controls

@@ -10,7 +10,7 @@ from tercet_dispatch.case import Control
 from tercet_dispatch.devices import Device, Test
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.quantities import UNITS
-from tercet_dispatch.spec.wording import amount, cap_words, place_words
+from tercet_dispatch.spec.wording import amount, cap_words, corner_words, place_words
 from tercet_dispatch.verify.operation import Operation
 
 
@@ -24,6 +24,7 @@ class Finding:
     where: str
     when: str
     violations: int
+    margin: float  # how far inside the limit that point is
 
     @property
     def passed(self) -> bool:
@@ -31,8 +32,14 @@ class Finding:
 
     @property
     def worst_words(self) -> str:
-        value = round(self.worst, 5 if self.unit in ("p.u.", "%") else 2)
+        value = round(self.worst, 5 if self.unit in ("p.u.", "%", "pf") else 2)
         return f"{amount(value, self.unit)} at {self.where}, {self.when}"
+
+    @property
+    def margin_words(self) -> str:
+        if abs(self.margin) <= 5 * UNITS[self.unit].tolerance:
+            return "none: it binds"
+        return amount(round(self.margin, 4 if self.unit in ("p.u.", "%", "pf") else 1), self.unit)
 
     def __str__(self) -> str:
         verdict = "holds" if self.passed else f"broken {self.violations} times"
@@ -65,28 +72,42 @@ def check(operation: Operation) -> Check:
 
 def excess(operation: Operation, limit: Limit) -> Series:
     """How far past the limit each of its places is, by step; −∞ where the limit does not apply."""
-    series, blocks = operation.series[limit.series], []
-    if (limit.series, limit.side) == ("current_a", "min"):  # it holds at both ends of a line
-        series = dict(zip(series, operation.flow.least_current_a, strict=True))
-    for names, steps in limit.blocks:
-        taken = limit.taken(np.array([series[name] for name in names]), steps)
-        blocks.append(block := np.full((len(taken), operation.problem.steps), -np.inf))
-        block[:, steps] = limit.sign * (taken - limit.value)
-    return np.concatenate(blocks)
+    tables = []
+    for block in limit.blocks:
+        corner = operation.corners[block.corner] if block.corner else operation
+        series = corner.series[limit.series]
+        if (limit.series, limit.side) == ("current_a", "min"):  # it holds at both ends of a line
+            series = dict(zip(series, corner.flow.least_current_a, strict=True))
+        taken = limit.taken(np.array([series[name] for name in block.names]), block, operation.problem.hours)
+        steps = limit.tested_at(block)
+        tables.append(table := np.full((np.size(taken) // len(steps), operation.problem.steps), -np.inf))
+        table[:, steps] = limit.sign * (np.reshape(taken, (-1, len(steps))) - limit.value)
+    return np.concatenate(tables)
 
 
 def _test_limit(operation: Operation, limit: Limit) -> Finding:
-    past, unit = excess(operation, limit), limit.quantity.unit
+    past, problem = excess(operation, limit), operation.problem
     row, step = divmod(int(past.argmax()), past.shape[1])
-    where = place_words(limit, [name for names, _ in limit.blocks for name in names][row])
+    places = [(name, b.corner) for b in limit.blocks for name in b.names[: 1 if limit.rule.total else None]]
+    where = place_words(limit, places[row][0]) + corner_words(problem.corners[places[row][1]])
     worst = float(limit.value + limit.sign * past[row, step])
-    return Finding(limit.says, unit, worst, where, operation.problem.times[step], _count(past, unit))
+    return Finding(
+        limit.says,
+        limit.unit,
+        worst,
+        where,
+        problem.times[step],
+        _count(past, limit.unit),
+        -float(past[row, step]),
+    )
 
 
 def _finding(name: str, test: Test, times: tuple[str, ...]) -> Finding:
     past = np.maximum(test.low - test.values, test.values - test.high)
     t, what = int(past.argmax()), f"{name} {test.says}"
-    return Finding(what, test.unit, float(test.values[t]), name, times[t], _count(past, test.unit))
+    return Finding(
+        what, test.unit, float(test.values[t]), name, times[t], _count(past, test.unit), -float(past[t])
+    )
 
 
 def _device_tests(operation: Operation, device: Device) -> Iterator[Test]:
@@ -105,6 +126,7 @@ def _control_tests(operation: Operation, control: Control) -> Iterator[Test]:
     yield Test(stands, "", position, nearest, nearest)
     if (most := control.max_operations) is not None:
         so_far = [operation.moves(control)[day == each].cumsum() for each in np.unique(day)]
+        so_far[0] += min(control.operations_init, most)
         yield Test(cap_words(most), "", np.concatenate(so_far), high=most)
 
 

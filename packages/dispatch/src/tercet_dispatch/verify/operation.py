@@ -1,16 +1,19 @@
 """What happens on the feeder when a schedule is carried out. Every reported figure comes from here."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from tercet_dispatch.arrays import Positions, Series
+from tercet_dispatch.arrays import Flags, Positions, Series
 from tercet_dispatch.case import Control
-from tercet_dispatch.spec import Objective, Problem
+from tercet_dispatch.spec import Objective, Problem, Weights
+from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
 from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
+
+UNSEEN_KW = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Schedule:
     p_kw: dict[str, Series]
     q_kvar: dict[str, Series]
     position: Positions = field(default_factory=dict)  # of each tap and capacitor
+    on: dict[str, Flags] = field(default_factory=dict)  # of each generator
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +34,17 @@ class Operation:
     flow: PowerFlow
 
     @cached_property
+    def corners(self) -> list["Operation"]:
+        """The same schedule, under each of the problem's forecasts."""
+        return [self, *(replay(self.problem, self.schedule, corner) for corner in self.problem.corners[1:])]
+
+    @cached_property
     def devices(self) -> dict[str, dict[str, Series]]:
         """Each one's series, from its set-points alone."""
-        measured = {}
+        measured, schedule = {}, self.schedule
         for device in self.problem.case.devices:
-            given = {"p_kw": self.schedule.p_kw[device.name], "q_kvar": self.schedule.q_kvar[device.name]}
+            given = {"p_kw": schedule.p_kw[device.name], "q_kvar": schedule.q_kvar[device.name]}
+            given |= {"on": 1.0 * schedule.on[device.name]} if device.name in schedule.on else {}
             measured[device.name] = given | device.measure(self.problem, given)
         return measured
 
@@ -42,20 +52,30 @@ class Operation:
     def series(self) -> dict[str, dict[str, Series]]:
         """Each quantity, by bus, line or device."""
         series: dict[str, dict[str, Series]] = defaultdict(dict)
-        places = {
-            "bus": self.problem.case.buses,
-            "line": self.problem.case.line_index,
-            "feeder": [SUBSTATION],
-        }
+        places = {"bus": self.problem.case.buses, "line": self.problem.lines}
         for name, quantity in QUANTITIES.items():
-            if quantity.of in places:
-                series[name] = dict(
-                    zip(places[quantity.of], np.atleast_2d(getattr(self.flow, name)), strict=True)
-                )
+            if quantity.of != "device":
+                table = np.atleast_2d(getattr(self.flow if quantity.is_of_network else self, name))
+                series[name] = dict(zip(places.get(quantity.of, [SUBSTATION]), table, strict=True))
         for device, measured in self.devices.items():
             for name, values in measured.items():
                 series[name][device] = values
         return series
+
+    @property
+    def curtailment_spread(self) -> Series:
+        """Between the units that have a forecast, leaving out what a meter would not resolve."""
+        most, least = np.zeros(self.problem.steps), np.ones(self.problem.steps)
+        for unit in (d for d in self.problem.available if d.follows_weather and d.controllable):
+            kw, forecast = (
+                self.devices[unit.name]["curtailed_kw"],
+                self.problem.ratings[unit.name].p_max_kw.clip(1e-9),
+            )
+            most, least = (
+                np.maximum(most, (kw - UNSEEN_KW) / forecast),
+                np.minimum(least, (kw + UNSEEN_KW) / forecast),
+            )
+        return (most - least).clip(0)
 
     def moves(self, control: Control) -> Series:
         """Its operations in each step."""
@@ -77,32 +97,77 @@ class Operation:
         }
 
     @cached_property
+    def costs(self) -> dict[str, Series]:
+        """Money in each step, by part of the bill. The demand charge is spread evenly."""
+        problem, case, import_kw = self.problem, self.problem.case, self.flow.import_kw
+        parts = {
+            "energy bought": problem.profile("price") * import_kw.clip(min=0) * problem.hours,
+            "energy sold": problem.export_price * import_kw.clip(max=0) * problem.hours,
+        }
+        if case.demand_charge:
+            above_kw = np.maximum(import_kw.max() - (case.peak_so_far_kw or 0), 0)
+            parts["demand charge"] = np.full(problem.steps, case.demand_charge * above_kw / problem.steps)
+        for device in problem.available:
+            for part, money in problem.costs(device, self.devices[device.name]).items():
+                parts[part] = parts.get(part, 0) + money
+        return parts
+
+    @cached_property
     def cost_per_h(self) -> Series:
-        parts = [part for d in self.problem.available for part in d.costs(self.devices[d.name], 1).values()]
-        return np.asarray(self.problem.profile("price") * self.flow.import_kw + sum(parts))
+        return np.asarray(sum(self.costs.values()) / self.problem.hours)
 
     @cached_property
     def objectives(self) -> dict[Objective, float]:
-        hours = self.problem.hours
-        return {
+        """Emissions and shedding are among them only where the case has what they need."""
+        problem, hours = self.problem, self.problem.hours
+        figures: dict[Objective, float] = {
             "cost": float(self.cost_per_h.sum() * hours),
             "loss": float(self.flow.loss_kw.sum() * hours),
             "peak_import": float(self.flow.import_kw.max()),
-            "curtailment": float(sum(kw.sum() for kw in self.series["curtailed_kw"].values()) * hours),
+            "curtailment": float(np.sum([*self.series["curtailed_kw"].values()]) * hours),
             "voltage_deviation": float(np.sqrt(np.mean((self.flow.voltage - 1) ** 2))),
         }
+        if problem.grid_co2 is not None and not any(d.lacks("emissions") for d in problem.available):
+            emitted = [d.emissions_kg(self.devices[d.name], hours) for d in problem.available]
+            grid_kg = problem.grid_co2 @ self.flow.import_kw.clip(min=0) * hours
+            figures["emissions"] = float(grid_kg + sum(kg.sum() for kg in emitted if kg is not None))
+        if self.series["shed_kw"] or any("shedding" in weights for weights in problem.spec.priorities):
+            figures["shedding"] = float(np.sum([*self.series["shed_kw"].values()]) * hours)
+        return figures
+
+    def value(self, weights: Weights) -> float:
+        return sum(weight * self.objectives.get(name, 0.0) for name, weight in weights.items())
 
     @property
     def objective(self) -> float:
-        return self.objectives[self.problem.spec.objective]
+        return self.value(self.problem.spec.weights)
 
 
-def replay(problem: Problem, schedule: Schedule) -> Operation:
+def replay(problem: Problem, schedule: Schedule, corner: Corner | None = None) -> Operation:
     """Steps that collapse hold NaN, which fails the check. A control with no positions stays where it is."""
-    case, demand_kva = problem.case, problem.load_kva.copy()
+    case, corner = problem.case, corner or Corner()
+    demand_kva, schedule = (
+        problem.load_kva * corner.load,
+        replace(schedule, position=problem.positions(schedule.position)),
+    )
     for device in case.devices:
-        demand_kva[case.bus_index[device.bus]] -= (
-            schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]
-        )
-    schedule = replace(schedule, position=problem.positions(schedule.position))
-    return Operation(problem, schedule, power_flow(case, demand_kva, schedule.position))
+        injected = corner.of(device) * schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]
+        demand_kva[case.bus_index[device.bus]] -= injected
+    rows = {
+        "voltage": len(case.buses),
+        "current_a": len(problem.lines),
+        "least_current_a": len(problem.lines),
+    }
+    whole = {
+        f.name: np.zeros((rows[f.name], problem.steps) if f.name in rows else problem.steps)
+        for f in fields(PowerFlow)
+    }
+    for steps, standing in problem.periods:
+        island = problem.spec.island if problem.islanded[steps[0]] else None
+        formed = (case.devices_called(island.formed_by)[0].bus, island.voltage) if island else None
+        position = {name: np.asarray(path)[steps] for name, path in schedule.position.items()}
+        flow = power_flow(standing, demand_kva[:, steps], position, formed)
+        closed = np.array([[problem.line_index[problem.line_names[line.name]]] for line in standing.lines])
+        for name, table in whole.items():
+            table[(closed, steps) if name.endswith("current_a") else (..., steps)] = getattr(flow, name)
+    return Operation(problem, schedule, PowerFlow(**whole))

@@ -4,7 +4,7 @@ The optimiser works with branch powers and squared magnitudes. This works with p
 law and Ohm's law, in volts and amperes, so the two share no equation and no per-unit base.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tercet_dispatch.arrays import Phasors, Positions, Series
 from tercet_dispatch.case import Case
 
+UNSEEN_KVAR = 0.02
 MAX_SWEEPS = 500
 TOLERANCE_PU = 1e-11
 PATIENCE = 20  # a step that this many sweeps bring no closer has no solution
@@ -32,6 +33,13 @@ class PowerFlow:
     def collapsed(self) -> NDArray[np.bool_]:
         return np.isnan(self.import_kw)
 
+    @property
+    def power_factor(self) -> Series:
+        """At the source, leading or lagging. Less than a meter resolves counts as no kvar."""
+        return np.asarray(
+            np.cos(np.arctan2((abs(self.import_kvar) - UNSEEN_KVAR).clip(0), abs(self.import_kw)))
+        )
+
 
 @dataclass(frozen=True)
 class _Circuit:
@@ -45,11 +53,25 @@ class _Circuit:
     end_siemens: Phasors  # at each end of a line
     bus_siemens: Phasors
     turns: Series
+    formed: tuple[int, float] | None = (
+        None  # in an island: the bus whose volts are held, in place of the source
+    )
 
 
-def power_flow(case: Case, demand_kva: Phasors, position: Positions | None = None) -> PowerFlow:
-    """Solve every step at once. `demand_kva` is load less generation, bus by step, over three phases."""
+def power_flow(
+    case: Case,
+    demand_kva: Phasors,
+    position: Positions | None = None,
+    formed: tuple[str, float] | None = None,
+) -> PowerFlow:
+    """Solve every step at once. `demand_kva` is load less generation, bus by step, over three phases.
+
+    In an island, `formed` is the bus that holds its p.u. voltage. Import is then what the island lacks.
+    """
     circuit = _circuit(case, position or {}, steps=demand_kva.shape[1])
+    if formed:
+        at = case.bus_index[formed[0]]
+        circuit = replace(circuit, formed=(at, formed[1] * circuit.phase_volts[at, 0]))
     with np.errstate(all="ignore"):
         volts, amps = _settle(circuit, demand_kva * 1000 / 3)
         series, sending = amps[circuit.far], volts[circuit.near] / circuit.turns
@@ -87,6 +109,9 @@ def _settle(circuit: _Circuit, demand_va: Phasors) -> tuple[Phasors, Phasors]:
         amps = np.conj(demand_va / volts) + circuit.bus_siemens * volts
         for i, j, n in reversed(lines):
             amps[i] += amps[j] if n is None else amps[j] / n
+        if circuit.formed:
+            for held in circuit.source_volts.values():
+                held *= circuit.formed[1] / abs(volts[circuit.formed[0]])
         before, volts = volts, forward(circuit.impedance * amps[circuit.far])
         changes.append((abs(volts - before) / circuit.phase_volts).max(axis=0))
         settled = changes[-1] < TOLERANCE_PU

@@ -59,5 +59,5 @@ def _may_mean_the_same_unit(earlier: Parsed, later: Parsed) -> bool:
     subject = later.statement.subject
     if not subject or any(token.kind in ("device", "type", "bus", "line") for token in subject):
         return False
-    members = _units(later, (later.statement.rules[0].of or "",))
+    members = _units(later, later.statement.rules[0].subjects or ("",))
     return len(members) > 1 and any(rule.of in members for rule in earlier.statement.rules)

@@ -1,0 +1,182 @@
+"""A case with what a spec sets. New values are read, and so checked, as the case's own rows are."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tercet_core import InputError
+from tercet_core.errors import suggest, validated
+from tercet_dispatch.arrays import Indices
+from tercet_dispatch.case import Case, Control, Line
+from tercet_dispatch.case.branches import read_line
+from tercet_dispatch.case.cells import Row
+from tercet_dispatch.case.draft import FORMAT, Settings
+from tercet_dispatch.case.equipment import read_control, read_device
+from tercet_dispatch.case.layout import TABLES, column_name
+from tercet_dispatch.case.topology import radial_order, turned
+from tercet_dispatch.devices import KINDS, Device, Uncontrollable
+from tercet_dispatch.spec.horizon import Horizon
+from tercet_dispatch.spec.schema import Change, Spec
+
+CASE = "case"
+TIMED_SETTINGS = ("voltage_min", "voltage_max")
+SETTINGS = (*TIMED_SETTINGS, "slack_voltage", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh", "currency")
+LINE_COLUMNS = ("r_ohm", "x_ohm", *TABLES["lines"].optional)
+CONTROL_COLUMNS = ("position_min", "position_max", *TABLES["controls"].optional)
+
+Changes = Sequence[tuple[str, Change]]
+
+
+class Period(NamedTuple):
+    """Steps in which the same changes hold. They need not follow each other."""
+
+    steps: Indices
+    case: Case
+
+
+def periods(plan: Horizon, spec: Spec) -> tuple[Case, tuple[Period, ...]]:
+    """The case with the changes that hold throughout, and then with each set of timed ones too."""
+    every = [(word, change) for word, changes in spec.set.items() for change in changes]
+    timed = [(word, change) for word, change in every if change.window or change.days]
+    case = _changed(plan.case, [pair for pair in every if pair not in timed])
+    for word, change in timed:
+        plan.require_steps(change, f"set.{word}")
+    island = [spec.island] if spec.island else []
+    holds = np.array(
+        [np.ones(plan.steps), *map(plan.during, [*(change for _, change in timed), *island])], dtype=bool
+    )
+    patterns, pattern_of = np.unique(holds, axis=1, return_inverse=True)
+    found = []
+    for number, pattern in enumerate(patterns.T):
+        steps = np.flatnonzero(pattern_of == number)
+        try:
+            found.append(
+                Period(steps, _changed(case, [p for p, on in zip(timed, pattern[1:], strict=False) if on]))
+            )
+        except InputError as error:
+            raise InputError(f"at {plan.times[steps[0]]}, {error}") from None
+    return case, tuple(found)
+
+
+def _changed(case: Case, changes: Changes) -> Case:
+    if not changes:
+        return case
+    units: dict[str, Any] = {unit.name: unit for unit in case.units}
+    values: dict[str, dict[str, Any]] = {}
+    settings: dict[str, Any] = {}
+    lines = []
+    for word, change in sorted(changes, key=lambda pair: pair[0] in units):  # a name outranks its type
+        is_timed = bool(change.window or change.days)
+        called = case.devices_called(word) or case.controls_called(word)
+        for unit in called:
+            _require_columns(word, change, *_columns_of(unit), is_timed)
+            values[unit.name] = values.get(unit.name, {}) | change.values
+        if not called and word == CASE:
+            _require_columns(word, change, SETTINGS, TIMED_SETTINGS, is_timed)
+            settings |= change.values
+        elif not called:
+            lines.append((word, change))
+    units |= {name: _unit(case, units[name], new) for name, new in values.items()}
+    devices, controls = (tuple(units[unit.name] for unit in some) for some in (case.devices, case.controls))
+    case = replace(case, devices=devices, controls=controls, **_settings(case, settings))
+    return _switched(case, lines) if lines else case
+
+
+def _columns_of(unit: Device | Control) -> tuple[Collection[str], Collection[str]]:
+    """Those that can be set, and those that can be set for a window."""
+    if isinstance(unit, Control):
+        return CONTROL_COLUMNS, ()
+    fields = {**KINDS[unit.type].model_fields, **Uncontrollable.model_fields, "controllable": None}
+    return [*fields][2:], unit.timed
+
+
+def _require_columns(
+    word: str, change: Change, known: Collection[str], timed: Collection[str], is_timed: bool
+) -> None:
+    for column in change.values:
+        if column not in known:
+            raise InputError(f"set.{word}: has no {column!r:.40} to set. {suggest(column, known)}")
+        if is_timed and column not in timed:
+            some = (
+                f"For a window, set {', '.join(timed)}, or write a rule."
+                if timed
+                else "Leave its window out."
+            )
+            raise InputError(f"set.{word}: {column} holds for the whole plan. {some}")
+
+
+def _row(word: str, cells: Mapping[str, Any]) -> Row:
+    plain = {
+        column: value if isinstance(value, str) else float(value)
+        for column, value in cells.items()
+        if value is not None
+    }
+    return Row("set", word, plain)
+
+
+def _unit(case: Case, unit: Device | Control, values: dict[str, Any]) -> Device | Control:
+    if isinstance(unit, Control):
+        step = {"step_percent": 100 * unit.step} if unit.type == "tap" else {"step_kvar": unit.step}
+        return read_control(_row(unit.name, vars(unit) | step | values), unit.bus)
+    row = _row(unit.name, unit.model_dump(exclude_unset=True) | {"controllable": unit.controllable} | values)
+    if (bus := row.name("bus")) not in case.bus_index:
+        raise row.error(f"unknown bus {bus!r}. {suggest(bus, case.buses)}")
+    device = read_device(row, bus, column_name(row.name("profile")) if row.has("profile") else None)
+    if device.column not in (None, *case.profiles):
+        raise row.error(
+            f"{case.name} uses no profile {device.column!r}. {suggest(device.column or '', case.profiles)}"
+        )
+    if unused := [c for c in values if row.has(c) and c not in (*type(device).model_fields, "controllable")]:
+        raise row.error(f"{unused[0]} is not read where controllable is {int(device.controllable)}.")
+    return device
+
+
+def _settings(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    if not values:
+        return {}
+    now = {key: getattr(case, key) for key in (*SETTINGS, "name", "base_kv", "slack_bus")}
+    return validated(Settings, {"format": FORMAT, **now, **values}, f"set.{CASE}").model_dump(
+        include={*values}
+    )
+
+
+def _switched(case: Case, changes: Changes) -> Case:
+    """Closed lines are put in order afresh, since power may now flow the other way along some."""
+    lines = {
+        frozenset((k.from_bus, k.to_bus)): (k, k in case.open_lines) for k in (*case.open_lines, *case.lines)
+    }
+    by_name = {f"{a}-{b}": (a, b) for ends in lines if len(ends) == 2 for a, b in ((*ends,), (*ends,)[::-1])}
+    for word, change in changes:
+        if word not in by_name:
+            known = [CASE, *(unit.name for unit in case.units), *(line.name for line, _ in lines.values())]
+            raise InputError(
+                f"set: {case.name} has no device, line or control {word!r:.40}. {suggest(word, known)}"
+            )
+        _require_columns(word, change, LINE_COLUMNS, LINE_COLUMNS, is_timed=False)
+        line, is_open = lines.pop(ends := frozenset(by_name[word]))
+        line = line if line.name == word else turned(line, case.kv)
+        row = _row(word, vars(line) | {"tap_ratio": line.ratio, "closed": not is_open} | change.values)
+        kv = {bus: case.kv(bus) for bus in ends}
+        lines[ends] = read_line(row, line.from_bus, line.to_bus, kv), not row.is_set("closed")
+    place = _row(", ".join(dict.fromkeys(word for word, _ in changes)), {})
+    closed = radial_order(
+        [(place, line) for line, is_open in lines.values() if not is_open],
+        dict.fromkeys(case.buses, place),
+        *case.sources,
+        kv=case.kv,
+        to_open="open one of these lines for that time",
+        to_join="Close a tie for that time",
+    )
+    for tap in case.controls_called("tap"):
+        before, after = (_feeding(some, tap.bus) for some in (case.lines, closed))
+        if before != after:
+            raise place.error(
+                f"this changes or turns the line on which {tap.name} stands, which cannot be planned."
+            )
+    return replace(case, lines=closed, open_lines=tuple(line for line, is_open in lines.values() if is_open))
+
+
+def _feeding(lines: Sequence[Line], bus: str) -> list[tuple[str, float]]:
+    return [(line.from_bus, round(line.ratio, 9)) for line in lines if line.to_bus == bus]
