@@ -30,7 +30,10 @@ TASKS = [
 def requests(tmp_path, harbour):
     path = tmp_path / "mine.jsonl"
     path.write_text(
-        "\n".join(json.dumps(task | {"case": str(harbour.folder), "optimum": LEAST_COST}) for task in TASKS)
+        "\n".join(
+            json.dumps(task | {"format": 1, "case": str(harbour.folder), "optimum": LEAST_COST})
+            for task in TASKS
+        )
     )
     return path
 
@@ -105,6 +108,12 @@ def test_pass_at_3_is_unbiased(requests, tmp_path):
     shares = scores.shares([task])
     assert (shares["correct pass@1"].value, shares["correct pass@3"].value) == pytest.approx((0.2, 0.6))
     assert (scores.totals["prompt_tokens"], scores.totals["completion_tokens"]) == (25, None)
+
+
+def test_a_request_names_its_format(requests):
+    requests.write_text(requests.read_text().replace('"format": 1, ', ""))
+    with pytest.raises(InputError, match="line 1: format: is missing"):
+        load_tasks(str(requests))
 
 
 def test_a_bad_request_file_names_the_line(requests):

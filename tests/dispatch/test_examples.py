@@ -78,7 +78,7 @@ def test_an_example_answers_its_request(example, edited):
         )
     )
     task = Task.model_validate(
-        {"id": "x", "case": str(hourly), "request": "", "optimum": 0} | MEANINGS[example.name]
+        {"format": 1, "id": "x", "case": str(hourly), "request": "", "optimum": 0} | MEANINGS[example.name]
     )
     problem = task.problem()
     outcome = SANDBOX.run({"main.py": completed(frame(solve(problem)), example.code)}, result="solution.json")

@@ -14,6 +14,7 @@ from tercet_core import InputError
 from tercet_dispatch.case import load_case
 from tercet_dispatch.request import RefusalError, offline, read_offline
 from tercet_dispatch.request.tuned import is_installed, read_by_tuned
+from tercet_dispatch.request.tuned.card import read_card
 from tercet_dispatch.request.tuned.reader import ADAPTER
 
 needs_extra = pytest.mark.skipif(not is_installed(), reason="needs the extra 'local'")
@@ -81,6 +82,12 @@ def test_without_the_extra_a_refusal_says_how_to_get_it(valley, monkeypatch):
     monkeypatch.setattr(offline, "is_installed", lambda: False)
     with pytest.raises(RefusalError, match=r'pip install "\./packages/dispatch\[local\]"'):
         read_offline(CHATTY, valley)
+
+
+def test_the_shipped_card_suits_this_release_and_must_name_its_format(tmp_path):
+    (tmp_path / "card.json").write_text(read_card(ADAPTER).model_dump_json(exclude={"format"}))
+    with pytest.raises(InputError, match="names no format"):
+        read_card(tmp_path)
 
 
 @needs_extra

@@ -60,6 +60,7 @@ def test_a_search_gives_the_designs_that_trained_and_beat_their_parents(tmp_path
     write_lines(folder, "candidates.jsonl", candidates)
     calls = [
         {
+            "format": 1,
             "label": f"mutate {c['id']}-0",
             "prompt": f"Design {c['id']}",
             "reply": f"```python\n{c['source']}```",

@@ -324,6 +324,14 @@ def test_an_adapter_for_another_base_model_is_refused(adapter, make_tiny_model, 
         ask(adapter)
 
 
+def test_a_card_that_names_no_format_is_refused(adapter):
+    card = json.loads((adapter / "card.json").read_text())
+    del card["format"]
+    (adapter / "card.json").write_text(json.dumps(card))
+    with pytest.raises(InputError, match="names no format"):
+        ask(adapter)
+
+
 def test_an_adapter_follows_its_base_model_to_another_folder(adapter, tiny_model, tmp_path):
     set_base(adapter, moved := tmp_path / "moved")
     with pytest.raises(InputError, match=r"its base model \S+moved cannot be loaded"):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from tercet_core import InputError, TercetError
 from tercet_llm import Client, ModelOptions, Usage
+from tercet_llm.client.log import read_calls
 
 
 def replay(path, log=None):
@@ -96,6 +97,13 @@ def test_a_bad_file_is_named_with_the_place(tmp_path, name, content, complaint):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{complaint}"):
         replay(tmp_path / name).text("a")
+
+
+def test_only_a_file_for_replay_may_leave_out_the_format(log):
+    log.write_text('{"prompt": "Hello", "reply": "Hi."}\n')
+    assert replay(log).text("Hello") == "Hi."
+    with pytest.raises(InputError, match="line 1: is damaged, since it names no format"):
+        list(read_calls(log))
 
 
 def test_a_line_as_the_first_release_wrote_it_replays(log):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from tercet_core import InputError
 from tercet_core.errors import validated
-from tercet_core.files import read_json
+from tercet_core.files import read_json, require_format
 
 CARD, PEFT_CONFIG, PEFT_WEIGHTS = "card.json", "adapter_config.json", "adapter_model.safetensors"
 
@@ -47,7 +47,8 @@ def read_card(folder: Path) -> AdapterCard | None:
     """None for an adapter that another tool trained."""
     if not (path := folder / CARD).is_file():
         return None
-    return validated(AdapterCard, read_json(path), f"{path}: not the card of a chat model's adapter")
+    require_format(stored := read_json(path), 1, path)
+    return validated(AdapterCard, stored, f"{path}: not the card of a chat model's adapter")
 
 
 def base_of(folder: Path) -> str:

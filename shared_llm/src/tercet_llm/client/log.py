@@ -23,7 +23,7 @@ from pydantic import (
 
 from tercet_core import InputError, TercetError
 from tercet_core.errors import validated
-from tercet_core.files import check_format
+from tercet_core.files import check_format, require_format
 from tercet_llm.client.calls import Message, Usage
 
 FORMAT = 1
@@ -91,25 +91,28 @@ def append_call(path: Path, record: CallRecord) -> None:
         raise TercetError(f"{path}: the call cannot be logged ({error.strerror}).") from None
 
 
-def read_calls(path: Path) -> Iterator[CallRecord]:
-    """The calls in a log, which may be gzipped. A last line that a kill tore is left out."""
+def read_calls(path: Path, *, for_replay: bool = False) -> Iterator[CallRecord]:
+    """The calls in a log, which may be gzipped. A last line that a kill tore is left out.
+
+    People may write a file for replay, so only there can a line leave out its format.
+    """
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             for number, line in enumerate(file, start=1):
                 if line.strip() and not _is_torn(line):
-                    yield _parse(line.removeprefix(codecs.BOM_UTF8), f"{path}, line {number}")
+                    yield _parse(line.removeprefix(codecs.BOM_UTF8), f"{path}, line {number}", for_replay)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from None
 
 
-def _parse(line: bytes, place: str) -> CallRecord:
+def _parse(line: bytes, place: str, for_replay: bool) -> CallRecord:
     try:
         stored = json.loads(line)
     except (ValueError, RecursionError):
         raise InputError(f"{place}: not valid JSON. Each line must hold one whole call.") from None
-    check_format(stored, FORMAT, place)
+    (check_format if for_replay else require_format)(stored, FORMAT, place)
     return validated(CallRecord, stored, f"{place}: not a recorded call")
 
 

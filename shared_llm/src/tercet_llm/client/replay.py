@@ -43,7 +43,7 @@ class Replay:
     def _calls(self) -> dict[str, CallRecord]:
         """The last reply to each question, which is the one that a resumed run went on from."""
         calls: dict[str, CallRecord] = {}
-        for call in read_calls(self._path):
+        for call in read_calls(self._path, for_replay=True):
             key = _key(call.prompt, call.sample, call.choices or ())
             if call.reply is not None or key not in calls:
                 calls[key] = call

@@ -21,7 +21,7 @@ WITHIN = 0.01
 class Task(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    format: Literal[1] = 1
+    format: Literal[1]
     id: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     case: str
     request: str

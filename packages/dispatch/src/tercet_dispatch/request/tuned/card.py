@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tercet_core import InputError
 from tercet_core.errors import validated
-from tercet_core.files import read_json
+from tercet_core.files import read_json, require_format
 from tercet_dispatch.request.tuned.labels import OUTPUTS
 from tercet_llm.client.hub import cached_file, hub_file
 
@@ -33,7 +33,8 @@ class Card(BaseModel):
 
 def read_card(folder: Path) -> Card:
     path = folder / "card.json"
-    card = validated(Card, read_json(path), path)
+    require_format(stored := read_json(path), 1, path)
+    card = validated(Card, stored, path)
     if tuple(card.outputs.split()) != OUTPUTS:
         raise InputError(f"{path}: this reader was trained for another version of Tercet. Rebuild it.")
     return card
