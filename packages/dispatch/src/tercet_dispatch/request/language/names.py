@@ -34,9 +34,10 @@ def match_names(text: str, start: int, case: Case) -> Iterator[tuple[int, str, A
 def _patterns(case: Case) -> list[tuple[re.Pattern[str], str, Any]]:
     names: list[tuple[str, str, Any]] = []
     for device in case.devices:
-        names.append((_named(f"(?:{_NOUNS[device.type]}|unit|device) ", device.name), "device", device))
+        nouns = _NOUNS.get(device.type) or "|".join(map(re.escape, (device.type, device.noun.lower())))
+        names.append((_named(f"(?:{nouns}|unit|device) ", device.name), "device", device))
         if number := re.fullmatch(rf"{device.type}[ _-]?(\d+)", device.name.lower()):
-            names.append((f"(?:{_NOUNS[device.type]}){_NUMBER_SIGN}{number[1]}", "device", device))
+            names.append((f"(?:{nouns}){_NUMBER_SIGN}{number[1]}", "device", device))
     names += [(_named(f"(?:{CONTROL_NOUNS[c.type]}) ", c.name), "control", c.name) for c in case.controls]
     names += [(_named(f"(?:bus|node|busbar){_NUMBER_SIGN}", bus), "bus", bus) for bus in case.buses]
 

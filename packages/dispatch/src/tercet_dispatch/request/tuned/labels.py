@@ -1,10 +1,9 @@
 """What the tagger can say of a word: the kind of clause that it is in, and its role there."""
 
-from typing import get_args
-
 from tercet_dispatch.spec import Objective
 
-OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+# Those that the shipped adapter was trained on: its outputs are in this order.
+OBJECTIVES: tuple[Objective, ...] = ("cost", "loss", "peak_import", "curtailment", "voltage_deviation")
 MEASURES = (
     "voltage", "import", "export", "exchange", "current", "output", "charge", "discharge", "either_way",
     "reactive", "inject", "absorb", "level", "curtailed",

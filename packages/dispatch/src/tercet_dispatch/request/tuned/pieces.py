@@ -115,7 +115,7 @@ def _candidates(text: str, start: int, case: Case, follows_amount: bool) -> Iter
 def _names(text: str, start: int, case: Case) -> Iterator[Candidate]:
     for end, kind, value in match_names(text, start, case):
         if kind == "device":
-            yield end, "device", value, f"{_NOUN[value.type]} x"
+            yield end, "device", value, f"{_NOUN.get(value.type, 'unit')} x"
         elif kind == "filler":
             yield end, "word", "stand-in", "feeder"
         elif kind == "bus":
@@ -134,7 +134,7 @@ def _names(text: str, start: int, case: Case) -> Iterator[Candidate]:
             and Counter(stems)[stem] == 1
             and re.match(r"(?![ _-]?\d+\b(?! ?[km%])|\w)", text[start + len(stem) :])
         ):
-            yield start + len(stem), "device", device, f"{_NOUN[device.type]} x"
+            yield start + len(stem), "device", device, f"{_NOUN.get(device.type, 'unit')} x"
 
 
 def _amounts(text: str, start: int, follows_amount: bool) -> Iterator[Candidate]:
