@@ -31,7 +31,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     assert result["bound"] <= result["objective"] < result["uncontrolled"]["loss"]
 
     rows = list(csv.DictReader((folder / "schedule.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["time", "device", "p_kw", "q_kvar", "soc"]
+    assert list(rows[0]) == ["time", "device", "p_kw", "q_kvar", "soc", "on"]
     assert len(rows) == 4 * 8
     assert {row["q_kvar"] for row in rows if row["device"] == "svc1"} == {"0.000"}
 

@@ -8,7 +8,7 @@ import numpy as np
 from tercet_core.terminal import without_controls
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.clock import stretches
-from tercet_dispatch.spec.objectives import OBJECTIVES
+from tercet_dispatch.spec.objectives import OBJECTIVES, Objective
 from tercet_dispatch.spec.wording import listed
 from tercet_dispatch.stored import StoredRun
 from tercet_dispatch.verify import Schedule
@@ -44,16 +44,22 @@ class Comparison:
 
 
 def compared(first: StoredRun, second: StoredRun) -> Comparison:
+    runs = first, second
     names, asked = (str(first.folder.path), str(second.folder.path)), tuple(_asked(first, second))
     if first.schedule is None or second.schedule is None:
-        lacking = [name for name, run in zip(names, (first, second), strict=True) if run.schedule is None]
+        lacking = [name for name, run in zip(names, runs, strict=True) if run.schedule is None]
         return Comparison(names, asked, {}, tuple(f"{name} has no schedule." for name in lacking))
-    if first.schedule.times != second.schedule.times:
-        counts = [
-            f"{len(each.times)} steps from {each.times[0]}" for each in (first.schedule, second.schedule)
-        ]
-        asked += (f"The figures cover different times: {counts[0]}, against {counts[1]}.",)
-    before, after = _figures(first), _figures(second)
+    shared = _shared_times(first, second)
+    minutes = {run.result.get("by_step", {}).get("minutes") for run in runs}
+    currency = ", then ".join(dict.fromkeys(filter(None, (run.result.get("currency") for run in runs))))
+    if first.schedule.times == second.schedule.times:
+        before, after = (_figures(r.result["figures"], r.result.get("costs", {}), currency) for r in runs)
+    elif shared and len(minutes) == 1 and None not in minutes:
+        before, after = (_figures(*_over(run, shared), currency) for run in runs)
+        asked += (f"The figures are for the {len(shared)} steps that both plan, from {shared[0]}.",)
+    else:
+        before, after = {}, {}
+        asked += ("The two plan different times, so their figures cannot be compared.",)
     parts = {label: (before.get(label, 0.0), after.get(label, 0.0)) for label in before | after}
     has_parts = "costs" in first.result and "costs" in second.result
     figures = {
@@ -62,7 +68,7 @@ def compared(first: StoredRun, second: StoredRun) -> Comparison:
         if (label in before and label in after) or (has_parts and label.startswith(" "))
         if not label.startswith(" ") or any(round(value, 2) for value in pair)
     }
-    return Comparison(names, asked, figures, tuple(_done(first.schedule, second.schedule)))
+    return Comparison(names, asked, figures, tuple(_done(first.schedule, second.schedule, shared)))
 
 
 def _asked(first: StoredRun, second: StoredRun) -> Iterator[str]:
@@ -81,18 +87,42 @@ def _asked(first: StoredRun, second: StoredRun) -> Iterator[str]:
     )
 
 
-def _figures(run: StoredRun) -> dict[str, float]:
+def _shared_times(first: StoredRun, second: StoredRun) -> list[str]:
+    """Steps of different lengths are not the same steps, even where they start together."""
+    assert first.schedule
+    assert second.schedule
+    a, b = first.schedule.times, second.schedule.times
+    shared = sorted({*a} & {*b}, key=a.index)
+    is_aligned = shared and all(
+        times[times.index(shared[0]) :][: len(shared)] == (*shared,) for times in (a, b)
+    )
+    return shared if is_aligned else []
+
+
+def _over(run: StoredRun, times: list[str]) -> tuple[dict[Objective, float], dict[str, float]]:
+    """The objectives and the parts of the cost, for these steps alone."""
+    assert run.schedule
+    by_step, held = run.result["by_step"], np.isin(run.schedule.times, times)
+    costs = {part: float(np.sum(money, where=held)) for part, money in by_step["costs"].items()}
+    objectives: dict[Objective, float] = {
+        "cost": sum(costs.values()),
+        "loss": float(np.sum(by_step["loss_kwh"], where=held)),
+        "peak_import": float(np.array(by_step["import_kw"])[held].max()),
+    }
+    return objectives, costs
+
+
+def _figures(objectives: dict[Objective, float], costs: dict[str, float], currency: str) -> dict[str, float]:
     figures = {}
-    for name, value in run.result["figures"].items():
-        noun, unit = OBJECTIVES[name].noun, OBJECTIVES[name].unit or run.result.get("currency")
+    for name, value in objectives.items():
+        noun, unit = OBJECTIVES[name].noun, OBJECTIVES[name].unit or currency
         figures[noun[0].upper() + noun[1:] + (f" ({unit})" if unit else "")] = value
         if name == "cost":
-            figures |= {f"  {part}": money for part, money in run.result.get("costs", {}).items()}
+            figures |= {f"  {part}": money for part, money in costs.items()}
     return figures
 
 
-def _done(first: Schedule, second: Schedule) -> Iterator[str]:
-    times = [time for time in first.times if time in {*second.times}]
+def _done(first: Schedule, second: Schedule, times: list[str]) -> Iterator[str]:
     if not times:
         yield "The two share no step."
         return
@@ -113,7 +143,7 @@ def _done(first: Schedule, second: Schedule) -> Iterator[str]:
         if words:
             changes.append((abs(new_p - p).sum() + abs(new_q - q).sum() / 5, f"{name} {'; '.join(words)}."))
     lines = [line for _, line in sorted(changes, reverse=True)]
-    for name in first.position.keys() & second.position.keys():
+    for name in (name for name in first.position if name in second.position):
         if (moved := first.position[name][rows[0]] != second.position[name][rows[1]]).any():
             lines.append(f"{name} stands elsewhere {_when(moved, times)}.")
     yield from lines[:MOST_DEVICES] or ["No set-point changes by more than 2% of its range."]

@@ -1,5 +1,6 @@
 """The rest of an earlier plan as a spec of its own, which starts from the state that the plan has reached."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,12 +14,15 @@ from tercet_dispatch.spec import Problem, Rule, Spec, parse_spec, pose
 from tercet_dispatch.spec.horizon import WHOLE_DAY
 from tercet_dispatch.spec.overrides import CASE
 from tercet_dispatch.spec.posing import TOTAL, limits_of
-from tercet_dispatch.spec.quantities import SUBSTATION, SUMMED
+from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION, SUMMED
 from tercet_dispatch.spec.schema import Timed
+from tercet_dispatch.spec.wording import listed
 from tercet_dispatch.stored import StoredRun
 from tercet_dispatch.verify import Operation, replay
 
 Values = Mapping[str, Mapping[str, Any]]  # by device, line, control or "case", and then by column
+
+_AT = re.compile(r"(?:(?P<day>day ?\d{1,4}|\d{4}-\d\d-\d\d)[ t])?(?P<time>.*?)(?:(?<=:\d\d)\+\d\d:\d\d)?")
 
 
 def rest_of(run: StoredRun, case: Case, at: str, measured: Values) -> Spec:
@@ -36,15 +40,10 @@ def rest_of(run: StoredRun, case: Case, at: str, measured: Values) -> Spec:
     changes = {
         word: [dumped(change) for change in given if remains(change)] for word, given in spec.set.items()
     }
-    for word, values in (*_state(past, step), *measured.items()):
+    for word, values in (*_state(past, step), *_by_unit(case, measured)):
         lasting = [change for change in changes.get(word, []) if not change.keys() & {"window", "days"}]
         merged = {column: value for change in (*lasting, values) for column, value in change.items()}
         changes[word] = [merged, *(change for change in changes.get(word, []) if change not in lasting)]
-    for (
-        word
-    ) in measured:  # a name outranks its type, so what was measured for a type goes to each of its units
-        for unit in problem.case.devices_called(word):
-            changes.setdefault(unit.name, [{}])[0].update({**measured[word], **measured.get(unit.name, {})})
     window = [clock(problem.starts[step] % DAY), (spec.window or WHOLE_DAY)[1]]
     later = {
         "window": window,
@@ -54,9 +53,24 @@ def rest_of(run: StoredRun, case: Case, at: str, measured: Values) -> Spec:
         "set": {word: given for word, given in changes.items() if any(given)},
         "adjust": [dumped(change) for change in spec.adjust if remains(change)],
         "island": dumped(spec.island) if spec.island and remains(spec.island) else None,
-        "rules": [dumped(rest) for rule in spec.rules if (rest := _rest_of_rule(past, rule, step))],
+        "rules": [
+            dumped(rest)
+            for rule in spec.rules
+            for rest in (_rest_of_rule(past, rule, step), *_first_change(past, rule, step))
+            if rest
+        ],
     }
     return parse_spec(spec.to_json() | later, "the new plan")
+
+
+def _by_unit(case: Case, measured: Values) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """A name outranks its type, so what is given for a type goes to each of its units, before names."""
+    names = {unit.name for unit in case.units}
+    for word, values in sorted(measured.items(), key=lambda pair: pair[0] in names):
+        if not isinstance(values, Mapping):
+            raise InputError(f'set.{word}: needs columns and their values, such as {{"soc_init": 0.4}}.')
+        called = case.devices_called(word) or case.controls_called(word)
+        yield from ((name, values) for name in [unit.name for unit in called] or [word])
 
 
 def _as_planned(run: StoredRun, case: Case) -> Operation:
@@ -65,6 +79,11 @@ def _as_planned(run: StoredRun, case: Case) -> Operation:
         raise InputError(f"{place}: has no schedule to go on from.")
     if any(line.startswith(("Beyond a spec", "Objective beyond")) for line in run.result["understood"]):
         raise InputError(f"{place}: its request goes beyond a spec, so ask for the rest of it afresh.")
+    if gone := [name for name in schedule.p_kw if name not in {device.name for device in case.devices}]:
+        raise InputError(
+            f"{case.folder}: has no {listed(gone)}, which {place} planned. Give that run's own case. "
+            f"For a device that has dropped out, set its p_max_kw and q_max_kvar to 0."
+        )
     problem = pose(case, run.spec, str(place / "spec.json"))
     if problem.times != schedule.times:
         raise InputError(
@@ -80,16 +99,29 @@ def _as_planned(run: StoredRun, case: Case) -> Operation:
 
 
 def _step_at(problem: Problem, at: str) -> int:
-    day, _, time = " ".join(at.split()).rpartition(" ") if at.strip()[-1:].isdigit() else ("", "", at)
+    if problem.steps == 1:
+        raise InputError(f"--at: the plan has only one step, at {problem.times[0]}, so it has no rest.")
+    match = _AT.fullmatch(" ".join(at.lower().split()))
+    assert match  # its `time` takes anything
     try:
-        label = f"{day} {clock(parse_clock(time))}".strip()
+        minutes = parse_clock(match["time"])
     except ValueError as error:
         raise InputError(f"--at: {error}.") from None
+    is_one_day = problem.day[0] == problem.day[-1]
+    day = match["day"] or f"day {problem.day[0]}" * bool(is_one_day)
+    if day.startswith("day") and 1 <= int(day[3:]) <= problem.case.days:
+        label = problem.case.time_label((int(day[3:]) - 1) * DAY + minutes)
+    else:
+        label = f"{day} {clock(minutes)}".strip()
+    if twice := [time for time in problem.times if time[:-6] == label and time[-6] in "+-"]:
+        raise InputError(
+            f"--at: {label} comes twice as the clocks go back, so a plan cannot start there. "
+            f"Take a step before {twice[0]}, or one after the repeated hour."
+        )
     if label not in problem.times[1:]:
-        steps = f"{problem.times[1]} to {problem.times[-1]}" if problem.steps > 1 else "none"
         raise InputError(
             f"--at: no later step of the plan starts at {label}. "
-            f"They are every {problem.case.step_minutes} minutes: {steps}."
+            f"They are every {problem.case.step_minutes} minutes: {problem.times[1]} to {problem.times[-1]}."
         )
     return problem.times.index(label)
 
@@ -135,3 +167,24 @@ def _rest_of_rule(past: Operation, rule: Rule, step: int) -> Rule | None:
     return rule.model_copy(
         update={"so_far": {key: x for key, x in zip(keys, used.round(3).tolist(), strict=True) if x}}
     )
+
+
+def _first_change(past: Operation, rule: Rule, step: int) -> Iterator[Rule]:
+    """The new plan has no step before its first, so a limit on a change of power becomes one on its level."""
+    problem, quantity = past.problem, QUANTITIES[rule.quantity]
+    if rule.take != "change" or rule.quantity == "soc":
+        return
+    names = next((b.names for k in limits_of(problem, rule) for b in k.blocks if step in b.steps), ())
+    start, day = problem.starts[step] % DAY, int(problem.day[step])
+    for group in [names] if rule.total and names else [(name,) for name in names]:
+        before = round(float(sum(past.series[rule.quantity][name][step - 1] for name in group)), 3)
+        low, high = (None if by is None else max(before + by, quantity.low) for by in (rule.min, rule.max))
+        yield Rule(
+            quantity=rule.quantity,
+            of=group if quantity.of == "device" else None,
+            total=rule.total,
+            min=low,
+            max=high,
+            window=(clock(start), clock(min(start + problem.case.step_minutes, DAY))),
+            days=(day, day) if problem.case.days > 1 else None,
+        )

@@ -18,6 +18,7 @@ from tercet_dispatch.spec import Spec, load_spec
 from tercet_dispatch.verify import Schedule
 
 _SCHEDULE = Layout(("time", "device", "p_kw", "q_kvar"), ("soc", "position", "on"), max_rows=10**7)
+_VOLTAGES = Layout(("time", "bus", "voltage"), ("uncontrolled",), max_rows=10**7)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class StoredRun:
             ):
                 by_device.setdefault(row.text("device"), []).append(row.value(column))
             series[column] = {name: np.array(values) for name, values in by_device.items()}
-        times = tuple(dict.fromkeys(row.text("time") for row in rows))
+        # A feeder with no devices has no set-points, but it has voltages.
+        timed = rows or read_csv(self.folder.path / "voltages.csv", _VOLTAGES).rows
+        times = tuple(dict.fromkeys(row.text("time") for row in timed))
         if short := [
             name for by in series.values() for name, values in by.items() if len(values) != len(times)
         ]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from tercet_core import InputError
 from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
-from tercet_dispatch.case.layout import TABLES, TEXT_COLUMNS, USUAL_DEVICE_COLUMNS
+from tercet_dispatch.case.layout import FLAG_COLUMNS, TABLES, TEXT_COLUMNS, USUAL_DEVICE_COLUMNS
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.devices.device import MOST_CO2
 
@@ -90,7 +90,7 @@ def _clean(row: Row, column: str) -> str | float:
     cell = row.cells.get(column, "")
     if cell == "" or isinstance(cell, Unreadable):
         return ""
-    if column in ("closed", "controllable", "on_init"):
+    if column in FLAG_COLUMNS:
         return float(row.is_set(column))
     if column not in TEXT_COLUMNS:
         with suppress(InputError):  # a cell that the case does not use may hold anything

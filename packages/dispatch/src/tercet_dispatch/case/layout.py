@@ -11,6 +11,7 @@ from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
+FLAG_COLUMNS = ("closed", "controllable", "on_init")
 TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed", "controllable",
                 "on_init", "arrive", "depart", "cost_tiers",
                 "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip

@@ -10,17 +10,20 @@ from tercet_dispatch.case.excel import read_sheets, workbook_bytes
 from tercet_dispatch.case.layout import SETTINGS, TABLES, column_name
 from tercet_dispatch.case.lookalikes import table_meant
 from tercet_dispatch.case.table import Table, find_table
+from tercet_dispatch.devices import KINDS, Device
 
 _NEEDED = ("case", "buses", "lines")
+_OPTIONAL_SETTINGS = ("currency", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh")
 _GUIDE = {
     "about": "One case for Tercet. Check it with: tercet dispatch check FILE. Positive power is injected.",
     "": "Delete a note that begins with STARTER once its row holds your own figures.",
-    "case": "base_kv is line to line. slack_bus is the source, and holds slack_voltage. Voltages are in p.u.",
+    "case": "base_kv is line to line. slack_bus is the source, and holds slack_voltage. Voltages are in p.u. "
+    "demand_charge is for each kW above peak_so_far_kw. Settings with no value may stay so.",
     "buses": "p_kw and q_kvar: nominal load over three phases. The other columns may stay empty.",
     "lines": "Ohms for the whole length; 0 for a switch. closed is 1 or 0. Closed lines must form no loop.",
     "transformers": "Optional. From the nameplate. Give base_kv to the buses that are not at the case's own.",
     "loads": "Optional. Loads that add to their bus's, each with a column of the profiles to follow.",
-    "devices": "type is pv, wind, dg, bess, svc, ev, flex or shed. Leave empty the columns of other types. "
+    "devices": "The types and their own columns are listed below. Leave empty the columns of other types. "
     "With controllable 0, it injects p_max_kw and q_kvar times its profile.",
     "controls": "Optional. type is tap (with step_percent) or capacitor (with step_kvar).",
     "profiles": "time is each step's start. load scales nominal load, pv scales p_max_kw; price is per kWh.",
@@ -57,14 +60,23 @@ def read_workbook(path: Path) -> Draft:
 
 
 def case_workbook(draft: Draft) -> bytes:
-    settings: Grid = [[key, value] for key, value in draft.stored_settings().items()]
+    given = draft.stored_settings()
+    settings: Grid = [[key, given.get(key, "")] for key in given | dict.fromkeys(_OPTIONAL_SETTINGS)]
+    guide = _GUIDE | {f"type {name}": _columns_words(kind) for name, kind in KINDS.items()}
     return workbook_bytes(
         {
-            "guide": [["sheet", "holds"], *([name, text] for name, text in _GUIDE.items())],
+            "guide": [["sheet", "holds"], *([name, text] for name, text in guide.items())],
             "case": [[*SETTINGS.required], *settings],
             **{name: draft.grid(name, every_column=True) for name in TABLES},
         }
     )
+
+
+def _columns_words(kind: type[Device]) -> str:
+    fields = list(kind.model_fields.items())[3:]
+    needs = [column for column, field in fields if field.is_required()]
+    takes = [column for column, _ in fields if column not in (*needs, *Device.model_fields)]
+    return f"{kind.noun}: needs {', '.join(needs)}." + f" May have {', '.join(takes)}." * bool(takes)
 
 
 def _settings(table: Table) -> Settings:

@@ -122,7 +122,7 @@ class Battery(Device, type="bess"):
 
     def state(self, plan: "Problem", x: Mapping[str, Series], step: int) -> dict[str, Any]:
         return super().state(plan, x, step) | {
-            "soc_init": x["soc"][step - 1].clip(0, 1),
+            "soc_init": x["soc"][step - 1].clip(0, 1).round(5),
             "soc_final": self.final,
         }
 

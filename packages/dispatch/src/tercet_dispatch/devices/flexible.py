@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, ValidationInfo, field_validator, model_validator
 
+from tercet_core import InputError
 from tercet_dispatch.arrays import Flags, Indices, Series
 from tercet_dispatch.clock import DAY, clock, parse_clock
 from tercet_dispatch.devices.device import Device, Duty, Test, Values
@@ -43,8 +44,11 @@ class FlexibleLoad(Device, type="flex"):
 
     @field_validator("arrive", "depart")
     @classmethod
-    def _is_a_time(cls, text: str) -> str:
-        return clock(parse_clock(text))
+    def _is_a_time(cls, text: str, field: ValidationInfo) -> str:
+        try:
+            return clock(DAY if text == "day 2 00:00" else parse_clock(text))  # as Excel holds 24:00
+        except ValueError as error:
+            raise ValueError(f"{field.field_name} {error}") from None
 
     @model_validator(mode="after")
     def _can_draw(self) -> Self:
@@ -63,17 +67,34 @@ class FlexibleLoad(Device, type="flex"):
         return clock(parse_clock(self.arrive) % DAY), clock(parse_clock(self.depart) or DAY)
 
     def stays(self, plan: "Problem") -> list[Stay]:
-        """One that a plan of several days cuts short draws in proportion."""
-        spans = plan.spans(self.window, wraps=self.owed_kwh is None or plan.case.days == 1)
+        """One that the plan cuts short draws in proportion."""
+        spans = plan.spans(self._whole_steps(plan))
         stays = [Stay(span.steps, self.energy_kwh * span.share) for span in spans]
         return (
             stays if self.owed_kwh is None or not stays else [Stay(stays[0].steps, self.owed_kwh), *stays[1:]]
         )
 
+    def _whole_steps(self, plan: "Problem") -> tuple[str, str]:
+        """A set-point lasts its whole step, so a step in which it arrives or departs is of no use."""
+        (begin, end), first, step = map(parse_clock, self.window), plan.starts[0], plan.case.step_minutes
+        if DAY % step:
+            return self.window
+        late, early = (first - begin) % step, (end - first) % step
+        if late + early >= ((end - begin) % DAY or DAY):
+            raise InputError(
+                f"{plan.case.name}, device {self.name}: no whole step of {step} minutes lies between its "
+                f"arrive, {self.arrive}, and its depart, {self.depart}. Lengthen it, or use shorter steps."
+            )
+        return clock((begin + late) % DAY), clock((end - early) % DAY or DAY)
+
     def assumption(self, plan: "Problem") -> str:
         energies = ", then ".join(f"{stay.energy_kwh:,.6g}" for stay in self.stays(plan)[:4]) or "0"
         more = ", and so on" * (len(self.stays(plan)) > 4)
-        return f"{self.name} draws {energies} kWh{more}, between {self.arrive} and {self.depart}."
+        begin, end = self._whole_steps(plan)
+        says = f"{self.name} draws {energies} kWh{more}, between {begin} and {end}"
+        if begin > end and plan.case.days == 1:
+            return f"{says}: this day's morning and its evening count as one stay."
+        return f"{says}."
 
     def is_there(self, plan: "Problem") -> Flags:
         return self._by_step(plan, lambda stay: 1.0) > 0

@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_dispatch.report.actions import action_sheet
 from tercet_dispatch.report.page import actions_page, report_page, stopped_page
@@ -12,7 +14,7 @@ from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, volta
 from tercet_dispatch.report.timeseries import changes_network, time_series_files
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.schema import FORMAT as SPEC_FORMAT
-from tercet_dispatch.verify import Finding
+from tercet_dispatch.verify import Finding, Operation
 
 FORMAT = 1
 
@@ -77,6 +79,7 @@ def _record(result: Result) -> dict[str, Any]:
     if result.operation and result.check:
         record["figures"] = result.operation.objectives
         record["costs"] = {part: float(money.sum()) for part, money in result.operation.costs.items()}
+        record["by_step"] = _by_step(result.operation)
         record["load_margins"] = [asdict(margin) for margin in result.margins or ()]
         record["checks"] = [_finding(finding) for finding in (*result.check.limits, *result.check.devices)]
     if result.agents:
@@ -100,6 +103,20 @@ def _record(result: Result) -> dict[str, Any]:
             ],
         }
     return record
+
+
+def _by_step(operation: Operation) -> dict[str, Any]:
+    """So that plans of different lengths can be compared. A step pays the demand charge on what it adds."""
+    case, flow, costs = operation.problem.case, operation.flow, dict(operation.costs)
+    if case.demand_charge:
+        peaks_kw = np.maximum.accumulate(np.append(case.peak_so_far_kw or 0, flow.import_kw))
+        costs["demand charge"] = case.demand_charge * np.diff(peaks_kw)
+    return {
+        "minutes": case.step_minutes,
+        "import_kw": flow.import_kw.round(4).tolist(),
+        "loss_kwh": (flow.loss_kw * operation.problem.hours).round(6).tolist(),
+        "costs": {part: money.round(6).tolist() for part, money in costs.items()},
+    }
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

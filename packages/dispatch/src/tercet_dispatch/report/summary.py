@@ -9,7 +9,7 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
-from tercet_dispatch.spec import Problem, Weights
+from tercet_dispatch.spec import Limit, Problem, Weights
 from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.spec.wording import assumed, listed, understood, weights_words
 from tercet_dispatch.verify import Operation, check
@@ -196,10 +196,35 @@ def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
     if named := next((r for r in explanation.remedies if r.limit.column), None):
         setting = json.dumps({named.limit.rule.of: {named.limit.column: named.nearest}}, ensure_ascii=False)
         yield f'For this plan alone, a spec can say "set": {setting}.'
+    yield from _clashes(problem, [remedy.limit for remedy in explanation.remedies])
     if of_the_case and (held := [c.name for c in problem.case.controls if c.max_operations == 0]):
         yield f"The case holds {listed(held)} still: raising max_operations there may help."
     if of_the_case and problem.case.caveats:
         yield "The made-up starter figures may not suit this feeder. Try your own before you loosen a limit."
+
+
+def _clashes(problem: Problem, blamed: list[Limit]) -> Iterator[str]:
+    """A rule on several devices may contradict a rule of each, and then no one of those is a remedy."""
+
+    def points(limit: Limit) -> set[tuple[str, int]]:
+        return {(name, step) for name, steps in limit.points for step in steps}
+
+    for asked in (k for k in blamed if k.source == "request" and k.rule.take in ("each", "last")):
+        own = [
+            k
+            for k in problem.limits
+            if k.source == "device" and k.column and k.series == asked.series and not asked.rule.total
+            if k.side != asked.side and asked.sign * (k.value - asked.value) > 0 and points(k) & points(asked)
+        ]
+        if len(own) > 1:
+            says = listed([f'"{k.says}"' for k in own])
+            setting: dict[object, dict[object, float]] = {}
+            for k in own:
+                setting.setdefault(k.rule.of, {})[k.column] = asked.value
+            yield (
+                f"Your limit contradicts the devices' own: {says}. To loosen those instead, a spec can say "
+                f'"set": {json.dumps(setting, ensure_ascii=False)}.'
+            )
 
 
 def _provenance(result: Result) -> list[str]:

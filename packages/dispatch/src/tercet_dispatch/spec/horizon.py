@@ -61,12 +61,10 @@ class Horizon:
             held[span.steps] = True
         return held
 
-    def spans(
-        self, window: tuple[str, str] | None, days: tuple[int, int] | None = None, wraps: bool = True
-    ) -> list[Span]:
+    def spans(self, window: tuple[str, str] | None, days: tuple[int, int] | None = None) -> list[Span]:
         """A window that runs past midnight belongs to the day on which it opens.
 
-        In a plan of one day it `wraps` instead: that evening is followed by that morning.
+        In a case of one day it wraps instead: that evening is followed by that morning.
         """
         begin, end = map(parse_clock, window or WHOLE_DAY)
         steps = np.array(steps_in(self.starts, window), dtype=np.int64)
@@ -74,9 +72,13 @@ class Horizon:
         if days:
             kept = (days[0] <= opened + 1) & (opened + 1 <= days[1])
             steps, opened = steps[kept], opened[kept]
-        if window is None or (wraps and self.day[0] == self.day[-1]):
-            order = np.argsort(-opened, kind="stable") if window else slice(None)
-            return [Span(steps[order], 1.0, True)] if steps.size else []
+        if not steps.size:
+            return []
+        if window is None:
+            return [Span(steps, 1.0, True)]
+        if self.case.days == 1:
+            share = steps.size / len(steps_in(self.case.starts, window))
+            return [Span(steps[np.argsort(-opened, kind="stable")], share, True)]
         first, last, length = (
             self.starts[0],
             self.starts[-1] + self.case.step_minutes,

@@ -14,7 +14,7 @@ from tercet_dispatch.case.branches import read_line
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.draft import FORMAT, Settings
 from tercet_dispatch.case.equipment import read_control, read_device
-from tercet_dispatch.case.layout import TABLES, column_name
+from tercet_dispatch.case.layout import FLAG_COLUMNS, TABLES, column_name
 from tercet_dispatch.case.topology import radial_order, turned
 from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 from tercet_dispatch.spec.horizon import Horizon
@@ -98,6 +98,8 @@ def _require_columns(
     for column in change.values:
         if column not in known:
             raise InputError(f"set.{word}: has no {column!r:.40} to set. {suggest(column, known)}")
+        if isinstance(change.values[column], bool) and column not in FLAG_COLUMNS:
+            raise InputError(f"set.{word}: {column} cannot be true or false. Give its value.")
         if is_timed and column not in timed:
             some = (
                 f"For a window, set {', '.join(timed)}, or write a rule."

@@ -124,6 +124,12 @@ class Rule(Timed):
         high = 1e12 if self.total or self.take in SUMMED else quantity.high
         if self.take != "change" and (wrong := [b for b in bounds if not quantity.low <= b <= high]):
             raise ValueError(f"{self.quantity} is {quantity.meaning}, so it cannot be {wrong[0]:g}")
+        is_flag = self.quantity in ("on", "starts") and self.take not in SUMMED and not self.total
+        if is_flag and (max(bounds) > 1 or (self.quantity == "starts" and self.max == 1)):
+            raise ValueError(
+                f"{self.quantity} is 0 or 1 in each step. To limit it over the plan, add "
+                f'"take": "{quantity.takes[-1]}". To count generators, add "total": true'
+            )
         if quantity.of in ("feeder", "renewables") and self.of is not None:
             where = "at the slack bus" if quantity.of == "feeder" else "over all PV and wind"
             raise ValueError(f"{self.quantity} is measured {where}, so it takes no 'of'")
@@ -152,7 +158,9 @@ class Change(Timed):
         if not self.values:
             raise ValueError('sets nothing. Write a column and its value, such as {"soc_init": 0.4}')
         for column, value in self.values.items():
-            if not isinstance(value, str | int | float | None):
+            if not isinstance(value, str | None) and not (
+                isinstance(value, int | float) and abs(value) <= 1e12
+            ):
                 raise ValueError(f"{column} needs one number or text, or null to leave it empty")
         return self
 

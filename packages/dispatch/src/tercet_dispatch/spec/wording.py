@@ -13,7 +13,7 @@ from tercet_dispatch.spec.problem import Corner, Problem
 from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED
 from tercet_dispatch.spec.schema import Adjustment, Change, Rule, Timed
 
-MOST_LISTED = 12
+MOST_LISTED, MOST_ALIKE = 12, 3
 _CONTROL_NOUNS = {"tap": "tap changer", "capacitor": "capacitor bank"}
 _TAKEN: dict[object, str] = {
     "change": "the change per step in {}",
@@ -77,7 +77,9 @@ def assumed(problem: Problem) -> list[str]:
     if fixed := [device.name for device in problem.available if not device.controllable]:
         names = listed(fixed if len(fixed) <= 8 else [*fixed[:7], f"{len(fixed) - 7} more"])
         lines.append(f"These are not controllable, so they inject just what the case gives: {names}.")
-    lines += dict.fromkeys(filter(None, (device.assumption(problem) for device in problem.available)))
+    lines += _device_assumptions(problem)
+    if problem.case.demand_charge:
+        lines.append(_demand_charge_words(problem.case))
     if problem.movable:
         lines.append("Taps and capacitors take whole positions, within the case's caps on daily operations.")
     if held := [control.name for control in problem.case.controls if control.is_fixed]:
@@ -85,6 +87,24 @@ def assumed(problem: Problem) -> list[str]:
     if len(problem.case.sources) > 1:
         lines.append(f"Import is the sum over all {len(problem.case.sources)} sources.")
     return lines
+
+
+def _device_assumptions(problem: Problem) -> Iterator[str]:
+    for kind in dict.fromkeys(device.type for device in problem.available):
+        said = (device.assumption(problem) for device in problem.available if device.type == kind)
+        lines = [*dict.fromkeys(filter(None, said))]
+        yield from lines if len(lines) <= MOST_ALIKE + 1 else lines[:MOST_ALIKE]
+        if len(lines) > MOST_ALIKE + 1:
+            yield f"And likewise for {len(lines) - MOST_ALIKE} more of type {kind}."
+
+
+def _demand_charge_words(case: Case) -> str:
+    charge = (
+        f"The demand charge is {case.demand_charge:,g}{f' {case.currency}' * bool(case.currency)} for each kW"
+    )
+    if case.peak_so_far_kw is None:
+        return f"{charge} of the plan's whole peak, since no peak_so_far_kw is given."
+    return f"{charge} by which import passes the peak so far, {amount(case.peak_so_far_kw, 'kW')}."
 
 
 def objective_words(objective: Objective, case: Case) -> str:
@@ -151,6 +171,8 @@ def _surprises(problem: Problem) -> Iterator[str]:
                 "it covers only the steps that start inside it."
             )
     for rule in spec.rules:
+        if rule.take == "change" and problem.during(rule).sum() == 1:
+            yield f'"{rule_words(rule, case)}" covers one step, so it has no effect: a change needs two.'
         units = {device.name for device in case.devices if device.type == rule.of}
         if units and units <= problem.unavailable and QUANTITIES[rule.quantity].of == "device":
             yield f"No {noun(str(rule.of))} is available, so a rule on each has no effect."

@@ -1,0 +1,62 @@
+"""What the person who acts on a schedule is shown."""
+
+import re
+import shutil
+
+import pytest
+
+from tercet_dispatch import run
+from tercet_dispatch.report.actions import action_sheet
+
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+BATTERY = {"type": "bess", "p_max_kw": 50, "capacity_kwh": 100, "efficiency": 1}
+BATTERY |= {"soc_min": 0, "soc_max": 1, "soc_init": 0.5}
+DIESEL = {"type": "dg", "p_max_kw": 50, "cost_per_kwh": 0.2, "start_cost": 3, "no_load_cost": 1}
+
+
+def test_the_action_sheet_joins_like_steps_into_blocks(site, planned):
+    sheet = action_sheet(planned(site(DIESEL, price=[0.1, 0.5, 0.5, 0.1])))
+    blocks = [(action.first, action.last, action.does, action.kw) for action in sheet.actions]
+    assert blocks == [(0, 0, "off", ""), (1, 2, "on", "50"), (3, 3, "off", "")]
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_the_report_gives_the_cost_by_part_the_margin_and_links_that_lead_somewhere(site, tmp_path):
+    case = site(DIESEL, price=[0.1, 0.5, 0.5], settings='currency = "EUR"\n')
+    spec = {"objective": "cost", "rules": [{"quantity": "import_kw", "max": 110}]}
+    page = (run(spec=spec, case=case, out=tmp_path / "run").folder / "report.html").read_text()
+    rows = dict(re.findall(r"<tr><td>([^<]+)</td>.*?<b>([^<]+)</b>", page))
+    parts = {"Energy bought": "60.00", "Fuel": "20.00", "No-load": "2.00", "Starts": "3.00", "Total": "85.00"}
+    assert parts.items() <= rows.items()
+    assert "Cost by part (EUR)" in page
+    assert "bears 10.0% more load" in page
+    links = set(re.findall(r'<a href="([^"]+)"', page))
+    assert {"actions.html", "schedule.csv", "schedule.xlsx"} <= links
+    assert all((tmp_path / "run" / link).is_file() for link in links)
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_a_rule_that_contradicts_several_devices_names_their_own_rules(site, tmp_path):
+    case = site(BATTERY, BATTERY | {"name": "bess2"}, price=[0.1, 0.1])
+    spec = {"objective": "cost", "rules": [{"quantity": "soc", "take": "last", "max": 0.3}]}
+    summary = str(run(spec=spec, case=case, out=tmp_path / "run"))
+    assert '"set": {"bess1": {"soc_final": 0.3}, "bess2": {"soc_final": 0.3}}' in summary
+
+
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
+def test_a_phone_shows_the_set_points_and_that_the_data_is_made_up(tercet, tmp_path):
+    from playwright.sync_api import expect, sync_playwright
+
+    tercet("dispatch", "init", "starter")
+    _, out, _ = tercet("dispatch", "run", "Least cost", "--case", "starter", "--out", "run")
+    assert "NOT YOUR DATA" in out
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        for name in ("report.html", "actions.html"):
+            page.goto((tmp_path / "run" / name).as_uri())
+            expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+            assert page.evaluate("document.documentElement.scrollWidth") == 390
+        expect(page.get_by_role("columnheader", name="kvar")).to_be_in_viewport(ratio=1)
+        expect(page.locator("thead")).to_contain_text("Made-up data")  # which each printed page repeats
