@@ -8,6 +8,7 @@ import pytest
 
 from tercet_core import TercetError
 from tercet_dispatch.case import Line, load_case
+from tercet_dispatch.devices import KINDS
 from tercet_dispatch.doctor import check_solver
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, Solution, solve
@@ -199,6 +200,38 @@ def test_two_rules_that_clash_are_offered_as_alternatives(harbour):
     explanation = solve(pose(harbour, parse_spec({"objective": "cost", "rules": rules})))
     assert not explanation.all_needed
     assert {remedy.limit.rule.quantity for remedy in explanation.remedies} == {"import_kw", "p_kw"}
+
+
+def test_a_floor_on_charging_is_met_by_charging_alone(harbour):
+    """The evening is dear, so the battery would rather discharge."""
+    rule = {"quantity": "charge_kw", "min": 20, "window": ["17:00", "21:00"]}
+    _, operation = solved(harbour, {"objective": "cost", "rules": [rule]})
+    assert operation.schedule.p_kw["Ferry Battery"][17:21] == pytest.approx(-20, abs=0.02)
+
+
+def test_a_floor_on_charging_that_would_overfill_is_explained_by_the_room_that_is_left(harbour):
+    spec = {"objective": "cost", "rules": [{"quantity": "charge_kw", "min": 60}]}
+    (remedy,) = solve(pose(harbour, parse_spec(spec))).remedies
+    assert remedy.nearest == 17  # 400 kWh of room / 0.93 / 24 h = 17.9 kW
+
+
+@pytest.mark.parametrize("objective", ["loss", "peak_import", "voltage_deviation"])
+def test_where_no_load_need_be_shed_none_is_shed_for_another_objective(harbour, objective):
+    shed = KINDS["shed"](name="pumps", type="shed", bus="N4", p_max_kw=100, cost_per_kwh=2)
+    _, operation = solved(replace(harbour, devices=(*harbour.devices, shed)), {"objective": objective})
+    assert not operation.schedule.p_kw["pumps"].any()
+    assert operation.objective == pytest.approx(
+        solved(harbour, {"objective": objective})[1].objective, rel=1e-3
+    )
+
+
+def test_a_tiny_voltage_deviation_is_kept_while_a_later_priority_improves(harbour):
+    light = {"scale": {"load": 0.3}}
+    _, first = solved(harbour, {"objective": "voltage_deviation"} | light)
+    solution, both = solved(harbour, {"objective": ["voltage_deviation", "loss"]} | light)
+    assert not solution.by_ipopt
+    assert both.objective == pytest.approx(first.objective, abs=1e-5)
+    assert both.objectives["loss"] < first.objectives["loss"]
 
 
 def random_spec(seed):

@@ -133,6 +133,12 @@ class Expression:
 
     def _times(self, factor: ArrayLike, formula: Formula) -> "Expression":
         constant = np.asarray(self.constant * np.asarray(factor))
+        if not self.variable.size:
+            return Expression(constant, _NONE, _NONE, self.coefficient, formula)
+        if not np.ndim(factor):
+            return Expression(
+                constant, self.entry, self.variable, self.coefficient * np.asarray(factor), formula
+            )
         wide, by_entry = self.spread(constant.shape), np.broadcast_to(factor, constant.shape).ravel()
         return Expression(
             constant, wide.entry, wide.variable, wide.coefficient * by_entry[wide.entry], formula
@@ -185,6 +191,9 @@ def stack(rows: Sequence[Expression]) -> Expression:
 
 def _sum(one: Expression, other: Expression, formula: Formula) -> Expression:
     constant = np.asarray(one.constant + other.constant)
+    if not other.variable.size or not one.variable.size:
+        x = (other if other.variable.size else one).spread(constant.shape)
+        return Expression(constant, x.entry, x.variable, x.coefficient, formula)
     a, b = one.spread(constant.shape), other.spread(constant.shape)
-    entry, variable = np.append(a.entry, b.entry), np.append(a.variable, b.variable)
-    return Expression(constant, entry, variable, np.append(a.coefficient, b.coefficient), formula)
+    entry, variable = np.concatenate([a.entry, b.entry]), np.concatenate([a.variable, b.variable])
+    return Expression(constant, entry, variable, np.concatenate([a.coefficient, b.coefficient]), formula)

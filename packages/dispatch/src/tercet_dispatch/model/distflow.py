@@ -247,9 +247,12 @@ class DistFlow:
         return [self._at(base_a**2 * squared, rows) * is_closed for squared in self.end_currents]
 
     def squared_deviation(self) -> Expression:
-        self.m.remark("With d = V − 1, v = (1 + d)², so d² = v − 1 − 2d")
+        """d² is a variable of its own, since as v − 1 − 2d it would be lost in v's tolerance."""
+        self.m.remark("With d = V − 1, v = (1 + d)² = 1 + 2d + d²")
         d = self.m.variables("d", self.v.shape, size=USUAL_DEVIATION)
-        self.m.cone(d, 0, 1, squared := self.m.define("d2", self.v - 1 - 2 * d))
+        squared = self.m.variables("d2", self.v.shape, start=USUAL_DEVIATION**2, size=USUAL_DEVIATION**2)
+        self.m.require(self.v == 1 + 2 * d + squared)
+        self.m.cone(d, 0, 1, squared)
         return squared.sum() / self.v.constant.size
 
 

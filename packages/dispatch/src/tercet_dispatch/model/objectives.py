@@ -118,6 +118,10 @@ def has_ties(weights: Weights) -> bool:
 def add_ceilings(m: Model) -> None:
     for weights, most in m.problem.ceilings:
         m.remark("An objective of higher priority keeps what it has reached")
+        if weights.keys() == {"shedding"} and not most:  # a sum held at 0 would have no inside
+            for series in (series for series in m.devices.values() if "shed_kw" in series):
+                m.require(series["shed_kw"] == 0)
+            continue
         value, power = _weighted(m, weights)
         m.require(value <= most ** (1 / power))
 

@@ -90,7 +90,9 @@ class Program:
             ends = np.array([low[x.entry[alone]], high[x.entry[alone]]]) / x.coefficient[alone]
             np.maximum.at(self._table[0], x.variable[alone], ends.min(axis=0))
             np.minimum.at(self._table[1], x.variable[alone], ends.max(axis=0))
-        rest = x if (terms > 1).all() else x[terms.reshape(x.shape) > 1]
+        if not (is_row := terms > 1).any():
+            return np.empty(0, dtype=np.int64)
+        rest = x if is_row.all() else x[is_row.reshape(x.shape)]
         return self._add_rows(rest, constraint.low, constraint.high, lazily)
 
     def cone(self, a: Operand, b: Operand, d: Operand, c: Operand, loose: Flags | bool = False) -> None:
@@ -199,5 +201,6 @@ def _identifier(name: str) -> str:
 
 
 def _without_zeros(x: Expression) -> Expression:
-    used = x.coefficient != 0
+    if (used := x.coefficient != 0).all():
+        return x
     return Expression(x.constant, x.entry[used], x.variable[used], x.coefficient[used], x.formula)

@@ -15,6 +15,8 @@ from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.limit import Block
 
 LEEWAY_KW = 1e-3  # so that equal shares have an inside
+# A floor on one of these could be met by flowing both ways at once, so it is put on the net power.
+_NET = {"charge_kw": -1, "discharge_kw": 1}
 
 
 class Bound(NamedTuple):
@@ -28,7 +30,7 @@ class Bound(NamedTuple):
 
 def add_limits(m: Model, limits: Sequence[Limit]) -> None:
     """A floor and a cap of one value become an equation."""
-    floors = {_covers(limit): limit for limit in limits if limit.side == "min"}
+    floors = {_covers(limit): limit for limit in limits if limit.side == "min" and not _is_net(limit)}
     caps = {_covers(limit) for limit in limits if limit.side == "max"}
     for limit in limits:
         is_equal = _covers(limit) in caps and _covers(limit) in floors
@@ -47,6 +49,12 @@ def _covers(limit: Limit) -> object:
     return limit.series, limit.rule.take, limit.rule.total, limit.value, places
 
 
+def _is_net(limit: Limit) -> bool:
+    is_one = not limit.rule.total or len(limit.blocks[0].names) == 1
+    is_floor = limit.side == "min" and limit.value > 0 and limit.rule.take in ("each", "last")
+    return limit.series in _NET and is_floor and is_one
+
+
 def bounds(m: Model, limit: Limit) -> Iterator[Bound]:
     base, hours = m.problem.base_kva, m.problem.hours
     stretch = {"kW": base, "kvar": base, "kWh": 4 * base, "kvarh": 4 * base, "h": 8}.get(limit.unit, 1)
@@ -61,7 +69,8 @@ def bounds(m: Model, limit: Limit) -> Iterator[Bound]:
         elif limit.quantity.of == "feeder":
             tables = [(getattr(network, limit.series), limit.value, stretch)]
         else:
-            rows = [m.devices[name][limit.series] for name in block.names]
+            devices = [m.devices[name] for name in block.names]
+            rows = [_NET[limit.series] * x["p_kw"] if _is_net(limit) else x[limit.series] for x in devices]
             tables = [(stack(rows) if len(rows) > 1 else rows[0], limit.value, stretch)]
         for table, value, unit in tables:
             value, unit = (

@@ -1,7 +1,8 @@
 """Decisions of yes or no: which generators run, and which way power crosses the substation.
 
 They are made in a small mixed-integer program, on the slopes of the power flow at the last schedule. The
-exact model is then solved with them held, which gives the next schedule.
+exact model is then solved with them held, which gives the next schedule. The first round is rough: it leaves
+out most limits of the network, and is enough where the exact model comes close to what it expected.
 """
 
 import math
@@ -34,13 +35,15 @@ def commit(
         return [point]
     found: list[Point] = []
     around = loose
-    for _ in range(ROUNDS):
-        if (decision := _decide(problem, around, aim)) is None:
+    for rough in (True, *[False] * ROUNDS):
+        if (decision := _decide(problem, around, aim, rough)) is None:
             break
         decided, expected = decision
         if any(all((decided[name] == old.decided.get(name)).all() for name in decided) for old in found):
             break
         if (point := solve(decided)) is None:
+            if rough:
+                continue
             break
         found.append(around := point)
         if point.passes and any(
@@ -50,7 +53,7 @@ def commit(
     return found
 
 
-def _decide(problem: Problem, around: Point, aim: Aim) -> tuple[Switches, float] | None:
+def _decide(problem: Problem, around: Point, aim: Aim, rough: bool) -> tuple[Switches, float] | None:
     if around.operation is None:
         return None
     if not problem.case.devices:  # then only the direction is open, and the power flow has settled that
@@ -62,7 +65,8 @@ def _decide(problem: Problem, around: Point, aim: Aim) -> tuple[Switches, float]
     m = Model(problem, lambda m, corner: Linearised(m, slopes_at(problem, schedule, corner)), form="linear")
     goal = aim(m)
     restless = sum((x["starts"] + x["on"] / 10).sum() for x in m.devices.values() if "starts" in x)
-    if (x := minimise_whole(m, goal.minimised + CALM * m.size_of(goal.objective) * restless)) is None:
+    calmed = goal.minimised + CALM * m.size_of(goal.objective) * restless
+    if (x := minimise_whole(m, calmed, rough=rough)) is None:
         return None
     decided = {name: switch.at(x) > 0.5 for name, switch in m.switches.items()}
     return decided, float(np.abs(goal.minimised.at(x)) ** goal.power * np.sign(goal.minimised.at(x)))

@@ -15,12 +15,13 @@ from tercet_dispatch.model.program import Form
 from tercet_dispatch.model.standalone import OVERLAP, RETRIES
 from tercet_dispatch.solve.interior import minimise
 from tercet_dispatch.solve.setpoints import carry_out
-from tercet_dispatch.spec import Problem, relative_gap
+from tercet_dispatch.spec import Problem, Weights
+from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.verify import Operation, check
 
 Aim = Callable[[Model], Goal]  # adds the limits, and says what to minimise
 
-PAST_CEILING = 1e-4
+PAST_CEILING = 1e-4  # as a share of it, or else a tenth of the least that matters: set-points are rounded
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,19 @@ class Point:
             (self.operation.value(weights), most, weights)
             for weights, most in self.operation.problem.ceilings
         )
-        return all(relative_gap(*each) < PAST_CEILING for each in reached)
+        return all(
+            value - most < max(PAST_CEILING * abs(most), least_of(weights) / 10)
+            for value, most, weights in reached
+        )
 
     @property
     def decided(self) -> Switches:
         return {name: values > 0.5 for name, values in self.switches.items()}
+
+
+def least_of(weights: Weights) -> float:
+    """The least change in this objective that matters."""
+    return sum(weight * OBJECTIVES[name].least for name, weight in weights.items())
 
 
 def build(problem: Problem, ranges: Ranges, decided: Switches | None = None, form: Form = "exact") -> Model:

@@ -74,11 +74,20 @@ def explain(problem: Problem, together: Stretched) -> Explanation | None:
     for index in _suspects(problem, together.in_conflict):
         if [remedy.limit for remedy in joint] == [problem.limits[index]]:
             alternatives.append((joint[0], together.operation))
-        elif (alone := stretch(problem, [index])) and len(found := _remedies(alone.operation)) == 1:
+        elif (alone := stretch(problem, [index])) and _is_remedy_for(
+            problem.limits[index], found := _remedies(alone.operation)
+        ):
             alternatives.append((found[0], alone.operation))
     if not alternatives:
         return Explanation(joint, len(joint) > 1, proven, together.operation)
     return Explanation(tuple(remedy for remedy, _ in alternatives), False, proven, alternatives[0][1])
+
+
+def _is_remedy_for(limit: Limit, found: tuple[Remedy, ...]) -> bool:
+    """Where loosening it is not enough, a store may charge and discharge at once, and so end past full."""
+    if [remedy.limit for remedy in found] != [limit]:
+        return False
+    return limit.series != "soc" or limit.rule.take == "change" or 0 <= found[0].nearest <= 1
 
 
 def _suspects(problem: Problem, in_conflict: list[int]) -> list[int]:

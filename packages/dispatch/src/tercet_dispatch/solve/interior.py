@@ -143,8 +143,9 @@ class _Search:
         dz = -z - z * ds / s
         primal, dual = _longest(s, ds), _longest(z, dz)
         shrink = min(float((s + primal * ds) @ (z + dual * dz)) / self.gap, 1)
-        centre = max(shrink**3 * self.gap, self.enough / 10) / len(s)
-        target = (centre - np.sqrt(primal * dual) * ds * dz) / s  # a short prediction corrects only a little
+        centre = max(shrink**2 * self.gap, self.enough / 10) / len(s)
+        trust = min(2 * np.sqrt(primal * dual), 1)  # a short prediction corrects only a little
+        target = (centre - trust * ds * dz) / s
 
         step = self.newton.solve(np.append(self.downhill + self._by_variable(side * target), -self.residual))
         ds = side * step[at]

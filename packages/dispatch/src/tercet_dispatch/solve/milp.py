@@ -14,8 +14,11 @@ MOST_ROUNDS = 20
 BROKEN = 1e-4  # of a row's size
 
 
-def minimise_whole(m: Model, goal: Expression) -> Series | None:
-    """Lazy rows come in as they are broken: first in the relaxation, which is quick, and then when whole."""
+def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series | None:
+    """Lazy rows come in as they are broken: first in the relaxation, which is quick, and then when whole.
+
+    A `rough` answer takes one round of each, so it may still break some.
+    """
     (linear, low, high), (least, most, start, size, step) = m.linear_rows(), m.columns
     if m.is_impossible or (least > most + 1e-9 * size).any():
         return None
@@ -37,9 +40,10 @@ def minimise_whole(m: Model, goal: Expression) -> Series | None:
     bounds, x = Bounds(least / size, np.maximum(least, most) / size), start / size
     held |= _worst(np.maximum(low - matrix @ x, matrix @ x - high), group, -BROKEN)
     for integrality in (0 * is_whole, is_whole):
-        for _ in range(MOST_ROUNDS):
+        for _ in range(1 if rough else MOST_ROUNDS):
             rows = LinearConstraint(matrix[held], low[held], high[held])
-            options = {"mip_rel_gap": GAP, "node_limit": MOST_NODES}
+            # With presolve, HiGHS restarts at the root, which takes several times as long.
+            options = {"mip_rel_gap": GAP, "node_limit": MOST_NODES, "presolve": False}
             x = milp(
                 slope / scale, integrality=integrality, bounds=bounds, constraints=rows, options=options
             ).x

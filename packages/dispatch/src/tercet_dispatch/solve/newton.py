@@ -39,13 +39,14 @@ class Newton:
             np.concatenate([free + linear.col, diagonal, across]),
         )
         self._upper = sparse.csc_matrix((np.pad(linear.data, (0, len(diagonal) + len(above))), places))
-        self._lower, self._diagonal = self._upper.T, self._upper.indptr[1:] - 1  # they share their data
+        self._lower = self._upper.T  # they share their data
+        self._diagonal = self._upper.indptr[1:].astype(np.intp) - 1
         keys = np.repeat(diagonal, np.diff(self._upper.indptr)) * len(diagonal) + self._upper.indices
-        self._slots, slot = np.unique(
-            np.searchsorted(keys, across * len(diagonal) + above), return_inverse=True
+        slots = np.searchsorted(keys, across * len(diagonal) + above)
+        self._constant = self._upper.data.copy()
+        self._scatter = sparse.csc_array(
+            (np.ones(len(slots)), slots, np.append(0, moving.cumsum())), (len(keys), len(moving))
         )
-        self._constant, shape = self._upper.data[self._slots], (len(self._slots), len(moving))
-        self._gather = sparse.csr_array((np.ones(len(slot)), (slot, np.flatnonzero(moving))), shape)
         self._entries = np.empty((8, len(a)))
         self._upper.data[self._diagonal] = self._signs
         self._factors = qdldl.Solver(self._upper, upper=True)  # finds the order of elimination
@@ -72,18 +73,17 @@ class Newton:
         upper, weight = self._upper, self._over_d * (abs(self._pull) + damping)
         for row, bend in zip(self._entries[3:], self._bends, strict=True):
             np.multiply(bend, weight, out=row)
-        upper.data[self._diagonal] = 0
-        upper.data[self._slots] = self._constant + self._gather @ self._entries.ravel()
+        np.add(self._constant, self._scatter @ self._entries.ravel(), out=upper.data)
         diagonal = upper.data[self._diagonal]
         diagonal[: len(curvature)] += curvature
         for shift in SHIFTS:
             upper.data[self._diagonal] = shifted = diagonal + shift * self._signs
             self._factors.update(upper, upper=True)
             step = self.solve(right)
-            if (
-                abs(upper @ step + self._lower @ step - shifted * step - right).max()
-                < ACCURATE * abs(right).max()
-            ):
+            error = upper @ step
+            error += self._lower @ step
+            error -= shifted * step + right
+            if max(error.max(), -error.min()) < ACCURATE * max(right.max(), -right.min()):
                 return step
         return None
 

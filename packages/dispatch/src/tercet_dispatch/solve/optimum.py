@@ -12,14 +12,13 @@ from tercet_dispatch.model.assembly import Switches, running
 from tercet_dispatch.model.distflow import Ranges
 from tercet_dispatch.model.objectives import best, has_ties, worth_of_kwh
 from tercet_dispatch.model.standalone import SOLVED
-from tercet_dispatch.solve.continuous import Point, optimise
+from tercet_dispatch.solve.continuous import Point, least_of, optimise
 from tercet_dispatch.solve.discrete import fixed_at, reach, whole_points
 from tercet_dispatch.solve.elastic import Stretched, least_stretch, stretch
 from tercet_dispatch.solve.explanation import Explanation, explain
 from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Problem, Weights, relative_gap
-from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.spec.wording import weights_words
 from tercet_dispatch.verify import Operation, Schedule, check, replay
 
@@ -53,15 +52,16 @@ def solve(problem: Problem) -> Solution | Explanation:
     ranks, bound, ceilings = list(problem.spec.priorities), None, problem.ceilings
     if any(d.is_last_resort for d in problem.available) and not ranks[0].keys() & {"cost", "shedding"}:
         ranks.insert(0, {"shedding": 1.0})
+    earlier: Solution | None = None
     for number, weights in enumerate(ranks):
         stage = replace(
             problem, spec=problem.spec.model_copy(update={"objective": weights}), ceilings=ceilings
         )
         is_reported = number == len(ranks) - len(problem.spec.priorities)
-        outcome = _solve_stage(stage, wants_bound=is_reported)
+        outcome = _next_stage(stage, earlier, is_reported) if earlier else _solve_stage(stage, is_reported)
         if isinstance(outcome, Explanation):
             return outcome
-        bound = outcome.bound if is_reported else bound
+        bound, earlier = outcome.bound if is_reported else bound, outcome
         if number < len(ranks) - 1:
             ceilings = (*ceilings, (weights, _ceiling(replay(stage, outcome.schedule).objective, weights)))
     assert isinstance(outcome, Solution)
@@ -69,18 +69,29 @@ def solve(problem: Problem) -> Solution | Explanation:
 
 
 def _ceiling(reached: float, weights: Weights) -> float:
-    least = sum(weight * OBJECTIVES[name].least for name, weight in weights.items())
-    return reached + max(GIVES_WAY * abs(reached), least / 100)
+    if weights.keys() == {"shedding"} and reached < least_of(weights) / 100:
+        return 0.0  # or later objectives would shed crumbs
+    return reached + max(GIVES_WAY * abs(reached), least_of(weights) / 100)
+
+
+def _next_stage(problem: Problem, earlier: Solution, wants_bound: bool) -> Solution:
+    """The earlier schedule keeps every ceiling, so its whole-numbered decisions always allow one."""
+    position, decided = earlier.schedule.position, earlier.decided
+    if solution := _by_interior_point(problem, wants_bound, (fixed_at(position), decided)):
+        return solution
+    logger.info("Solving model.py with Ipopt, which is slower.")
+    try:
+        return _by_ipopt(problem, position, decided)
+    except PlanningError:
+        raise PlanningError(
+            f"no schedule was found that minimises {weights_words(problem.spec.weights, problem.case)} and "
+            "keeps what the objectives before it reached. Give them weights instead."
+        ) from None
 
 
 def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
     if solution := _by_interior_point(problem, wants_bound):
         return solution
-    if problem.ceilings:
-        raise PlanningError(
-            f"no schedule was found that minimises {weights_words(problem.spec.weights, problem.case)} and "
-            "keeps what the objectives before it reached. Give them weights instead."
-        )
     logger.info("No schedule so far. Looking for the limits in the way.")
     nearest = stretch(problem, range(len(problem.limits)))
     if nearest and (explanation := explain(problem, nearest)):
@@ -93,7 +104,10 @@ def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
     )
 
 
-def _by_interior_point(problem: Problem, wants_bound: bool) -> Solution | None:
+def _by_interior_point(
+    problem: Problem, wants_bound: bool, known: tuple[Ranges, Switches] | None = None
+) -> Solution | None:
+    """`known` holds whole-numbered decisions that are worth a try, besides those of the search."""
     if (calmed := _calm(problem)) is None:
         return None
     loose, waste_price, bound = calmed
@@ -102,11 +116,10 @@ def _by_interior_point(problem: Problem, wants_bound: bool) -> Solution | None:
     def around(ranges: Ranges, decided: Switches) -> Point | None:
         return optimise(problem, aim, ranges, decided) or optimise(problem, least_stretch, ranges, decided)
 
-    confirmed = [
-        (p.operation, p.decided)
-        for p in whole_points(problem, loose, aim, around)
-        if p.operation and p.passes
-    ]
+    points = whole_points(problem, loose, aim, around)
+    if known and (problem.movable or loose.switches):
+        points += filter(None, [optimise(problem, aim, *known)])
+    confirmed = [(p.operation, p.decided) for p in points if p.operation and p.passes]
     if not confirmed:
         return None
     operation, decided = min(confirmed, key=lambda pair: pair[0].objective)
