@@ -123,7 +123,7 @@ def _by_interior_point(
     if not confirmed:
         return None
     operation, decided = min(confirmed, key=lambda pair: pair[0].objective)
-    if bound is None and wants_bound and not _waste_pays(problem).any():
+    if bound is None and wants_bound:
         bound = _relaxed_bound(problem)
     return _solution(operation, bound, decided, waste_price)
 
@@ -181,6 +181,8 @@ def _relaxed_bound(problem: Problem) -> float | None:
         return relaxed.bound
     if problem.movable:
         return None  # model.py holds each at given positions, which bounds nothing
+    if _waste_pays(problem).any():
+        return None  # only line ratings keep such a bound useful, so it is not worth Ipopt's time
     logger.info("Solving the relaxation with Ipopt, for a lower bound.")
     answer = run_script(script(problem), exact=False)
     return answer["objective"] if answer["status"] in SOLVED else None
