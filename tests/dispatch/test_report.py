@@ -21,6 +21,20 @@ def test_the_action_sheet_joins_like_steps_into_blocks(site, planned):
     assert blocks == [(0, 0, "off", ""), (1, 2, "on", "50"), (3, 3, "off", "")]
 
 
+def test_a_block_ends_where_kvar_moves_by_much_of_its_own_range(site, planned):
+    case = site({"type": "pv", "p_max_kw": 1000, "q_max_kvar": 50}, pv=[0.05, 0.05])
+    rule = {"quantity": "import_kvar", "max": -40, "window": ["01:00", "02:00"]}
+    held = {"quantity": "import_kvar", "min": 0, "max": 0, "window": ["00:00", "01:00"]}
+    assert [action.first for action in action_sheet(planned(case, rules=[rule, held])).actions] == [0, 1]
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_a_slightly_negative_price_on_rated_lines_still_has_a_bound(site, tmp_path):
+    spec = {"objective": "cost", "set": {"0-1": {"max_a": 100}}}
+    result = run(spec=spec, case=site(BATTERY, price=[-0.01, 0.3]), out=tmp_path / "run")
+    assert (result.status, result.bound) == ("optimal", pytest.approx(-150 * 0.01 + 50 * 0.3, abs=0.01))
+
+
 @pytest.mark.usefixtures("no_charts")
 def test_the_report_gives_the_cost_by_part_the_margin_and_links_that_lead_somewhere(site, tmp_path):
     case = site(DIESEL, price=[0.1, 0.5, 0.5], settings='currency = "EUR"\n')

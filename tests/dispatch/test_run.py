@@ -23,7 +23,8 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
         words in out for words in ("offline rule-based reader", "Out of service: svc1", "Uncontrolled")
     )
     assert {path.name for path in folder.iterdir()} == {
-        "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html", "schedule.csv", "schedule.xlsx",
+        "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
+        "schedule.csv", "schedule.xlsx",
         "voltages.csv",
     }  # fmt: skip
     assert json.loads((folder / "run.json").read_text())["status"] == "done"

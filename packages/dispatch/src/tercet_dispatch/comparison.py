@@ -169,7 +169,7 @@ def _when(flags: np.ndarray, times: list[str]) -> str:
 def _row(label: str, before: float, after: float) -> tuple[str, str, str, str]:
     decimals = 5 if "p.u." in label else 2
     a, b, change = (round(value, decimals) + 0 for value in (before, after, after - before))
-    share = f" ({change / abs(a):+.1%})" if a and change else ""
+    share = f" ({change / a:+.1%})" if a > 0 and change else ""
     return (
         label,
         f"{a:,.{decimals}f}",

@@ -13,7 +13,7 @@ from tercet_dispatch.spec.quantities import UNITS
 from tercet_dispatch.spec.wording import amount
 from tercet_dispatch.verify import Operation, check, replay
 
-BAND = 0.2  # of a device's rating: how far its set-points may spread within one block
+BAND = 0.2  # of a device's rating in kW, or in kvar: how far its set-points may spread within one block
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,10 @@ def _blocks(operation: Operation, device: Device) -> Iterator[tuple[slice, str]]
     x = operation.devices[device.name]
     modes, first = device.modes(operation.problem, x), 0
     both = np.array([np.where(np.array(modes) == UNCURTAILED, 0, x["p_kw"]), x["q_kvar"]])
+    most = BAND * np.abs(operation.problem.ratings[device.name][:4]).reshape(2, -1).max(axis=1)
     for step in range(1, len(modes) + 1):
         ends = step == len(modes) or modes[step] != modes[first]
-        if ends or np.ptp(both[:, first : step + 1], axis=1).max() > BAND * device.rating_kva:
+        if ends or (np.ptp(both[:, first : step + 1], axis=1) > most).any():
             yield slice(first, step), modes[first]
             first = step
 
