@@ -48,6 +48,7 @@ nav:
   - install.md
   - Tutorials:
       - Dispatch: dispatch-tutorial.md
+      - Re-planning: depot-tutorial.md
       - Evolve: evolve-tutorial.md
       - Coach: coach-tutorial.md
   - How to:
@@ -61,7 +62,10 @@ nav:
   - Manuals:
       - dispatch.md
       - requests.md
+      - specs.md
       - formats.md
+      - devices.md
+      - method.md
       - agents.md
       - evolve.md
       - coach.md

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from tercet_core.cli import build_parser
 from tercet_core.runs import RunRecord
-from tercet_dispatch.spec.schema import Rule, Spec
+from tercet_dispatch.spec.schema import Adjustment, Island, Rule, Spec
 from tercet_llm.client.log import CallRecord
 from tercet_llm.finetune import AdapterCard, Example
 
@@ -56,6 +56,8 @@ FORMATS: dict[str, type[BaseModel]] = {
     "A line of `calls.jsonl`": CallRecord,
     "`spec.json`": Spec,
     "A rule in `spec.json`": Rule,
+    "An entry of `adjust` in `spec.json`": Adjustment,
+    "`island` in `spec.json`": Island,
     "A line of examples for fine-tuning": Example,
     "An adapter's `card.json`": AdapterCard,
 }
@@ -126,6 +128,8 @@ def _kind(field: dict[str, Any]) -> str:
         return " or ".join(map(_kind, field["anyOf"]))
     if "enum" in field:
         return ", ".join(f"`{choice}`" for choice in field["enum"])
+    if field.get("type") == "object" and isinstance(values := field.get("additionalProperties"), dict):
+        return f"{_kind(values)} by name"
     if "$ref" in field:
         return str(field["$ref"]).rpartition("/")[2].lower()
     if "prefixItems" in field:

@@ -1,10 +1,15 @@
 """Rules that add up, look at the last step, or limit a change, on a 100 kW site."""
 
+import json
 import math
+import re
+from pathlib import Path
 
 import pytest
 
 from tercet_core import InputError
+from tercet_dispatch import load_case
+from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import parse_spec
 
 DIESEL = {"type": "dg", "p_max_kw": 50, "cost_per_kwh": 0.1}
@@ -77,3 +82,12 @@ def test_fair_curtailment_takes_the_same_share_from_each(site, planned):
 def test_a_rule_that_cannot_mean_what_it_seems_to_is_refused(rule, complaint):
     with pytest.raises(InputError, match=rf"mine\.json: rules\[0\]: .*{complaint}"):
         parse_spec({"objective": "cost", "rules": [rule]}, "mine.json")
+
+
+def test_the_specs_and_rules_in_the_manual_can_be_planned(planned):
+    text, depot = (Path(__file__).parents[2] / "docs/specs.md").read_text(), load_case("depot")
+    specs = [json.loads(block) for block in re.findall(r"```json\n(.*?)```", text, re.DOTALL)]
+    for key, start in (("rules", "quantity"), ("adjust", "(?:bus|forecast)")):
+        specs += [{key: [json.loads(part)]} for part in re.findall(rf'`(\{{"{start}".*?)`', text)]
+    assert len(specs) > 10
+    assert [spec for spec in specs if isinstance(planned(depot, **spec), Explanation)] == []

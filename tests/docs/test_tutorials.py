@@ -10,12 +10,15 @@ ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("system", ["dispatch", "evolve", "coach"])
-def test_a_tutorials_commands_run_as_written(system, tmp_path):
+@pytest.mark.parametrize(
+    ("page", "system"),
+    [("dispatch", "dispatch"), ("depot", "dispatch"), ("evolve", "evolve"), ("coach", "coach")],
+)
+def test_a_tutorials_commands_run_as_written(page, system, tmp_path):
     for name in ("docs", "datasets"):  # as in the checkout, but the runs land here
         (tmp_path / name).symlink_to(ROOT / name)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    blocks = BLOCK.findall((ROOT / f"docs/{system}-tutorial.md").read_text())
+    blocks = BLOCK.findall((ROOT / f"docs/{page}-tutorial.md").read_text())
     assert any(f"tercet {system}" in code for _, code in blocks)
     for language, code in blocks:
         command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]

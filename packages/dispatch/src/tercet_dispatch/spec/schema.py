@@ -168,11 +168,11 @@ class Change(Timed):
 class Adjustment(Timed):
     """A `factor` on a forecast, or on the load of one `bus`; or a further load at that bus."""
 
-    forecast: Forecast = "load"
-    bus: str | None = None
-    factor: Factor = 1.0
-    add_kw: Number = 0.0
-    add_kvar: Number = 0.0
+    forecast: Forecast = Field(default="load", description="which is changed (default: load)")
+    bus: str | None = Field(default=None, description="whose load is changed (default: all)")
+    factor: Factor = Field(default=1.0, description="multiplies the forecast")
+    add_kw: Number = Field(default=0.0, description="a further load at the bus")
+    add_kvar: Number = Field(default=0.0, description="its reactive part")
 
     @model_validator(mode="after")
     def _says_what_and_where(self) -> Self:
@@ -188,8 +188,8 @@ class Adjustment(Timed):
 class Island(Timed):
     """The feeder is cut off from its source, and the device `formed_by` holds its `voltage`."""
 
-    formed_by: str
-    voltage: Annotated[Number, Field(ge=0.5, le=1.5)] = 1.0
+    formed_by: str = Field(description="a generator or a battery")
+    voltage: Number = Field(default=1.0, ge=0.5, le=1.5, description="at its bus, in p.u. (default: 1)")
 
 
 Changes = Annotated[
