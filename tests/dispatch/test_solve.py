@@ -234,6 +234,14 @@ def test_a_tiny_voltage_deviation_is_kept_while_a_later_priority_improves(harbou
     assert both.objectives["loss"] < first.objectives["loss"]
 
 
+def test_a_rule_on_starts_is_offered_beside_the_rule_that_it_clashes_with(harbour):
+    rules = [{"quantity": "p_kw", "of": "dg", "min": 100}, {"quantity": "starts", "take": "sum", "min": 1}]
+    spec = {"objective": "cost", "set": {"dg": {"on_init": 1}}, "rules": rules}
+    explanation = solve(pose(harbour, parse_spec(spec)))
+    assert not explanation.all_needed
+    assert {(r.limit.series, r.nearest) for r in explanation.remedies} == {("p_kw", 0), ("starts", 0)}
+
+
 def random_spec(seed):
     draw = random.Random(seed)
     rules = [

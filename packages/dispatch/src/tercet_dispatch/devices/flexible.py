@@ -67,9 +67,11 @@ class FlexibleLoad(Device, type="flex"):
         return clock(parse_clock(self.arrive) % DAY), clock(parse_clock(self.depart) or DAY)
 
     def stays(self, plan: "Problem") -> list[Stay]:
-        """One that the plan cuts short draws in proportion."""
+        """One that the plan cuts short draws in proportion, unless the spec sets a one-day case's energy."""
         spans = plan.spans(self._whole_steps(plan))
-        stays = [Stay(span.steps, self.energy_kwh * span.share) for span in spans]
+        changes = (change for word in (self.name, self.type) for change in plan.spec.set.get(word, ()))
+        is_whole = plan.case.days == 1 and any("energy_kwh" in change.values for change in changes)
+        stays = [Stay(span.steps, self.energy_kwh * (1 if is_whole else span.share)) for span in spans]
         return (
             stays if self.owed_kwh is None or not stays else [Stay(stays[0].steps, self.owed_kwh), *stays[1:]]
         )

@@ -40,7 +40,9 @@ def stretch(problem: Problem, elastic: Collection[int]) -> Stretched | None:
     if best is None or best.operation is None:
         return None
     pulls = {index: max(pull, loose.pulls[index]) for index, pull in best.pulls.items()}
-    in_conflict = [index for index, pull in pulls.items() if pull > LOOSE_PULL * WEIGHT]
+    # A limit on whole-numbered decisions may hold a schedule back with no pull to show for it.
+    counts = {index for index in pulls if problem.limits[index].series in ("on", "starts")}
+    in_conflict = [index for index, pull in pulls.items() if pull > LOOSE_PULL * WEIGHT or index in counts]
     return Stretched(best.operation, best.decided, sorted(in_conflict, key=lambda index: -pulls[index]))
 
 

@@ -4,13 +4,14 @@ It finds the optimum of a convex program, and a local optimum of one whose cones
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.program import Program
-from tercet_dispatch.solve.newton import Newton
+from tercet_dispatch.solve.newton import FINER_SHIFTS, SHIFTS, Newton
 from tercet_dispatch.solve.standard import StandardForm, standard_form
 
 GAP = 1e-7  # as a share of the objective
@@ -39,12 +40,13 @@ def minimise(program: Program, goal: Expression) -> Optimum | None:
     """None if the method reaches no point that meets the rows.
 
     Multipliers grow only as fast as the Newton matrix's shift lets them. Where they must be large, the search
-    stalls just short of the rows, and it starts again with a gentler objective, which makes them smaller.
+    stalls just short of the rows, and it starts again with a gentler objective, which makes them smaller,
+    and then with a finer shift.
     """
     if (form := standard_form(program)) is None:
         return None
-    for gentleness in (1, GENTLER):
-        search = _Search(form, goal, gentleness)
+    for shifts, gentleness in product((SHIFTS, FINER_SHIFTS), (1, GENTLER)):
+        search = _Search(form, goal, gentleness, shifts)
         with np.errstate(all="ignore"):
             optimum = _converge(search)
         if optimum or not abs(search.residual).max() < NEARLY_FEASIBLE:
@@ -90,8 +92,10 @@ def is_infeasible(program: Program) -> bool:
 class _Search:
     """x is the point and y holds the rows' multipliers. Each bound is s away, and has the multiplier z."""
 
-    def __init__(self, form: StandardForm, goal: Expression, gentleness: float = 1) -> None:
-        self.form, self.newton, self.free = form, Newton(form), len(form.low)
+    def __init__(
+        self, form: StandardForm, goal: Expression, gentleness: float = 1, shifts: tuple[float, ...] = SHIFTS
+    ) -> None:
+        self.form, self.newton, self.free = form, Newton(form, shifts), len(form.low)
         slope = np.bincount(form.place[goal.variable], goal.coefficient, len(form.size)) * form.size
         self.scale = gentleness * _usual(abs(slope[: self.free]))  # of the objective
         self.slope, self.offset = slope / self.scale, float(goal.constant) / self.scale

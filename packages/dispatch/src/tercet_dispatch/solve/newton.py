@@ -12,14 +12,15 @@ from tercet_dispatch.arrays import Series
 from tercet_dispatch.solve.standard import StandardForm
 
 SHIFTS = (1e-8, 1e-7, 1e-6, 1e-4)  # tried in turn, until the factors are accurate
+FINER_SHIFTS = (1e-10, 1e-9, *SHIFTS)
 ACCURATE = 1e-2
 
 
 class Newton:
     """Call `linearise`, then `factorise`, then `solve`."""
 
-    def __init__(self, form: StandardForm) -> None:
-        self._form, free = form, len(form.low)
+    def __init__(self, form: StandardForm, shifts: tuple[float, ...]) -> None:
+        self._form, self._shifts, free = form, shifts, len(form.low)
         self._transposed = sparse.csr_array(form.matrix[:, :free].T)
         linear, diagonal = self._transposed.tocoo(), np.arange(free + len(form.right))
         self._signs = np.where(diagonal < free, 1.0, -1.0)
@@ -76,7 +77,7 @@ class Newton:
         np.add(self._constant, self._scatter @ self._entries.ravel(), out=upper.data)
         diagonal = upper.data[self._diagonal]
         diagonal[: len(curvature)] += curvature
-        for shift in SHIFTS:
+        for shift in self._shifts:
             upper.data[self._diagonal] = shifted = diagonal + shift * self._signs
             self._factors.update(upper, upper=True)
             step = self.solve(right)
