@@ -18,36 +18,47 @@ from statistics import median
 import numpy as np
 from relaxation import relax
 
-from tercet_dispatch.case import BUNDLED, Case, load_case
+from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.solve import Solution, solve
-from tercet_dispatch.spec import Problem, Spec, pose
+from tercet_dispatch.spec import Spec, pose
 from tercet_dispatch.verify import check, replay
 
-Contender = Callable[[Problem], float | None]
+Contender = Callable[[Case, Spec], tuple[float, float]]  # gives the optimum, and the seconds that it took
+
+FEEDERS = ("valley", "railway", "business")
 
 
-def tercet(problem: Problem) -> float | None:
-    solution = solve(problem)
-    if not isinstance(solution, Solution):
-        return None
-    operation = replay(problem, solution.schedule)
-    return operation.objective if check(operation).passed else None
+def tercet(case: Case, spec: Spec) -> tuple[float, float]:
+    """`solve` replays and checks its schedule. That is done again here, off the clock, for the objective."""
+    started = time.process_time()
+    solution = solve(problem := pose(case, spec))
+    seconds = time.process_time() - started
+    if not isinstance(solution, Solution) or solution.by_ipopt:
+        raise SystemExit(f"{case.name}: Tercet's own method found no schedule")
+    if not check(operation := replay(problem, solution.schedule)).passed:
+        raise SystemExit(f"{case.name}: the schedule fails the check")
+    return operation.objective, seconds
 
 
-def cvxpy(problem: Problem) -> float | None:
-    return relax(problem).solve()
+def cvxpy(case: Case, spec: Spec) -> tuple[float, float]:
+    started = time.process_time()
+    return relax(case, spec).solve() or math.nan, time.process_time() - started
 
 
-def race(case: Case, spec: Spec, repeats: int) -> dict[Contender, list[float]]:
-    seconds: dict[Contender, list[float]] = {tercet: [], cvxpy: []}
-    for _ in range(repeats):
-        optima = []
-        for contender, times in seconds.items():
-            problem, started = pose(case, spec), time.process_time()
-            optima.append(contender(problem) or math.nan)
-            times.append(time.process_time() - started)
-        require_same(case, optima)
-    return seconds
+def race(case: Case, spec: Spec, repeats: int) -> tuple[list[float], list[float]]:
+    """Tercet's seconds, and cvxpy's."""
+    rounds = [(tercet(case, spec), cvxpy(case, spec)) for _ in range(repeats)]
+    for ours, theirs in rounds:
+        require_same(case, [ours[0], theirs[0]])
+    return [ours[1] for ours, _ in rounds], [theirs[1] for _, theirs in rounds]
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f})"
+
+
+def print_heading(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
 
 
 def require_same(case: Case, optima: list[float]) -> None:
@@ -84,14 +95,11 @@ def copies(case: Case, count: int) -> Case:
 
 def time_and_memory(contender: Contender, case: Case, repeats: int) -> tuple[float, float, float]:
     """The optimum, the median seconds, and the megabytes that solving adds to a fresh process's peak."""
-    contender(pose(load_case("valley"), Spec(objective="cost", window=("12:00", "13:00"))))
+    contender(load_case("valley"), Spec(objective="cost", window=("12:00", "13:00")))
     Path("/proc/self/clear_refs").write_text("5")  # restarts the record of the peak
-    before, seconds = peak_megabytes(), []
-    for _ in range(repeats):
-        started = time.process_time()
-        optimum = contender(pose(case, Spec(objective="cost")))
-        seconds.append(time.process_time() - started)
-    return optimum or math.nan, median(seconds), peak_megabytes() - before
+    before = peak_megabytes()
+    optima, seconds = zip(*(contender(case, Spec(objective="cost")) for _ in range(repeats)), strict=True)
+    return optima[0], median(seconds), peak_megabytes() - before
 
 
 def peak_megabytes() -> float:
@@ -112,22 +120,21 @@ def step_by_step(case: Case, sampled: int) -> str:
 
 
 def print_race(repeats: int) -> None:
-    print(f"Seconds: median (least to most) of {repeats}.\n")
-    print("| case | objective | Tercet | cvxpy with Clarabel | ratio |\n| --- | --- | --- | --- | --- |")
+    print(f"Seconds: median (least to most) of {repeats}.")
+    print_heading("case", "objective", "Tercet", "cvxpy with Clarabel", "times faster")
     race(load_case("valley"), Spec(objective="loss"), 1)
-    for name in BUNDLED:
+    for name in FEEDERS:
         for spec in (Spec(objective="cost"), Spec(objective="loss")):
-            ours, theirs = race(load_case(name), spec, repeats).values()
-            cells = [f"{median(each):.2f} ({min(each):.2f} to {max(each):.2f})" for each in (ours, theirs)]
-            ratio = median(ours) / median(theirs)
-            print(f"| {name} | {spec.objective} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
+            ours, theirs = race(load_case(name), spec, repeats)
+            ratio = median(theirs) / median(ours)
+            print(
+                f"| {name} | {spec.objective} | {spread(ours)} | {spread(theirs)} | {ratio:.1f} |", flush=True
+            )
 
 
 def print_growth(cases: list[Case]) -> None:
-    print(
-        "\n| least cost | buses | Tercet, s | Tercet, MB | cvxpy with Clarabel, s | cvxpy with Clarabel, MB |"
-    )
-    print("| --- | --- | --- | --- | --- | --- |")
+    peer = "cvxpy with Clarabel"
+    print_heading("least cost", "buses", "Tercet, s", "Tercet, MB", f"{peer}, s", f"{peer}, MB")
     rows = []
     for case in cases:
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
@@ -143,14 +150,14 @@ def print_growth(cases: list[Case]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--opf-steps", type=int, default=4, help="how many of the 96 steps pandapower solves")
+    parser.add_argument("--opf-steps", type=int, default=2, help="how many of the 96 steps pandapower solves")
     options = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores.", end=" ")
     print_race(options.repeats)
     large = copies(load_case("business"), 10)
     print_growth([load_case("business"), large])
-    print("\n| least cost | pandapower's OPF, s for 96 steps, scaled from a sample |\n| --- | --- |")
-    for case in (*map(load_case, BUNDLED), large):
+    print_heading("least cost", "pandapower's OPF, s for 96 steps, scaled from a sample")
+    for case in (*map(load_case, FEEDERS), large):
         print(f"| {case.name} | {step_by_step(case, options.opf_steps)} |", flush=True)
 
 

@@ -17,7 +17,7 @@ from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.tasks import Task
 from tercet_dispatch.solve import Solution, solve
-from tercet_dispatch.spec import relative_gap
+from tercet_dispatch.spec import Problem, relative_gap
 from tercet_dispatch.verify import Schedule, replay
 
 TIGHT = 1e-3
@@ -26,18 +26,20 @@ TIGHT = 1e-3
 def with_optimum(task: Task, tight: float = TIGHT) -> Task | str:
     """The task with its optimum, or the reason that it has none."""
     problem = task.problem()
-    relaxation = relax(problem)
+    relaxation = relax(problem.case, problem.spec)
     for limit in task.limits:
-        values = expression(limit, relaxation)
+        values = expression(limit, problem, relaxation)
         scale = 1 if any(term.startswith("soc") for term in limit.terms) else 1000
         sides = ((-1, limit.min), (1, limit.max))
         relaxation.constraints += [
             sign * (values - bound) / scale <= 0 for sign, bound in sides if bound is not None
         ]
-    goal = sum(expression(measure, relaxation) for measure in task.minimise) if task.minimise else None
+    goal = (
+        sum(expression(measure, problem, relaxation) for measure in task.minimise) if task.minimise else None
+    )
     if (bound := relaxation.solve(goal)) is None:
         return "no schedule exists"
-    for schedule, source in _candidates(task, relaxation, goal):
+    for schedule, source in _candidates(task, problem, relaxation, goal):
         value = task.objective(replay(problem, schedule))
         solved = task.model_copy(update={"optimum": float(f"{round(value, 8):.7g}"), "optimum_by": source})
         gap = relative_gap(value, bound, None if task.minimise else task.spec.weights)
@@ -46,18 +48,24 @@ def with_optimum(task: Task, tight: float = TIGHT) -> Task | str:
     return f"no checked schedule came within {tight:.1%} of the bound"
 
 
-def _candidates(task: Task, relaxation: Relaxation, goal: Any) -> Iterator[tuple[Schedule, str]]:
-    yield relaxation.schedule(), "cvxpy relaxation, AC-checked"
+def _candidates(
+    task: Task, problem: Problem, relaxation: Relaxation, goal: Any
+) -> Iterator[tuple[Schedule, str]]:
+    def relaxed() -> Schedule:
+        set_points = relaxation.set_points()
+        return Schedule(problem.times, set_points["p_kw"], set_points["q_kvar"])
+
+    yield relaxed(), "cvxpy relaxation, AC-checked"
     if task.is_beyond_spec:
-        tie_break = 1e-3 * cp.sum(relaxation.totals["cost_per_h"]) * relaxation.problem.hours
+        tie_break = 1e-3 * cp.sum(relaxation.totals["cost_per_h"]) * problem.hours
         if relaxation.solve((relaxation.objective() if goal is None else goal) + tie_break) is not None:
-            yield relaxation.schedule(), "cvxpy relaxation with a tie-break, AC-checked"
-    elif isinstance(solution := solve(relaxation.problem), Solution):
+            yield relaxed(), "cvxpy relaxation with a tie-break, AC-checked"
+    elif isinstance(solution := solve(problem), Solution):
         yield solution.schedule, "compiler, AC-checked, within 0.1% of the cvxpy bound"
 
 
-def expression(measure: Measure, relaxation: Relaxation) -> Any:
-    problem, total = relaxation.problem, cp.Constant(0)
+def expression(measure: Measure, problem: Problem, relaxation: Relaxation) -> Any:
+    total = cp.Constant(0)
     for term, weight in measure.terms.items():
         series, _, word = term.partition(":")
         units = [device.name for device in problem.case.devices_called(word) if device in problem.available]
