@@ -8,7 +8,7 @@ from tercet_dispatch.arrays import Flags, Series
 from tercet_dispatch.model.algebra import Expression
 from tercet_dispatch.model.assembly import Model
 
-GAP = 2e-4
+GAP, ROUGH_GAP = 2e-4, 1e-3
 MOST_NODES = 2000  # and not a time limit, so that the same input gives the same schedule
 MOST_ROUNDS = 20
 BROKEN = 1e-4  # of a row's size
@@ -17,7 +17,7 @@ BROKEN = 1e-4  # of a row's size
 def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series | None:
     """Lazy rows come in as they are broken: first in the relaxation, which is quick, and then when whole.
 
-    A `rough` answer takes one round of each, so it may still break some.
+    A `rough` answer takes one round of each, so it may still break some, and it has a wider gap.
     """
     (linear, low, high), (least, most, start, size, step) = m.linear_rows(), m.columns
     if m.is_impossible or (least > most + 1e-9 * size).any():
@@ -43,7 +43,11 @@ def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series
         for _ in range(1 if rough else MOST_ROUNDS):
             rows = LinearConstraint(matrix[held], low[held], high[held])
             # With presolve, HiGHS restarts at the root, which takes several times as long.
-            options = {"mip_rel_gap": GAP, "node_limit": MOST_NODES, "presolve": False}
+            options = {
+                "mip_rel_gap": ROUGH_GAP if rough else GAP,
+                "node_limit": MOST_NODES,
+                "presolve": False,
+            }
             x = milp(
                 slope / scale, integrality=integrality, bounds=bounds, constraints=rows, options=options
             ).x
