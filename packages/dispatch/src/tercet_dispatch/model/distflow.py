@@ -5,6 +5,7 @@ then by step: v is a squared voltage, u the same past a line's transformer, i2 t
 series impedance, and P and Q the power that enters that impedance.
 """
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,8 @@ class DistFlow:
     """Where lines are switched, a row holds one line at one time and another at another."""
 
     def __init__(self, m: Model, corner: Corner, ranges: Ranges) -> None:
-        self.m, self.corner, self.ranges = m, corner, ranges
+        self.m: Model = weakref.proxy(m)  # which holds this, and a cycle would keep both in memory
+        self.corner, self.ranges = corner, ranges
         self.problem, self.case, self.base_kva = m.problem, m.problem.case, m.problem.base_kva
         self.gains: dict[str, tuple[Expression, Expression]] = {}  # each control's output and input
         self._add_lines()
