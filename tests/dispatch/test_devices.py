@@ -112,14 +112,14 @@ def test_a_vehicle_charges_in_the_cheapest_steps_of_its_stay(site, planned):
     assert operation.schedule.p_kw["ev1"] == about([0, 0, -50, -10, 0])
 
 
-def test_a_vehicle_draws_nothing_before_it_arrives_or_after_it_departs(site, planned):
+def test_a_vehicle_draws_in_the_steps_that_start_during_its_stay(site, planned):
     case = site(VAN | {"arrive": "00:30", "depart": "03:30"}, price=[0.01, 0.3, 0.1, 0.01, 0.01])
-    assert planned(case).schedule.p_kw["ev1"] == about([0, -10, -50, 0, 0])
+    assert planned(case).schedule.p_kw["ev1"] == about([0, 0, -10, -50, 0])
 
 
-def test_a_stay_that_holds_no_whole_step_is_refused(site, planned):
-    with pytest.raises(InputError, match="device ev1: no whole step of 60 minutes"):
-        planned(site(VAN | {"arrive": "01:10", "depart": "01:40"}))
+def test_a_stay_that_holds_no_step_is_refused(site, planned):
+    with pytest.raises(InputError, match="device ev1: no step of 60 minutes starts"):
+        planned(site(VAN | {"arrive": "01:10", "depart": "01:40"}, price=[0.1] * 24))
 
 
 def test_a_vehicle_lends_what_it_may_and_draws_it_again_with_the_losses(site, planned):
@@ -130,9 +130,16 @@ def test_a_vehicle_lends_what_it_may_and_draws_it_again_with_the_losses(site, pl
 
 @pytest.mark.parametrize(
     ("hours", "spec", "kwh"),
-    [(24, {}, 80), (24, {"window": ["12:00", "24:00"]}, 20), (48, {}, 160), (48, {"days": [2, 2]}, 80)],
+    [
+        (24, {}, 80),
+        (24, {"window": ["12:00", "24:00"]}, 80),
+        (48, {}, 160),
+        (48, {"days": [2, 2], "window": ["12:00", "24:00"]}, 20),
+    ],
 )
-def test_a_stay_that_the_plan_cuts_short_draws_in_proportion(site, planned, hours, spec, kwh):
+def test_only_over_several_days_does_a_stay_that_is_cut_short_draw_in_proportion(
+    site, planned, hours, spec, kwh
+):
     case = site(VAN | {"energy_kwh": 80, "arrive": "22:00", "depart": "06:00"}, price=[0.1] * hours)
     assert -planned(case, **spec).schedule.p_kw["ev1"].sum() == about(kwh)
 

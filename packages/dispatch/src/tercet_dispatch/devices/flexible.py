@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, ValidationInfo, field_validator, m
 
 from tercet_core import InputError
 from tercet_dispatch.arrays import Flags, Indices, Series
-from tercet_dispatch.clock import DAY, clock, parse_clock
+from tercet_dispatch.clock import DAY, clock, parse_clock, steps_in
 from tercet_dispatch.devices.device import Device, Duty, Test, Values
 
 if TYPE_CHECKING:
@@ -67,33 +67,31 @@ class FlexibleLoad(Device, type="flex"):
         return clock(parse_clock(self.arrive) % DAY), clock(parse_clock(self.depart) or DAY)
 
     def stays(self, plan: "Problem") -> list[Stay]:
-        """One that the plan cuts short draws in proportion, unless the spec sets a one-day case's energy."""
-        spans = plan.spans(self._whole_steps(plan))
-        changes = (change for word in (self.name, self.type) for change in plan.spec.set.get(word, ()))
-        is_whole = plan.case.days == 1 and any("energy_kwh" in change.values for change in changes)
-        stays = [Stay(span.steps, self.energy_kwh * (1 if is_whole else span.share)) for span in spans]
+        """In a case of several days, one that the plan cuts short draws in proportion."""
+        if (
+            not steps_in(plan.case.starts, self.window)
+            and len(plan.case.starts) * plan.case.step_minutes >= DAY
+        ):
+            raise InputError(
+                f"{plan.case.name}, device {self.name}: no step of {plan.case.step_minutes} minutes starts "
+                f"between {self.arrive} and {self.depart}. Lengthen its stay, or use shorter steps."
+            )
+        is_cut = plan.case.days > 1
+        stays = [
+            Stay(span.steps, self.energy_kwh * (span.share if is_cut else 1))
+            for span in plan.spans(self.window)
+        ]
         return (
             stays if self.owed_kwh is None or not stays else [Stay(stays[0].steps, self.owed_kwh), *stays[1:]]
         )
 
-    def _whole_steps(self, plan: "Problem") -> tuple[str, str]:
-        """A set-point lasts its whole step, so a step in which it arrives or departs is of no use."""
-        (begin, end), first, step = map(parse_clock, self.window), plan.starts[0], plan.case.step_minutes
-        if DAY % step:
-            return self.window
-        late, early = (first - begin) % step, (end - first) % step
-        if late + early >= ((end - begin) % DAY or DAY):
-            raise InputError(
-                f"{plan.case.name}, device {self.name}: no whole step of {step} minutes lies between its "
-                f"arrive, {self.arrive}, and its depart, {self.depart}. Lengthen it, or use shorter steps."
-            )
-        return clock((begin + late) % DAY), clock((end - early) % DAY or DAY)
-
     def assumption(self, plan: "Problem") -> str:
         energies = ", then ".join(f"{stay.energy_kwh:,.6g}" for stay in self.stays(plan)[:4]) or "0"
         more = ", and so on" * (len(self.stays(plan)) > 4)
-        begin, end = self._whole_steps(plan)
+        begin, end = self.window
         says = f"{self.name} draws {energies} kWh{more}, between {begin} and {end}"
+        if any((parse_clock(edge) - plan.starts[0]) % plan.case.step_minutes for edge in self.window):
+            says += ", for the whole of each step that starts then"
         if begin > end and plan.case.days == 1:
             return f"{says}: this day's morning and its evening count as one stay."
         return f"{says}."
