@@ -107,7 +107,13 @@ def plan(
     """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
     problem = pose(case, reading.spec)
     _require_figures(problem)
+    if engine == "agents" and (case.owner or not problem.suits_distflow):
+        raise InputError(
+            "the agents write DistFlow, which needs a balanced radial feeder in Tercet's own tables. "
+            f"{case.name} is not one, so its request must fit a spec."
+        )
     result = Result(reading, uncontrolled(problem), folder)
+    problem = result.uncontrolled.problem
     logger.info("Solving %s over %d steps.", case.name, len(problem.times))
     solution = (agents.cluster or executor).run(solve, problem)
     if isinstance(solution, Explanation):
@@ -147,7 +153,7 @@ def _require_figures(problem: Problem) -> None:
 
 
 def check_schedule(result: Result, solution: Solution) -> Result:
-    operation = replay(result.uncontrolled.problem, solution.schedule)
+    operation = solution.by_owner or replay(result.uncontrolled.problem, solution.schedule)
     checked = check(operation)
     if not checked.passed:
         raise PlanningError(f"the schedule failed the AC check: {checked.failures[0]}.")

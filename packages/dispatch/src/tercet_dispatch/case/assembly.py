@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,11 @@ from tercet_dispatch.case.feeder import Case, Control, Load, NamedLoad
 from tercet_dispatch.case.layout import NOTE, STARTER, TABLES, column_name
 from tercet_dispatch.case.lookalikes import profile_meant
 from tercet_dispatch.case.network import Network
+from tercet_dispatch.case.phased import PhasedNetwork
 from tercet_dispatch.case.timeline import read_timeline
 from tercet_dispatch.devices.device import MOST_CO2, Device
+from tercet_dispatch.network import STEADY
+from tercet_dispatch.network.loads import Curve
 
 MOST_SHARE = 1.1  # of p_max_kw: cold panels in bright sun pass their rating by a little
 
@@ -27,47 +31,53 @@ _NOT_PROFILES = ("time", "date", "price", "export_price", "co2_kg_per_kwh", NOTE
 
 def assemble(draft: Draft) -> Case:
     """Raises `InputError`, naming file, row and cause."""
-    settings, network = draft.settings, Network(draft)
+    network = PhasedNetwork(draft.phased) if draft.phased else Network(draft)
     timeline = read_timeline(draft.tables["profiles"])
-    named_loads = [
-        NamedLoad(*_load(draft, network, row), name)
-        for name, row in by_name(draft.rows("loads"), "name").items()
-    ]
-    profiled_buses = [
-        Load(*_load(draft, network, row)) for row in network.buses.values() if row.has("profile")
-    ]
-    kva = {bus: complex(row.value("p_kw"), row.value("q_kvar")) for bus, row in network.buses.items()}
-    for load in named_loads:
-        kva[load.bus] += complex(load.p_kw, load.q_kvar)
+    parts = _loads(draft, network) if isinstance(network, Network) else {}
     devices, controls = _equipment(draft, network)
-    loads = (*profiled_buses, *named_loads)
-    profiles = _profiles(draft, loads, devices)
+    parts |= network.parts()
+    profiles = _profiles(draft, parts["profiled_loads"], devices)
     return Case(
-        **settings.model_dump(exclude={"format"}),
+        **draft.settings.model_dump(exclude={"format", "network"}),
         **timeline._asdict(),
+        **parts,
         folder=draft.path,
-        buses=tuple(network.buses),
-        load_kw=np.array([load.real for load in kva.values()]),
-        load_kvar=np.array([load.imag for load in kva.values()]),
-        lines=network.lines,
-        open_lines=network.open_lines,
-        bus_band=network.bus_band,
         devices=devices,
         profiles=profiles,
-        bus_kv={bus: kv for bus, kv in network.kv.items() if kv != settings.base_kv},
-        other_sources=network.other_sources,
-        shunt_kva=network.shunt_kva,
-        profiled_loads=loads,
         controls=controls,
+        owner=draft.owner,
         caveats=_caveats(draft),
         notices=tuple(_notices(draft, profiles, timeline.step_minutes, controls)),
     )
+
+
+def _loads(draft: Draft, network: Network) -> dict[str, Any]:
+    named = [
+        NamedLoad(*_load(draft, network, row), name, _curve(row))
+        for name, row in by_name(draft.rows("loads"), "name").items()
+    ]
+    of_buses = [Load(*_load(draft, network, row)) for row in network.buses.values() if row.has("profile")]
+    kva = {bus: complex(row.value("p_kw"), row.value("q_kvar")) for bus, row in network.buses.items()}
+    for load in named:
+        kva[load.bus] += complex(load.p_kw, load.q_kvar)
+    nominal = np.array([*kva.values()])
+    return {"load_kw": nominal.real, "load_kvar": nominal.imag, "profiled_loads": (*of_buses, *named)}
 
 
 def _load(draft: Draft, network: Network, row: Row) -> tuple[str, float, float, str]:
     bus = network.bus(row)
     profile = _profile(draft, row) or _profile(draft, network.buses[bus]) or "load"
     return bus, row.value("p_kw"), row.value("q_kvar"), profile
+
+
+def _curve(row: Row) -> Curve:
+    shares = {part: row.optional(f"const_{part}", 0, 1) or 0.0 for part in ("z_p", "i_p", "z_q", "i_q")}
+    for power in "pq":
+        if shares[f"z_{power}"] + shares[f"i_{power}"] > 1 + 1e-9:
+            raise row.error(
+                f"const_z_{power} and const_i_{power} are shares of the load, and add up to over 1."
+            )
+    return Curve(**shares)
 
 
 def _profile(draft: Draft, row: Row, default: str | None = None) -> str | None:
@@ -85,7 +95,9 @@ def _profile(draft: Draft, row: Row, default: str | None = None) -> str | None:
     )
 
 
-def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tuple[Control, ...]]:
+def _equipment(
+    draft: Draft, network: Network | PhasedNetwork
+) -> tuple[tuple[Device, ...], tuple[Control, ...]]:
     rows = by_name([*draft.rows("devices"), *draft.rows("controls")], "name")
     devices = tuple(read_device(row, network.bus(row), _profile(draft, row)) for row in draft.rows("devices"))
     controls = tuple(read_control(row, network.bus(row)) for row in draft.rows("controls"))
@@ -100,14 +112,23 @@ def _equipment(draft: Draft, network: Network) -> tuple[tuple[Device, ...], tupl
             if fault := item.fault_in_a_file():
                 raise row.error(f"{fault}.")
             _profile(draft, row, default=item.column)
-        if item.type == "tap" and tapped.setdefault(item.bus, item.name) != item.name:
+        elif draft.phased and item.name not in draft.phased.circuit.controls:
+            known = draft.phased.circuit.controls
+            raise row.error(
+                f"the network has no regulator or capacitor {item.name!r}. {suggest(item.name, known)}"
+            )
+        elif item.automatic and not draft.owner:
+            raise row.error("automatic is for a control that an OpenDSS or pandapower network runs itself.")
+        if item.type == "tap" and not draft.phased and tapped.setdefault(item.bus, item.name) != item.name:
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
     return devices, controls
 
 
 def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]) -> dict[str, Series]:
     table = draft.tables["profiles"]
-    any_sign = [load.profile for load in loads] + [d.column for d in devices if d.column]
+    is_steady = bool(draft.phased) and STEADY not in table.columns
+    any_sign = [load.profile for load in loads if not (is_steady and load.profile == STEADY)]
+    any_sign += [d.column for d in devices if d.column]
     ranges = dict.fromkeys(any_sign, (-math.inf, math.inf)) | {"load": (0, math.inf)}
     ranges |= {d.column: (0, math.inf) for d in devices if d.column and d.follows_weather and d.controllable}
     ranges |= {"pv": (0, math.inf), "price": (-math.inf, math.inf)}
@@ -120,6 +141,7 @@ def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]
         column: np.array([row.value(column, *ranges.get(column, ())) for row in table.rows])
         for column in dict.fromkeys(["load", "pv", "price", *ranges, *shares])
     }
+    profiles |= {STEADY: np.ones(len(table.rows))} if is_steady else {}
     for column in shares:
         if abs(share := profiles[column][step := abs(profiles[column]).argmax()]) > MOST_SHARE:
             raise table.rows[step].error(

@@ -1,7 +1,8 @@
 """A case as its files give it, before it is checked. Every reader makes one, and every writer takes one."""
 
+import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
@@ -9,12 +10,21 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from tercet_core import InputError
 from tercet_dispatch.case.cells import Row, Unreadable, plain_name, tidy
-from tercet_dispatch.case.layout import FLAG_COLUMNS, TABLES, TEXT_COLUMNS, USUAL_DEVICE_COLUMNS
+from tercet_dispatch.case.feeder import Line, Owner
+from tercet_dispatch.case.layout import (
+    FLAG_COLUMNS,
+    REQUIRED_TABLES,
+    TABLES,
+    TEXT_COLUMNS,
+    USUAL_DEVICE_COLUMNS,
+)
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.devices.device import MOST_CO2
+from tercet_dispatch.network import Circuit
 
 FORMAT: Final = 3
 PRICE_PER_KWH = "price_per_kwh"
+OF_THE_NETWORK = ("base_kv", "slack_bus", "slack_voltage", "origin")
 
 Grid = list[list[str | float]]
 
@@ -26,6 +36,7 @@ class Settings(BaseModel):
 
     format: Literal[1, 2, 3]
     name: str
+    network: str | None = None  # a file that stands in for the network's tables, and for `OF_THE_NETWORK`
     base_kv: float = Field(gt=0, le=1200)
     slack_bus: str
     slack_voltage: float = Field(ge=0.5, le=1.5)
@@ -50,14 +61,27 @@ class Settings(BaseModel):
 
 
 @dataclass(frozen=True)
+class Phased:
+    """An unbalanced network, as its engine has read it. Lines join buses, and go by their labels."""
+
+    circuit: Circuit
+    lines: tuple[Line, ...]  # those that are closed
+    open_lines: tuple[Line, ...]
+    bus_kv: dict[str, float]  # line to line, by node
+    coordinates: dict[str, tuple[float, float]]  # by bus
+    distance_km: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Draft:
     path: Path
     settings: Settings
     settings_place: str
     tables: dict[str, Table]
-    to_open: str = "set closed=0 on one of these lines"  # how to break a loop, in this file's terms
     to_join: str = "Add or close a line"
     notices: list[str] = field(default_factory=list)
+    phased: Phased | None = None  # in place of the tables of buses, lines, transformers and loads
+    owner: Owner | None = None
 
     def rows(self, table: str) -> list[Row]:
         return self.tables[table].rows if table in self.tables else []
@@ -71,9 +95,22 @@ class Draft:
     def states_price_unit(self) -> bool:
         return "_per_" in self.tables["profiles"].headings.get("price", "")
 
+    def kept_in(self, folder: Path) -> "Draft":
+        """As it is saved there. No table can hold an unbalanced network, so that stays in its own file."""
+        file = self.settings.network or self.path
+        network = (
+            Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix() if self.phased else None
+        )
+        return replace(self, settings=self.settings.model_copy(update={"network": network}))
+
+    @property
+    def required_tables(self) -> tuple[str, ...]:
+        return REQUIRED_TABLES[2:] if self.settings.network else REQUIRED_TABLES
+
     def stored_settings(self) -> dict[str, Any]:
         """Always in the newest format, so that an older Tercet refuses the tables that it would pass over."""
-        return self.settings.model_dump(exclude_none=True) | {"format": FORMAT}
+        elsewhere = {*OF_THE_NETWORK} if self.settings.network else None
+        return self.settings.model_dump(exclude_none=True, exclude=elsewhere) | {"format": FORMAT}
 
     def grid(self, table: str, every_column: bool = False) -> Grid:
         """The header and the rows, with numbers as numbers in the columns' own units."""

@@ -88,5 +88,6 @@ def read_control(row: Row, bus: str) -> Control:
         position_max=highest,
         position_init=0 if starts_at_zero else row.whole("position_init", lowest, highest),
         max_operations=row.whole("max_operations", at_least=0) if row.has("max_operations") else None,
+        automatic=row.has("automatic") and row.is_set("automatic"),
         operations_init=row.whole("operations_init", at_least=0) if row.has("operations_init") else 0,
     )

@@ -1,17 +1,20 @@
 """A case in memory. It was checked when it was loaded, so the rest of the package trusts it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from tercet_dispatch.arrays import Phasors, Series
 from tercet_dispatch.clock import DAY, clock
 from tercet_dispatch.devices import Device
+from tercet_dispatch.network import Circuit
+from tercet_dispatch.network.loads import Curve
 
 ControlType = Literal["tap", "capacitor"]
 CONTROL_TYPES: tuple[ControlType, ...] = get_args(ControlType)
@@ -36,10 +39,28 @@ class Line:
     b_us: float = 0.0  # half at each end: positive for cable charging, negative for magnetising
     g_us: float = 0.0  # half at each end: no-load losses
     ratio: float = 1.0  # p.u. voltage at `from_bus` over that at `to_bus`, with no current
+    shift_deg: float = 0.0  # by which `to_bus` then lags. It matters only in a loop.
+    label: str | None = None  # where its buses do not tell it from another, or its file names it
 
     @property
     def name(self) -> str:
-        return f"{self.from_bus}-{self.to_bus}"
+        return self.label or f"{self.from_bus}-{self.to_bus}"
+
+    @property
+    def ends(self) -> frozenset[str]:
+        return frozenset((self.from_bus, self.to_bus))
+
+
+def by_any_name(lines: Sequence[Line]) -> dict[str, Line]:
+    """A line answers to its buses in either order too, unless it has a label and others join them."""
+    between = Counter(line.ends for line in lines)
+    by_buses = {
+        f"{one}-{other}": line
+        for line in lines
+        if not line.label or between[line.ends] == 1
+        for one, other in ((line.to_bus, line.from_bus), (line.from_bus, line.to_bus))
+    }
+    return by_buses | {line.name: line for line in lines}
 
 
 @dataclass(frozen=True)
@@ -57,6 +78,15 @@ class NamedLoad(Load):
     """A row of the loads table. Its name leads back to the element that it was imported from."""
 
     name: str
+    curve: Curve = Curve()  # noqa: RUF009 (a tuple)
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The engine whose format the network is in, and that has the last word on a schedule."""
+
+    engine: Literal["OpenDSS", "pandapower"]
+    network: Any  # whatever its replay needs to find the network again
 
 
 @dataclass(frozen=True)
@@ -77,10 +107,12 @@ class Control:
     position_init: int = 0  # before the first step
     max_operations: int | None = None  # in a day; a move by one position is one operation
     operations_init: int = 0  # already made on the first day
+    automatic: bool = False  # left to its own controller, in the engine that owns the network
 
     @property
     def is_fixed(self) -> bool:
-        return self.max_operations == 0 or self.position_min == self.position_max
+        """As far as the plan is concerned."""
+        return self.automatic or self.max_operations == 0 or self.position_min == self.position_max
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +129,7 @@ class Case:
     buses: tuple[str, ...]
     load_kw: Series  # nominal, by bus
     load_kvar: Series
-    lines: tuple[Line, ...]  # each after the line that feeds it
+    lines: tuple[Line, ...]  # each after the line that feeds it, and then those that close `loops`
     devices: tuple[Device, ...]
     starts: tuple[int, ...]  # of each step, in minutes by the clock since the first day's midnight
     step_minutes: int
@@ -107,6 +139,12 @@ class Case:
     shunt_kva: dict[str, complex] = field(default_factory=dict)  # kW + j·kvar drawn at 1 p.u., by bus
     profiled_loads: tuple[Load, ...] = ()  # counted in `load_kw` and `load_kvar` too
     controls: tuple[Control, ...] = ()
+    loops: int = 0
+    source_angle_deg: dict[str, float] = field(default_factory=dict)  # by bus; it matters only in a loop
+    phased: Circuit | None = None  # an unbalanced network. `buses` are then its nodes, such as 675.2.
+    owner: Owner | None = None
+    coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)  # by bus
+    distance_km: dict[str, float] = field(default_factory=dict)  # from the source, by bus
     open_lines: tuple[Line, ...] = ()
     bus_band: dict[str, dict[str, float]] = field(default_factory=dict)  # its own voltage_min, voltage_max
     demand_charge: float | None = None  # for each kW of the highest import, above `peak_so_far_kw`
@@ -123,15 +161,37 @@ class Case:
     def bus_index(self) -> dict[str, int]:
         return {bus: index for index, bus in enumerate(self.buses)}
 
+    @property
+    def tree(self) -> tuple[Line, ...]:
+        return self.lines[: len(self.lines) - self.loops]
+
+    @cached_property
+    def suits_distflow(self) -> bool:
+        """Whether it is balanced and radial, with loads of constant power and no voltage held."""
+        curved = any(isinstance(load, NamedLoad) and load.curve != Curve() for load in self.profiled_loads)
+        return not (self.phased or self.loops or curved or any(d.holds_voltage for d in self.devices))
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        from tercet_dispatch.case.balanced import balanced_circuit
+
+        return (
+            self.phased.with_open([line.name for line in self.open_lines])
+            if self.phased
+            else balanced_circuit(self)
+        )
+
+    def buses_called(self, word: str) -> tuple[str, ...]:
+        """On an unbalanced network, a bus stands for its phases."""
+        return self.phased.places_called(word) if self.phased else (word,) * (word in self.bus_index)
+
     @cached_property
     def line_index(self) -> dict[str, int]:
         return {line.name: index for index, line in enumerate(self.lines)}
 
     @cached_property
     def lines_by_name(self) -> dict[str, Line]:
-        """A line answers to its buses in either order."""
-        turned = {f"{line.to_bus}-{line.from_bus}": line for line in self.lines}
-        return turned | {line.name: line for line in self.lines}
+        return by_any_name(self.lines)
 
     @cached_property
     def sources(self) -> dict[str, float]:
@@ -176,7 +236,8 @@ class Case:
         return any(device.type == "wind" for device in self.devices)
 
     def kv(self, bus: str) -> float:
-        return self.bus_kv.get(bus, self.base_kv)
+        """Line to line."""
+        return self.bus_kv.get(next(iter(self.buses_called(bus)), bus), self.base_kv)
 
     def time_label(self, minutes: int) -> str:
         """`17:30`; over several days, `2025-06-02 17:30`, or `day 2 17:30` where the case has no dates."""

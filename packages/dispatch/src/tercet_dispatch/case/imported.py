@@ -11,7 +11,6 @@ from tercet_core.errors import validated
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.draft import FORMAT, Draft, Settings
 from tercet_dispatch.case.feeder import Line
-from tercet_dispatch.case.network import Network
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.case.topology import in_parallel, turned
 
@@ -72,7 +71,7 @@ class Import:
             )
         self.left_out["phase shifts"] += bool(degrees)
 
-    def draft(self, name: str, *, to_open: str, **settings: Any) -> Draft:
+    def draft(self, name: str, **settings: Any) -> Draft:
         """Call it once the buses and branches are in. It shares `tables`, so devices may follow."""
         sources = {name: bus.source_voltage for name, bus in self.buses.items() if bus.source_voltage}
         slack, base_kv = next(iter(sources)), Counter(map(self.kv, self.buses)).most_common(1)[0][0]
@@ -81,9 +80,7 @@ class Import:
         settings |= {"format": FORMAT, "name": name, "base_kv": base_kv, **self._band([*sources.values()])}
         settings |= {"slack_bus": slack, "slack_voltage": sources[slack]}
         place = str(self.path)
-        draft = Draft(self.path, validated(Settings, settings, place), place, self.tables, to_open=to_open)
-        _ = Network(draft).lines  # a loop is the first thing to say about a meshed network
-        return draft
+        return Draft(self.path, validated(Settings, settings, place), place, self.tables)
 
     def _add_buses(self, slack: str, base_kv: float) -> None:
         for name, bus in self.buses.items():

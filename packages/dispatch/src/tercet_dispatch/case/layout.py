@@ -11,9 +11,9 @@ from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
-FLAG_COLUMNS = ("closed", "controllable", "on_init")
+FLAG_COLUMNS = ("closed", "controllable", "on_init", "automatic")
 TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed", "controllable",
-                "on_init", "arrive", "depart", "cost_tiers",
+                "on_init", "automatic", "arrive", "depart", "cost_tiers",
                 "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
 
 # Other units that a heading may name, with the power of ten that brings a number to the column's own.
@@ -31,7 +31,8 @@ _UNITS = {
     "us": {"s": 6},
 }
 _SHARES = {"soc_min", "soc_max", "soc_init", "efficiency", "max_loading", "source_voltage",
-           "soc_final", "voltage_min", "voltage_max", "power_factor",
+           "soc_final", "const_z_p", "const_i_p", "const_z_q", "const_i_q",
+           "voltage_min", "voltage_max", "power_factor",
            "load", "pv", "wind"}  # fmt: skip
 _SHARE_UNITS = {"percent": -2, "pu": 0, "p_u": 0}
 _SYMBOLS = str.maketrans({"%": " percent ", "/": " per ", "ω": " ohm ", "μ": "u", "¢": " ct "})
@@ -84,19 +85,19 @@ SETTINGS = _layout("setting value")  # a workbook's stand-in for case.toml
 TABLES = {
     "buses": _layout(
         "bus p_kw q_kvar",
-        "profile base_kv source_voltage shunt_kw shunt_kvar voltage_min voltage_max",
+        "profile base_kv source_voltage shunt_kw shunt_kvar voltage_min voltage_max source_angle_deg x y",
         MAX_BUSES,
     ),
-    "lines": _layout("from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio"),
+    "lines": _layout("from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio shift_deg name"),
     "transformers": _layout(
         "hv_bus lv_bus s_kva vk_percent vkr_percent",
-        "hv_kv lv_kv tap_percent no_load_kw i0_percent max_loading closed",
+        "hv_kv lv_kv tap_percent no_load_kw i0_percent max_loading closed shift_deg name",
     ),
-    "loads": _layout("name bus p_kw q_kvar", "profile"),
+    "loads": _layout("name bus p_kw q_kvar", "profile const_z_p const_i_p const_z_q const_i_q"),
     "devices": _layout("name type bus", " ".join([*_DEVICE_COLUMNS, "controllable"][3:])),
     "controls": _layout(
         "name type bus position_min position_max",
-        "position_init step_percent step_kvar max_operations operations_init",
+        "position_init step_percent step_kvar max_operations operations_init automatic",
     ),
     "profiles": _layout(
         "time load pv price", "date wind export_price co2_kg_per_kwh", MAX_STEPS, any_column=True

@@ -1,10 +1,10 @@
 """The buses of a draft, and what joins them."""
 
-import math
 import re
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from tercet_core import InputError
 from tercet_core.errors import suggest
@@ -12,7 +12,7 @@ from tercet_dispatch.case.branches import read_line, read_transformer
 from tercet_dispatch.case.cells import Row, by_name
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.feeder import Line
-from tercet_dispatch.case.topology import in_parallel, radial_order
+from tercet_dispatch.case.topology import in_order, in_parallel
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,11 @@ class Network:
     @cached_property
     def open_lines(self) -> tuple[Line, ...]:
         """Those that a spec may close. One between two levels needs its ratio."""
+        rows = (*self._transformer_rows, *self._line_rows)
+        between = Counter(line.ends for _, line in rows)
         return tuple(
-            line
-            for row, line in (*self._transformer_rows, *self._line_rows)
+            replace(line, label=row.name("name")) if between[line.ends] > 1 and row.has("name") else line
+            for row, line in rows
             if not row.is_set("closed")
             and (self.kv[line.from_bus] == self.kv[line.to_bus] or row.has("tap_ratio") or row.has("s_kva"))
         )
@@ -110,18 +112,47 @@ class Network:
             for row in rows
         ]
 
-    @cached_property
+    @property
     def lines(self) -> tuple[Line, ...]:
+        return self._ordered[0]
+
+    @property
+    def loops(self) -> int:
+        return self._ordered[1]
+
+    @property
+    def tree(self) -> tuple[Line, ...]:
+        return self.lines[: len(self.lines) - self.loops]
+
+    def parts(self) -> dict[str, Any]:
+        """The network's part of a case, but for its loads."""
+        return {
+            "buses": tuple(self.buses),
+            "bus_kv": {bus: kv for bus, kv in self.kv.items() if kv != self.draft.settings.base_kv},
+            "coordinates": self._by_bus("x", "y"),
+            "source_angle_deg": {bus: angle for bus, (angle,) in self._by_bus("source_angle_deg").items()},
+            **{
+                key: getattr(self, key)
+                for key in ("lines", "loops", "open_lines", "bus_band", "other_sources", "shunt_kva")
+            },
+        }
+
+    def _by_bus(self, *columns: str) -> dict[str, tuple[float, ...]]:
+        return {
+            bus: tuple(map(row.value, columns))
+            for bus, row in self.buses.items()
+            if all(map(row.has, columns))
+        }
+
+    @cached_property
+    def _ordered(self) -> tuple[tuple[Line, ...], int]:
         draft, lines = self.draft, [(row, line) for row, line in self._line_rows if row.is_set("closed")]
-        closed = [*self._transformers(), *lines]
-        if not closed:
+        if not (closed := _told_apart([*self._transformers(), *lines])):
             raise InputError(
                 f"{draft.tables['lines'].place}: has no closed line. A feeder needs at least one."
             )
         sources = draft.settings.slack_bus, *self.other_sources
-        ordered = radial_order(
-            closed, self.buses, *sources, kv=self.kv.__getitem__, to_open=draft.to_open, to_join=draft.to_join
-        )
+        ordered, loops = in_order(closed, self.buses, *sources, kv=self.kv.__getitem__, to_join=draft.to_join)
         named: dict[str, Line] = {}
         for line in ordered:
             if (other := named.setdefault(line.name, line)) is not line:
@@ -129,18 +160,29 @@ class Network:
                     f"the lines to bus {line.to_bus} and to bus {other.to_bus} would both be called "
                     f"{line.name}. Rename one of these buses."
                 )
-        return ordered
+        return ordered, loops
 
     def _transformers(self) -> list[tuple[Row, Line]]:
-        """Those in parallel act as one. With different ratios they would drive a current round their loop."""
-        banks: dict[tuple[str, str], list[tuple[Row, Line]]] = defaultdict(list)
+        """Those in parallel act as one, if they have the same ratio and phase shift."""
+        banks: dict[object, list[tuple[Row, Line]]] = defaultdict(list)
         for row, line in self._transformer_rows:
-            ends = line.from_bus, line.to_bus
             if row.is_set("closed"):
-                if banks[ends] and not math.isclose(line.ratio, banks[ends][0][1].ratio):
-                    raise row.error(
-                        f"this transformer closes a loop ({line.name}) with the one in "
-                        f"{banks[ends][0][0].position}, whose ratio differs. Set both to the same tap."
-                    )
-                banks[ends].append((row, line))
+                banks[line.name, round(line.ratio, 9), line.shift_deg % 360].append((row, line))
         return [(bank[0][0], in_parallel([line for _, line in bank])) for bank in banks.values()]
+
+
+def _told_apart(lines: list[tuple[Row, Line]]) -> list[tuple[Row, Line]]:
+    """A second line between two buses needs a name, so that a row copied twice is not taken for one."""
+    first: dict[frozenset[str], Row] = {}
+    apart = []
+    for row, line in lines:
+        other = first.setdefault(line.ends, row)
+        if other is not row and (
+            not row.has("name") or (other.has("name") and other.name("name") == row.name("name"))
+        ):
+            raise row.error(
+                f"line {line.name} is already in {other.position}. If the two run in parallel, give "
+                "this one a name of its own, under the heading name."
+            )
+        apart.append((row, line if other is row else replace(line, label=row.name("name"))))
+    return apart

@@ -14,12 +14,13 @@ USUAL_PRICES = (5e-4, 5)  # per kWh, in most currencies
 
 
 def refuse_wrong_units(case: Case, draft: Draft) -> None:
-    for table, cause in (*_wrong_loads(case), *_wrong_ratings(case), *_wrong_prices(case, draft)):
+    loads = _wrong_loads(case) if _is_typed_tree(case) else ()
+    for table, cause in (*loads, *_wrong_ratings(case), *_wrong_prices(case, draft)):
         raise InputError(f"{draft.tables[table].place if table else draft.settings_place}: {cause}")
 
 
 def doubts(case: Case) -> Iterator[str]:
-    drop = _largest_drop(case, _nominal_kva(case))
+    drop = _largest_drop(case, _nominal_kva(case)) if _is_typed_tree(case) else NO_DROP
     if _nominal_kva(case).any() and drop < NO_DROP:
         yield (
             f"nominal load lowers the voltage by only {drop:.2g} p.u. "
@@ -33,6 +34,11 @@ def doubts(case: Case) -> Iterator[str]:
     for column in dict.fromkeys(device.column for device in case.devices if device.follows_weather):
         if column and (peak := case.profiles[column].max()) > 1:
             yield f"the {column} profile peaks at {peak:g} times p_max_kw."
+
+
+def _is_typed_tree(case: Case) -> bool:
+    """An engine's own units leave no room for these mistakes, and drops add up only along a tree."""
+    return not (case.phased or case.owner or case.loops)
 
 
 def _wrong_loads(case: Case) -> Iterator[tuple[str | None, str]]:
@@ -69,7 +75,7 @@ def _wrong_ratings(case: Case) -> Iterator[tuple[str, str]]:
     """pandapower's units leave no room for this mistake."""
     largest = max(case.devices, key=lambda device: device.rating_kva, default=None)
     is_tiny = largest and 0 < largest.rating_kva < min(5, case.load_kw.max() / 50)
-    if largest and is_tiny and case.kv(largest.bus) > 1 and not case.origin:
+    if largest and is_tiny and case.kv(largest.bus) > 1 and not (case.origin or case.owner):
         yield "devices", (
             f"the largest device is rated {largest.rating_kva:g} kW, at {case.kv(largest.bus):g} kV. If that "
             "is in MW, head the columns p_max_mw, q_max_mvar, s_max_mva and capacity_mwh."
@@ -117,10 +123,10 @@ def _nominal_kva(case: Case) -> Series:
 def _largest_drop(case: Case, load_kva: Series) -> float:
     """In p.u., to first order, if each line's load drew its current in phase with the line's impedance."""
     carried_kva = dict(zip(case.buses, load_kva, strict=True))
-    for line in reversed(case.lines):
+    for line in reversed(case.tree):
         carried_kva[line.from_bus] += carried_kva[line.to_bus]
     drops = dict.fromkeys(case.sources, 0.0)
-    for line in case.lines:
+    for line in case.tree:
         per_kva = abs(complex(line.r_ohm, line.x_ohm)) / (1000 * case.kv(line.to_bus) ** 2)
         drops[line.to_bus] = drops[line.from_bus] + per_kva * carried_kva[line.to_bus]
     return max(drops.values())

@@ -79,7 +79,7 @@ def _load_behind_kva(network: Network) -> dict[str, complex]:
     behind = dict.fromkeys(network.buses, 0j)
     for row in (*network.draft.rows("buses"), *network.draft.rows("loads")):
         behind[network.bus(row)] += complex(row.value("p_kw"), row.value("q_kvar"))
-    for line in reversed(network.lines):
+    for line in reversed(network.tree):
         behind[line.from_bus] += behind[line.to_bus]
     return behind
 
@@ -87,7 +87,7 @@ def _load_behind_kva(network: Network) -> dict[str, complex]:
 def _drops(network: Network, entering_kva: Mapping[str, complex]) -> dict[str, float]:
     """How far each bus's voltage is below its source's, in p.u. and to first order."""
     drops: dict[str, float] = {}
-    for line in network.lines:
+    for line in network.tree:
         kva, kv = entering_kva[line.to_bus], network.kv[line.to_bus]
         own = (line.r_ohm * kva.real + line.x_ohm * kva.imag) / (1000 * kv**2)
         drops[line.to_bus] = drops.get(line.from_bus, 0) + own

@@ -15,9 +15,9 @@ from tercet_dispatch.case.assembly import assemble
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.feeder import Case
 from tercet_dispatch.case.folder import case_files, read_folder
-from tercet_dispatch.case.matpower import read_matpower
-from tercet_dispatch.case.pandapower import read_live_network, read_network_file
+from tercet_dispatch.case.pandapower import read_live_network
 from tercet_dispatch.case.plausibility import doubts, refuse_wrong_units
+from tercet_dispatch.case.readers import NETWORK_READERS
 from tercet_dispatch.case.starter import with_starter_tables
 from tercet_dispatch.case.template import template
 from tercet_dispatch.case.workbook import case_workbook, read_workbook
@@ -29,7 +29,7 @@ BUNDLED = ("valley", "railway", "business", "depot")
 
 Origin = str | Path | Mapping[str, Any]  # a pandapower network is a mapping of tables
 
-_READERS = {".m": read_matpower, ".json": read_network_file, ".xlsx": read_workbook, ".xlsm": read_workbook}
+_READERS = {**NETWORK_READERS, ".xlsx": read_workbook, ".xlsm": read_workbook}
 _ADVICE = {
     ".xls": "Save it as .xlsx.",
     ".ods": "Save it as .xlsx.",
@@ -66,6 +66,7 @@ def _save(read: Callable[[], Draft], out: str | Path) -> Case:
             raise InputError(f"{path}: already exists, and Tercet never overwrites. Choose another name.")
         draft = read()
         case = _checked(draft)
+        draft = draft.kept_in(path.parent if is_workbook else path)
         path.parent.mkdir(parents=True, exist_ok=True)
         if is_workbook:
             _write_new_file(path, case_workbook(draft))
@@ -77,8 +78,12 @@ def _save(read: Callable[[], Draft], out: str | Path) -> Case:
 
 
 def _read(source: Origin) -> Draft:
-    if isinstance(source, Mapping):
-        return with_starter_tables(read_live_network(source))
+    return with_starter_tables(
+        read_live_network(source) if isinstance(source, Mapping) else _read_path(source)
+    )
+
+
+def _read_path(source: str | Path) -> Draft:
     path = _expanded(source)
     try:
         is_folder = path.is_dir()
@@ -95,7 +100,7 @@ def _read(source: Origin) -> Draft:
     if path.name == "case.toml" and path.is_file():
         return read_folder(path.parent)
     if reader := _READERS.get(path.suffix.lower()):
-        return with_starter_tables(reader(path))
+        return reader(path)
     raise InputError(
         f"{path}: neither a case folder, a .xlsx, .m or .json file, nor a bundled case "
         f"({', '.join(BUNDLED)}). {_ADVICE.get(path.suffix.lower(), '')}".rstrip()

@@ -1,4 +1,4 @@
-"""Closed lines must form trees, one from each source, that together reach every bus."""
+"""Closed lines must reach every bus from a source. They form trees, and any further one closes a loop."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -7,8 +7,6 @@ from typing import Protocol
 
 from tercet_dispatch.case.feeder import Line
 
-MOST_BUSES_NAMED = 40
-
 
 class Place(Protocol):
     """Where a bus or a line stands in the user's file."""
@@ -16,15 +14,18 @@ class Place(Protocol):
     def error(self, problem: str, /) -> Exception: ...
 
 
-def radial_order(
+def in_order(
     lines: Sequence[tuple[Place, Line]],
     buses: Mapping[str, Place],
     *sources: str,
     kv: Callable[[str], float],
-    to_open: str,
     to_join: str,
-) -> tuple[Line, ...]:
-    """The lines turned away from their source, each after the one that feeds it."""
+) -> tuple[tuple[Line, ...], int]:
+    """The lines turned away from their source, each after the one that feeds it; then those that close loops.
+
+    Also how many do.
+    """
+    chords = []
     touching: dict[str, list[Line]] = defaultdict(list)
     leader = {bus: bus for bus in buses}
 
@@ -36,15 +37,11 @@ def radial_order(
 
     for place, line in lines:
         near, far = group_of(line.from_bus), group_of(line.to_bus)
-        if near == far:
-            loop = _in_words(_path(touching, line.to_bus, line.from_bus))
-            raise place.error(f"line {line.name} closes a loop ({loop}). Feeders must be radial: {to_open}.")
-        if near in sources and far in sources:
-            path = _path(touching, near, line.from_bus) + _path(touching, line.to_bus, far)
-            raise place.error(
-                f"line {line.name} closes a loop between the sources {near} and {far} ({_in_words(path)}). "
-                f"Feeders must be radial: {to_open}."
-            )
+        if line.from_bus == line.to_bus:
+            raise place.error(f"line {line.name} joins a bus to itself.")
+        if near == far or (near in sources and far in sources):
+            chords.append(line)
+            continue
         leader[near] = leader[far] = far if far in sources else near  # a source always leads its group
         touching[line.from_bus].append(line)
         touching[line.to_bus].append(line)
@@ -55,11 +52,12 @@ def radial_order(
         raise buses[island[0]].error(
             f"bus {island[0]} is on an island: it has no path to {fed_from}{others}. {to_join}."
         )
-    return tuple(
+    tree = tuple(
         line if line.to_bus == far else turned(line, kv)
         for source in sources
         for far, line in _walk(touching, source).items()
     )
+    return (*tree, *chords), len(chords)
 
 
 def turned(line: Line, kv: Callable[[str], float]) -> Line:
@@ -74,6 +72,8 @@ def turned(line: Line, kv: Callable[[str], float]) -> Line:
         b_us=line.b_us / turns**2,
         g_us=line.g_us / turns**2,
         ratio=1 / line.ratio,
+        shift_deg=-line.shift_deg,
+        label=line.label,
     )
 
 
@@ -108,17 +108,5 @@ def _walk(touching: Mapping[str, list[Line]], root: str) -> dict[str, Line]:
     return feeding
 
 
-def _path(touching: Mapping[str, list[Line]], start: str, end: str) -> list[str]:
-    feeding, path = _walk(touching, end), [start]
-    while path[-1] != end:
-        path.append(_other_end(feeding[path[-1]], path[-1]))
-    return path
-
-
 def _other_end(line: Line, bus: str) -> str:
     return line.to_bus if line.from_bus == bus else line.from_bus
-
-
-def _in_words(path: list[str]) -> str:
-    half = MOST_BUSES_NAMED // 2
-    return "-".join(path if len(path) <= MOST_BUSES_NAMED else [*path[:half], "…", *path[-half:]])

@@ -7,8 +7,10 @@ from tercet_core.errors import validated
 from tercet_dispatch.case.cells import by_name
 from tercet_dispatch.case.draft import Draft, Grid, Settings
 from tercet_dispatch.case.excel import read_sheets, workbook_bytes
-from tercet_dispatch.case.layout import SETTINGS, TABLES, column_name
+from tercet_dispatch.case.excel.reading import Sheet
+from tercet_dispatch.case.layout import SETTINGS, TABLES, Layout, column_name
 from tercet_dispatch.case.lookalikes import table_meant
+from tercet_dispatch.case.overlay import NETWORK_TABLES, overlaid
 from tercet_dispatch.case.table import Table, find_table
 from tercet_dispatch.devices import KINDS, Device
 
@@ -20,7 +22,7 @@ _GUIDE = {
     "case": "base_kv is line to line. slack_bus is the source, and holds slack_voltage. Voltages are in p.u. "
     "demand_charge is for each kW above peak_so_far_kw. Settings with no value may stay so.",
     "buses": "p_kw and q_kvar: nominal load over three phases. The other columns may stay empty.",
-    "lines": "Ohms for the whole length; 0 for a switch. closed is 1 or 0. Closed lines must form no loop.",
+    "lines": "Ohms for the whole length; 0 for a switch. closed is 1 or 0.",
     "transformers": "Optional. From the nameplate. Give base_kv to the buses that are not at the case's own.",
     "loads": "Optional. Loads that add to their bus's, each with a column of the profiles to follow.",
     "devices": "The types and their own columns are listed below. Leave empty the columns of other types. "
@@ -33,7 +35,9 @@ _GUIDE = {
 def read_workbook(path: Path) -> Draft:
     layouts = {"case": SETTINGS, **TABLES}
     sheets, others = read_sheets(path, {name: layout.max_rows for name, layout in layouts.items()})
-    for name in _NEEDED:
+    has_file = "case" in sheets and "network" in _settings(_table(path, sheets["case"], SETTINGS))
+    needed = _NEEDED[:1] if has_file else _NEEDED
+    for name in needed:
         if name not in sheets:
             titles = ", ".join([*(sheet.title for sheet in sheets.values()), *others])
             raise InputError(
@@ -51,12 +55,19 @@ def read_workbook(path: Path) -> Draft:
         notices.append(f"{path}: the sheet {title} is not used.")
     tables = {}
     for name, sheet in sheets.items():
-        if sheet.records or name in _NEEDED:
+        if sheet.records or name in needed:
             if sheet.is_hidden:
                 notices.append(f"{path}: the sheet {sheet.title} is hidden, but is read like the others.")
-            tables[name] = find_table(f"{path}, sheet {sheet.title}", sheet.records, layouts[name])
+            tables[name] = _table(path, sheet, layouts[name])
     settings = tables.pop("case")
-    return Draft(path, _settings(settings), settings.place, tables, notices=[*notices, *settings.notices])
+    given, place, notices = _settings(settings), settings.place, [*notices, *settings.notices]
+    if has_file:
+        return overlaid(path, given, place, tables, notices)
+    return Draft(path, validated(Settings, given, place), place, tables, notices=notices)
+
+
+def _table(path: Path, sheet: Sheet, layout: Layout) -> Table:
+    return find_table(f"{path}, sheet {sheet.title}", sheet.records, layout)
 
 
 def case_workbook(draft: Draft) -> bytes:
@@ -67,7 +78,11 @@ def case_workbook(draft: Draft) -> bytes:
         {
             "guide": [["sheet", "holds"], *([name, text] for name, text in guide.items())],
             "case": [[*SETTINGS.required], *settings],
-            **{name: draft.grid(name, every_column=True) for name in TABLES},
+            **{
+                name: draft.grid(name, every_column=True)
+                for name in TABLES
+                if not (draft.phased and name in NETWORK_TABLES)
+            },
         }
     )
 
@@ -79,7 +94,7 @@ def _columns_words(kind: type[Device]) -> str:
     return f"{kind.noun}: needs {', '.join(needs)}." + f" May have {', '.join(takes)}." * bool(takes)
 
 
-def _settings(table: Table) -> Settings:
+def _settings(table: Table) -> dict[str, str | float]:
     values: dict[str, str | float] = {}
     for written, row in by_name(table.rows, "setting").items():
         if (key := column_name(written)) in values:
@@ -87,9 +102,10 @@ def _settings(table: Table) -> Settings:
         if row.has("value"):
             is_number = key in Settings.model_fields and key not in (
                 "name",
+                "network",
                 "slack_bus",
                 "origin",
                 "currency",
             )
             values[key] = row.value("value") if is_number else row.name("value")
-    return validated(Settings, values, table.place)
+    return values

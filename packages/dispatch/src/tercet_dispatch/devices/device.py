@@ -99,6 +99,11 @@ class Device(BaseModel):
         return None
 
     @property
+    def holds_voltage(self) -> float | None:
+        """The p.u. at which it keeps its bus, with whatever kvar that takes."""
+        return None
+
+    @property
     def stores_kwh(self) -> float:
         return 0.0
 

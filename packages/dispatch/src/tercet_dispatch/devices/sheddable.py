@@ -45,7 +45,7 @@ class Sheddable(Device, type="shed"):
         """Others at the same bus, earlier in the case, have their part first."""
         here = [d for d in plan.case.devices if isinstance(d, Sheddable) and d.bus == self.bus]
         taken_kw = sum(d.p_max_kw for d in here[: [d.name for d in here].index(self.name)])
-        return 0.0, (plan.load_kva[plan.case.bus_index[self.bus]].real - taken_kw).clip(0, self.p_max_kw)
+        return 0.0, (plan.load_at(self.bus).real - taken_kw).clip(0, self.p_max_kw)
 
     def q_range_kvar(self, plan: "Problem") -> tuple[Series, Series]:
         most = self.p_range_kw(plan)[1] * self._kvar_per_kw(plan)
@@ -71,5 +71,5 @@ class Sheddable(Device, type="shed"):
         return {"load shed": self.cost_per_kwh * hours * x["shed_kw"]}
 
     def _kvar_per_kw(self, plan: "Problem") -> Series:
-        kva = plan.load_kva[plan.case.bus_index[self.bus]]
+        kva = plan.load_at(self.bus)
         return np.asarray(np.divide(kva.imag, kva.real, out=np.zeros(plan.steps), where=kva.real > 0))

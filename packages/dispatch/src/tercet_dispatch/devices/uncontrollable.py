@@ -25,6 +25,7 @@ class Uncontrollable(Device):
     p_max_kw: float = 0.0  # times its profile, as is q_kvar. Either may be negative.
     q_kvar: float = 0.0
     profile: str | None = None
+    voltage_pu: float | None = Field(default=None, ge=0.5, le=1.5)
     co2_kg_per_kwh: float = Field(default=0.0, ge=0, le=MOST_CO2)
 
     @property
@@ -36,8 +37,16 @@ class Uncontrollable(Device):
         return max(abs(self.p_max_kw), abs(self.q_kvar))
 
     @property
+    def holds_voltage(self) -> float | None:
+        return self.voltage_pu
+
+    @property
     def column(self) -> str | None:
         return self.profile or (self.type if self.follows_weather else None)
+
+    def assumption(self, plan: "Problem") -> str | None:
+        held = "A unit with a voltage_pu gives whatever kvar keeps it, which the schedule does not show."
+        return held if self.voltage_pu else None
 
     def has(self, quantity: str) -> bool:
         return super().has(quantity) or (quantity == "curtailed_kw" and self.follows_weather)

@@ -21,6 +21,7 @@ class Network(Protocol):
 
     import_kw: Expression
     import_kvar: Expression
+    supply_rows: Indices  # import, less what the feeder takes, is 0
 
     @property
     def loss_kw(self) -> Expression: ...
@@ -30,6 +31,9 @@ class Network(Protocol):
 
     def squared_deviation(self) -> Expression:
         """The mean of (V − 1)² over buses and steps."""
+
+    def deviation(self) -> Expression:
+        """Its square root."""
 
 
 Formulation = Callable[["Model", Corner], Network]
@@ -48,6 +52,7 @@ class Model(Program):
         super().__init__(form)
         self.problem, self.decided = problem, decided or {}
         self.switches: dict[str, Expression] = {}
+        self.positions: dict[str, Expression] = {}  # of controls, where the formulation has them as variables
         self.devices = {device.name: self._add_device(device) for device in problem.case.devices}
         self.networks = [formulation(self, corner) for corner in problem.corners]
         self.network = self.networks[0]

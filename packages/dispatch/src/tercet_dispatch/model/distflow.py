@@ -28,7 +28,7 @@ MATHEMATICS = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
 LOWEST_VOLTAGE = 0.3
 SMALLEST_FLOW = 1e-4
 SWITCH_IMPEDANCE = 1e-5
-USUAL_DEVIATION = 0.03
+USUAL_DEVIATION, USUAL_RMS = 0.03, 0.01
 
 
 class DistFlow:
@@ -256,6 +256,12 @@ class DistFlow:
         self.m.require(self.v == 1 + 2 * d + squared)
         self.m.cone(d, 0, 1, squared)
         return squared.sum() / self.v.constant.size
+
+    def deviation(self) -> Expression:
+        squared = self.squared_deviation()
+        root = self.m.variables("rms", (), low=0, start=USUAL_RMS, size=USUAL_RMS)
+        self.m.cone(root, 0, 1, squared)
+        return root
 
 
 def gain(problem: Problem, control: Control, position: Series) -> Series:

@@ -1,51 +1,186 @@
-"""The power flow as its slopes at one schedule: the devices' variables are then the only ones."""
+"""The power flow as its slopes at one schedule: the devices' variables are then the only ones.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+What is left out is curved, above all the losses. `curvature` gives that part back for the objective, weighed
+by what each quantity is worth at the solution, as in sequential quadratic programming.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet_dispatch.arrays import Series
+from tercet_dispatch.arrays import Indices, Phasors, Series
 from tercet_dispatch.model.algebra import Expression, Operand, lift, stack
 from tercet_dispatch.model.assembly import Model
+from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.watching import at_risk
 from tercet_dispatch.spec import Limit
+from tercet_dispatch.spec.quantities import UNITS
+
+USUAL = {"voltage": 0.05, "unbalance": 0.01}
+LEAST_DEVIATION = 1e-3
+
+
+class Tangent(NamedTuple):
+    """One quantity. Where it is a phasor's size, the imaginary part of a slope is how that phasor turns."""
+
+    values: Series  # by row and step
+    slopes: Series | Phasors  # by step, input and row
+    places: Indices  # of each row: a line has one for each conductor
 
 
 @dataclass(frozen=True)
 class Slopes:
-    """Each quantity of the network, by place and step, and its slope with each set-point."""
-
-    inputs: tuple[tuple[str, str], ...]  # a device, and p_kw or q_kvar
+    inputs: tuple[tuple[str, str], ...]  # a device with p_kw or q_kvar, or a control with its position
     at: Series  # by input and step
-    values: dict[str, Series]
-    slopes: dict[str, Series]  # by input, and then as the values
+    tangents: dict[str, Tangent]
+    loss_curvature: Series | None = None  # by step, input and input
+
+
+class Curved(NamedTuple):
+    """Variables that stand for a quantity, the rows that define them, and their curvature under weights."""
+
+    variables: Indices
+    rows: Indices
+    curvature: Callable[[Series], Series]
+
+
+class Watched(NamedTuple):
+    """A limit's rows and steps, and of those the ones that take part: the step and the value of each."""
+
+    limit: Limit
+    among: Indices
+    covered: Indices
+    steps: Indices
+    value: Expression
 
 
 class Linearised:
-    def __init__(self, m: Model, slopes: Slopes) -> None:
-        self.m, self.slopes = m, slopes
-        self.moves = stack([m.devices[device][power] for device, power in slopes.inputs]) - slopes.at
-        for (device, power), at in zip(slopes.inputs, slopes.at, strict=True):
-            m.guess(m.devices[device][power], at)
-        self.import_kw, self.import_kvar, self.loss_kw = (
-            self._table(name, [0])[0] for name in ("import_kw", "import_kvar", "loss_kw")
+    """`visited` holds earlier values of the inputs. The limits that those would break are watched too."""
+
+    def __init__(self, m: Model, slopes: Slopes, ranges: Ranges, visited: Sequence[Series] = ()) -> None:
+        self.m, self.slopes, self.visited = m, slopes, visited
+        inputs = [self._input(name, what, ranges) for name, what in slopes.inputs]
+        self.inputs = stack(inputs) if inputs else lift(slopes.at)
+        m.guess(self.inputs, slopes.at)
+        self.moves = self.inputs - slopes.at
+        self.curved: list[Curved] = []
+        self.watched: list[Watched] = []
+        (self.import_kw, self.supply_rows), (self.import_kvar, _), (self.loss_kw, loss_rows) = (
+            self._of_feeder(name) for name in ("import_kw", "import_kvar", "loss_kw")
         )
+        if (bend := slopes.loss_curvature) is not None:
+            both = (
+                np.array([self.import_kw.variable, self.loss_kw.variable]),
+                np.array([self.supply_rows, loss_rows]),
+            )
+            self.curved.append(Curved(*both, lambda worth: abs(worth.sum(axis=0))[:, None, None] * bend))
 
     def bounded(self, limit: Limit, names: Sequence[str]) -> Iterator[tuple[Expression, Operand, ArrayLike]]:
-        problem, is_bus = self.m.problem, limit.quantity.of == "bus"
-        index = problem.case.bus_index if is_bus else problem.line_index
+        """Only the rows that may break take part, and those differ from step to step."""
+        tangent, index = self.slopes.tangents[limit.series], self.m.problem.places(limit.series)
+        among = np.flatnonzero(np.isin(tangent.places, [index[name] for name in names]))
+        covered = np.unique(np.concatenate([block.steps for block in limit.blocks if block.names is names]))
+        reach = self.m.columns[:2, self.inputs.variable].reshape(2, *self.slopes.at.shape) - self.slopes.at
+        rank, rows, steps = at_risk(
+            limit.sign * (tangent.values[among][:, covered] - limit.value) - UNITS[limit.unit].tolerance / 4,
+            limit.sign * tangent.slopes.real[covered][..., among],
+            reach[..., covered],
+            [(earlier - self.slopes.at)[:, covered] for earlier in self.visited],
+            every=self.m.form == "linear",
+        )
+        rows, steps, usual = among[rows], covered[steps], USUAL.get(limit.series, max(limit.value, 1))
+        if not rows.size:
+            self.watched.append(Watched(limit, among, covered, steps, lift(np.empty(0))))
+            return
+        value = self._linear(tangent, rows, steps)
+        if self.m.form != "linear":
+            value, defining = self._defined(limit.series, value, usual, steps)
+            self._bend(tangent, rows, steps, limit, value.variable, defining)
+        self.watched.append(Watched(limit, among, covered, steps, value))
+        table = np.full((rank.max() + 1, self.m.problem.steps), limit.value - limit.sign * usual)
+        table[rank, steps] = value.constant
         yield (
-            self._table(limit.series, [index[name] for name in names]),
+            replace(value, constant=table, entry=(rank * table.shape[1] + steps)[value.entry]),
             limit.value,
-            0.05 if is_bus else max(limit.value, 1),
+            usual,
         )
 
     def squared_deviation(self) -> Expression:
-        off = self.slopes.values["voltage"] - 1
-        slope: Series = (2 * off * self.slopes.slopes["voltage"]).sum(axis=1)
-        return ((self.moves * slope).sum() + float(np.square(off).sum())) / off.size
+        return self._squared_deviation
 
-    def _table(self, name: str, rows: list[int]) -> Expression:
-        change = self.slopes.slopes[name][:, rows] * self.moves[:, None]
-        return lift(self.slopes.values[name][rows]) + change.sum(axis=0)
+    def deviation(self) -> Expression:
+        """The square root, as its tangent."""
+        now = max(
+            float(np.sqrt(np.square(self.slopes.tangents["voltage"].values - 1).mean())), LEAST_DEVIATION
+        )
+        return (self._squared_deviation / now + now) / 2
+
+    def curvature(self, worth: Callable[[Curved], Series]) -> Series:
+        """By step, input and input."""
+        count, steps = self.slopes.at.shape
+        return sum((each.curvature(worth(each)) for each in self.curved), np.zeros((steps, count, count)))
+
+    @cached_property
+    def _squared_deviation(self) -> Expression:
+        voltage, slopes, _ = self.slopes.tangents["voltage"]
+        off, steps = voltage - 1, np.arange(self.m.problem.steps)
+        shares = np.square(off).sum(axis=0) / off.size
+        rising = Tangent(
+            shares[None], 2 * slopes.real @ off.T[..., None] / off.size, np.zeros(1, dtype=np.int64)
+        )
+        size = max(shares.max(), LEAST_DEVIATION**2 / len(steps))
+        by_step, rows = self._defined("deviation", self._linear(rising, 0 * steps, steps), size, steps)
+        bend = 2 * slopes.real @ slopes.real.swapaxes(1, 2) / off.size
+        self.curved.append(Curved(by_step.variable, rows, lambda worth: abs(worth)[:, None, None] * bend))
+        return by_step.sum()
+
+    def _input(self, name: str, what: str, ranges: Ranges) -> Expression:
+        m = self.m
+        if what != "position":
+            return m.devices[name][what]
+        if name not in m.positions:
+            low, high = ranges[name]
+            m.positions[name] = m.variables(name, low.shape, low=low, high=high, size=(high - low).max() / 2)
+        return m.positions[name]
+
+    def _of_feeder(self, name: str) -> tuple[Expression, Indices]:
+        steps, tangent = np.arange(self.m.problem.steps), self.slopes.tangents[name]
+        base = self.m.problem.base_kva * (0.1 if name == "loss_kw" else 4)
+        return self._defined(
+            name, self._linear(tangent, 0 * steps, steps), max(base, abs(tangent.values).max()), steps
+        )
+
+    def _linear(self, tangent: Tangent, rows: Indices, steps: Indices) -> Expression:
+        return (self.moves[:, steps] * tangent.slopes[steps, :, rows].real.T).sum(axis=0) + tangent.values[
+            rows, steps
+        ]
+
+    def _defined(
+        self, name: str, value: Expression, size: float, steps: Indices
+    ) -> tuple[Expression, Indices]:
+        made = self.m.variables(name, value.shape, start=value.at(self.m.columns[2]), size=size)
+        self.m.columns[4, made.variable] = steps
+        return made, self.m.equation(made - value)
+
+    def _bend(self, tangent: Tangent, rows: Indices, steps: Indices, limit: Limit, *defined: Indices) -> None:
+        """A phasor that turns by t grows by t² / 2|x|."""
+        turning, size = (
+            tangent.slopes[steps, :, rows].imag,
+            tangent.values[rows, steps].clip(limit.value or 1e-9),
+        )
+
+        def curvature(worth: Series) -> Series:
+            total, weighed = (
+                np.zeros((self.m.problem.steps, *turning.shape[1:] * 2)),
+                turning * (abs(worth) / size)[:, None],
+            )
+            for t in np.unique(steps):
+                total[t] = weighed[steps == t].T @ turning[steps == t]
+            return total
+
+        if turning.any():
+            self.curved.append(Curved(defined[0], defined[1], curvature))

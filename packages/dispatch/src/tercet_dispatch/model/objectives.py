@@ -1,6 +1,6 @@
 """What is minimised, whatever the formulation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from tercet_dispatch.model.rules import add_limits
 from tercet_dispatch.spec import Problem, Weights
 
 TIE_WEIGHT = 1e-3
-USUAL_DEVIATION = 0.01
 _DEVIATION: Weights = {"voltage_deviation": 1.0}
 
 
@@ -22,6 +21,9 @@ class Goal(NamedTuple):
     objective: Expression  # without what breaks ties; to this `power`, it is in the objective's unit
     power: float = 1.0
     watched: Mapping[int, Indices] = {}  # the rows of some limits, by their index
+
+
+Aim = Callable[[Model], Goal]  # adds the limits, and says what to minimise
 
 
 def cost(m: Model) -> Expression:
@@ -76,7 +78,7 @@ def emissions(m: Model) -> Expression:
 
 
 def voltage_deviation(m: Model) -> Expression:
-    return m.root("rms", m.network.squared_deviation(), USUAL_DEVIATION)
+    return m.network.deviation()
 
 
 OBJECTIVES = {

@@ -42,7 +42,7 @@ class Program:
     def __init__(self, form: Form = "exact") -> None:
         self.form, self.is_impossible, self.count, self.row_count = form, False, 0, 0
         self.rows: list[Rows] = []
-        self.cones: list[Cones] = []
+        self.cones = [Cones(*np.empty((4, 0), dtype=np.int64), *np.empty((2, 0)))]
         self.pairs: list[tuple[Expression, Expression]] = []
         self.statements: list[Formula] = []
         self.data: dict[str, Any] = {}
@@ -122,14 +122,9 @@ class Program:
             self._add_cones(x, 0, 1, squared, np.True_)
         return squared
 
-    def root(self, name: str, x: Expression, usual: float) -> Expression:
-        """√x, which is not convex. A linear program has its tangent at the start."""
-        start = float(np.sqrt(max(float(x.at(self._table[2])), (usual / 10) ** 2)))
-        if self.form == "linear":
-            return (x / start + start) / 2
-        root = self.variables(name, (), low=0, start=usual, size=usual)
-        self.cone(root, 0, 1, x)
-        return root
+    def equation(self, x: Expression) -> Indices:
+        """x = 0, with a row for every entry, and so a multiplier."""
+        return self._add_rows(_without_zeros(x), 0.0, 0.0)
 
     def either(self, a: Expression, b: Expression) -> None:
         """In each step, one of the two is 0. That is not convex, so the solver prices the lesser out."""

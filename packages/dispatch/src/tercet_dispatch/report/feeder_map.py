@@ -79,7 +79,7 @@ def _draw_names(axes: "Axes", problem: Problem, place: Places, room: float) -> N
 def layout(case: Case) -> Places:
     """Each bus's depth and lane. The longest branch goes straight on; others take a lane that is clear."""
     children, reach = defaultdict(list), dict.fromkeys(case.buses, 0)
-    for line in reversed(case.lines):
+    for line in reversed(case.tree):
         children[line.from_bus].append(line.to_bus)
         reach[line.from_bus] = max(reach[line.from_bus], reach[line.to_bus] + 1)
 

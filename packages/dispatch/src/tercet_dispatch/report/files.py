@@ -85,7 +85,11 @@ def _record(result: Result) -> dict[str, Any]:
     if result.agents:
         record["agents"] = result.agents.to_json()
     elif result.operation:
-        record |= {"form": "exact", "solver": "ipopt" if result.by_ipopt else "tercet"}
+        record |= {
+            "form": "exact" if problem.suits_distflow else "linearised",
+            "solver": "ipopt" if result.by_ipopt else "tercet",
+            "confirmed_by": result.operation.engine or "tercet",
+        }
     if explanation := result.explanation:
         record["explanation"] = {
             "proven": explanation.proven,

@@ -81,11 +81,15 @@ def verdict(result: Result) -> list[str]:
         ]
     count = len(result.check.limits) + len(result.check.devices)
     return [
-        f"Schedule confirmed by AC power flow: all {count} limits hold.",
+        f"Schedule confirmed by {confirmer(result)}: all {count} limits hold.",
         *_provenance(result),
         *_optimality(result),
         *margin_lines(result),
     ]
+
+
+def confirmer(result: Result) -> str:
+    return (result.operation and result.operation.engine) or "AC power flow"
 
 
 def made_up(case: Case) -> list[str]:
@@ -111,7 +115,7 @@ def headline(result: Result) -> str:
     name = case.name + " (made-up data)" * bool(case.caveats)
     if result.objective is None or result.reading.objective_beyond:
         return f"{name}: {verdict(result)[0]}"
-    return f"{name}: {_label(weights, case)} {figure(weights, result.objective)}, confirmed by AC power flow"
+    return f"{name}: {_label(weights, case)} {figure(weights, result.objective)}, confirmed by {confirmer(result)}"
 
 
 def comparison(result: Result) -> list[tuple[str, str, str]]:
@@ -229,7 +233,13 @@ def _clashes(problem: Problem, blamed: list[Limit]) -> Iterator[str]:
 
 def _provenance(result: Result) -> list[str]:
     if not (work := result.agents) or not (accepted := work.accepted):
-        return [f"Model written by the compiler; solved as exact DistFlow{' by Ipopt' * result.by_ipopt}."]
+        is_exact = result.uncontrolled.problem.suits_distflow
+        how = (
+            f"as exact DistFlow{' by Ipopt' * result.by_ipopt}" if is_exact else "by successive linearisation"
+        )
+        engine = result.operation and result.operation.engine
+        replayed = [f"Replayed in {engine} on your own network: every figure of the schedule is {engine}'s."]
+        return [f"Model written by the compiler; solved {how}.", *(replayed if engine else ())]
     why = "" if result.reading.is_whole else ", since the request goes beyond a spec"
     lines = [f"Model written by the agents ({work.model}){why}; accepted at attempt {len(work.attempts)}."]
     lines += [f"  - Checked by model-written code: {measurement}" for measurement in accepted.measurements]

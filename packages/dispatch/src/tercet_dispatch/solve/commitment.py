@@ -13,7 +13,8 @@ import numpy as np
 
 from tercet_dispatch.model.assembly import Model, Switches
 from tercet_dispatch.model.linearised import Linearised
-from tercet_dispatch.solve.continuous import Aim, Point
+from tercet_dispatch.model.objectives import Aim
+from tercet_dispatch.solve.continuous import Point
 from tercet_dispatch.solve.milp import minimise_whole
 from tercet_dispatch.solve.slopes import slopes_at
 from tercet_dispatch.spec import Problem
@@ -62,7 +63,9 @@ def _decide(problem: Problem, around: Point, aim: Aim, rough: bool) -> tuple[Swi
             for name, corner in zip(around.switches, around.operation.corners, strict=False)
         }, around.value
     schedule = replace(around.operation.schedule, position=around.position)  # type: ignore[arg-type]
-    m = Model(problem, lambda m, corner: Linearised(m, slopes_at(problem, schedule, corner)), form="linear")
+    m = Model(
+        problem, lambda m, corner: Linearised(m, slopes_at(problem, schedule, corner), {}), form="linear"
+    )
     goal = aim(m)
     restless = sum((x["starts"] + x["on"] / 10).sum() for x in m.devices.values() if "starts" in x)
     calmed = goal.minimised + CALM * m.size_of(goal.objective) * restless

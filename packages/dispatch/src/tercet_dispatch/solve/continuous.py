@@ -1,25 +1,21 @@
-"""Solve the DistFlow model once, with each whole-numbered decision either given or left loose."""
+"""Solve the model once, with each whole-numbered decision either given or left loose."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from tercet_dispatch.arrays import Series
-from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.assembly import Model, Switches, running
 from tercet_dispatch.model.distflow import DistFlow, Ranges, gain
-from tercet_dispatch.model.objectives import Goal
+from tercet_dispatch.model.objectives import Aim
 from tercet_dispatch.model.program import Form
-from tercet_dispatch.model.standalone import OVERLAP, RETRIES
-from tercet_dispatch.solve.interior import minimise
+from tercet_dispatch.solve.pairs import minimise_apart
 from tercet_dispatch.solve.setpoints import carry_out
+from tercet_dispatch.solve.successive import settle
 from tercet_dispatch.spec import Problem, Weights
 from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.verify import Operation, check
-
-Aim = Callable[[Model], Goal]  # adds the limits, and says what to minimise
 
 PAST_CEILING = 1e-4  # as a share of it, or else a tenth of the least that matters: set-points are rounded
 
@@ -66,23 +62,26 @@ def build(problem: Problem, ranges: Ranges, decided: Switches | None = None, for
 def optimise(
     problem: Problem, aim: Aim, ranges: Ranges, decided: Switches | None = None, form: Form = "exact"
 ) -> Point | None:
-    """Where both of a pair flow at once, as charge and discharge may, the lesser is priced out."""
-    goal = aim(m := build(problem, ranges, decided, form))
-    assert isinstance(m.network, DistFlow)
-    if (first := minimise(m, goal.minimised)) is None:
-        return None
-    x = first.x
-    for price, _ in RETRIES if form == "exact" else ():
-        if all(np.minimum(a.at(x), b.at(x)).sum() < OVERLAP for a, b in m.pairs):
-            break
-        lesser = lift(sum(_lesser(m, a, b, x) for a, b in m.pairs))
-        x = (
-            again.x
-            if (again := minimise(m, goal.minimised + price * m.size_of(goal.minimised) * lesser))
-            else x
+    if problem.suits_distflow:
+        goal = aim(m := build(problem, ranges, decided, form))
+        if (found := minimise_apart(m, goal.minimised)) is None:
+            return None
+        assert isinstance(m.network, DistFlow)
+        position, worth = (
+            _positions(m.network, found.x),
+            -found.multipliers[m.network.supply_rows] / problem.base_kva,
         )
+    elif settled := settle(problem, aim, ranges, decided):
+        m, goal, found = settled
+        position = {
+            name: m.positions[name].at(found.x) if name in m.positions else low
+            for name, (low, _) in ranges.items()
+        }
+        worth = -found.multipliers[m.network.supply_rows]
+    else:
+        return None
 
-    position, figures = _positions(m.network, x), [float(goal.minimised.at(x)), first.bound]
+    x, figures = found.x, [float(goal.minimised.at(found.x)), found.bound]
     set_points = {
         key: {name: each[key].at(x) for name, each in m.devices.items()} for key in ("p_kw", "q_kvar")
     }
@@ -94,14 +93,9 @@ def optimise(
         {name: switch.at(x) for name, switch in m.switches.items()},
         value,
         bound,
-        pulls={index: float(first.multipliers[rows].sum()) for index, rows in goal.watched.items()},
-        worth=-first.multipliers[m.network.supply_rows] / problem.base_kva,
+        pulls={index: float(found.multipliers[rows].sum()) for index, rows in goal.watched.items()},
+        worth=worth,
     )
-
-
-def _lesser(m: Model, a: Expression, b: Expression, x: Series) -> Expression:
-    is_a = a.at(x) < b.at(x)
-    return (a * is_a / m.size_of(a) + b * ~is_a / m.size_of(b)).sum()
 
 
 def _positions(network: DistFlow, x: Series) -> dict[str, Series]:

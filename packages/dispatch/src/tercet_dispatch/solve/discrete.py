@@ -14,8 +14,9 @@ import numpy as np
 from tercet_dispatch.arrays import Positions
 from tercet_dispatch.model.assembly import Switches
 from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.objectives import Aim
 from tercet_dispatch.solve.commitment import commit
-from tercet_dispatch.solve.continuous import Aim, Point
+from tercet_dispatch.solve.continuous import Point
 from tercet_dispatch.solve.descent import improved
 from tercet_dispatch.solve.paths import best_path
 from tercet_dispatch.spec import Problem
@@ -33,7 +34,7 @@ def reach(problem: Problem) -> Ranges:
         moves = days * cap - min(c.operations_init, cap)
         low, high = c.position_init - moves, c.position_init + moves
         ranges[c.name] = np.maximum(low, c.position_min), np.minimum(high, c.position_max)
-    return ranges
+    return ranges | dict(fixed_at(problem.found))
 
 
 def fixed_at(position: Positions) -> Ranges:
@@ -93,8 +94,8 @@ def _with_whole_positions(
 
 
 def _nearest(problem: Problem, loose: Point, lean: float = 0.0) -> Positions:
-    paths = {}
-    for control in problem.controls:
+    paths = dict(problem.found)
+    for control in (control for control in problem.controls if not control.automatic):
         options = np.arange(control.position_min, control.position_max + 1)
         wanted = loose.position[control.name][:, None] + lean * (control.type == "tap")
         paths[control.name] = best_path(problem, control, options, (wanted - options) ** 2)

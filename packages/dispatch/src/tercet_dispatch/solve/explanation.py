@@ -102,6 +102,8 @@ def _suspects(problem: Problem, in_conflict: list[int]) -> list[int]:
 
 def _is_impossible(problem: Problem) -> bool:
     """Whether even the relaxation, which is convex and holds every real schedule, has none."""
+    if not problem.suits_distflow:
+        return False
     m = build(problem, reach(problem), form="relaxed")
     add_limits(m, problem.limits)
     return is_infeasible(m)

@@ -5,8 +5,10 @@ It finds the optimum of a convex program, and a local optimum of one whose cones
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.model.algebra import Expression, lift
@@ -36,7 +38,14 @@ class Optimum:
     bound: float  # no point does better. It is far below the optimum if the problem is not convex here.
 
 
-def minimise(program: Program, goal: Expression) -> Optimum | None:
+class Bend(NamedTuple):
+    """Adds ½·(x − centre)ᵀ·matrix·(x − centre) to an objective."""
+
+    matrix: sparse.coo_array
+    centre: Series
+
+
+def minimise(program: Program, goal: Expression, bend: Bend | None = None) -> Optimum | None:
     """None if the method reaches no point that meets the rows.
 
     Multipliers grow only as fast as the Newton matrix's shift lets them. Where they must be large, the search
@@ -46,7 +55,7 @@ def minimise(program: Program, goal: Expression) -> Optimum | None:
     if (form := standard_form(program)) is None:
         return None
     for shifts, gentleness in product((SHIFTS, FINER_SHIFTS), (1, GENTLER)):
-        search = _Search(form, goal, gentleness, shifts)
+        search = _Search(form, goal, gentleness, shifts, bend)
         with np.errstate(all="ignore"):
             optimum = _converge(search)
         if optimum or not abs(search.residual).max() < NEARLY_FEASIBLE:
@@ -93,12 +102,19 @@ class _Search:
     """x is the point and y holds the rows' multipliers. Each bound is s away, and has the multiplier z."""
 
     def __init__(
-        self, form: StandardForm, goal: Expression, gentleness: float = 1, shifts: tuple[float, ...] = SHIFTS
+        self,
+        form: StandardForm,
+        goal: Expression,
+        gentleness: float = 1,
+        shifts: tuple[float, ...] = SHIFTS,
+        bend: Bend | None = None,
     ) -> None:
-        self.form, self.newton, self.free = form, Newton(form, shifts), len(form.low)
+        self.form, self.free = form, len(form.low)
         slope = np.bincount(form.place[goal.variable], goal.coefficient, len(form.size)) * form.size
         self.scale = gentleness * _usual(abs(slope[: self.free]))  # of the objective
         self.slope, self.offset = slope / self.scale, float(goal.constant) / self.scale
+        self.bend = _scaled(bend, form, self.scale) if bend else None
+        self.newton = Newton(form, shifts, self.bend.matrix if self.bend else None)
         self.extent = max(abs(self.slope[: self.free]).sum(), 1)
         lower, upper = np.flatnonzero(np.isfinite(form.low)), np.flatnonzero(np.isfinite(form.high))
         self.at, self.side = np.append(lower, upper), np.append(np.ones(len(lower)), -np.ones(len(upper)))
@@ -106,12 +122,16 @@ class _Search:
         margin = INSIDE * np.minimum(form.high - form.low, 1)
         self.x[: self.free] = self.x[: self.free].clip(form.low + margin, form.high - margin)
         self.s = self.side * (self.x[self.at] - np.append(form.low[lower], form.high[upper]))
-        self.z = self.extent / len(self.s) / self.s
+        self.z = self.extent / max(len(self.s), 1) / self.s
 
     def measure(self) -> None:
         self.value = float(self.slope @ self.x) + self.offset
         self.residual, pulls = self.newton.linearise(self.x, self.y)
         self.downhill = -self.slope[: self.free] - pulls
+        if self.bend:
+            rising = self.bend.matrix @ (away := self.x - self.bend.centre)
+            self.value += float(rising @ away) / 2
+            self.downhill -= rising[: self.free]
         self.gap = float(self.s @ self.z)
         self.imbalance = float(abs(self.downhill + self._by_variable(self.side * self.z)).sum())
         self.lagrangian = float(self.value + self.y @ self.residual - self.gap)
@@ -163,6 +183,13 @@ class _Search:
         return np.bincount(self.at, by_bound, self.free).astype(float, copy=False)
 
 
+def _scaled(bend: Bend, form: StandardForm, scale: float) -> Bend:
+    row, column, centre = form.place[bend.matrix.row], form.place[bend.matrix.col], np.zeros(len(form.size))
+    centre[form.place[: len(bend.centre)]] = bend.centre
+    values = bend.matrix.data * form.size[row] * form.size[column] / scale
+    return Bend(sparse.coo_array((values, (row, column)), (len(centre),) * 2), centre / form.size)
+
+
 def _usual(slopes: Series) -> float:
     """Between the steepest and the median, so that slight costs are not lost in the Newton matrix's shift."""
     some = slopes[slopes > 0]
@@ -171,4 +198,4 @@ def _usual(slopes: Series) -> float:
 
 def _longest(values: Series, change: Series) -> float:
     """The largest share of the change, up to all of it, that takes no value below zero."""
-    return 1 / max(1.0, float((-change / values).max()))
+    return 1 / max(1.0, float((-change / values).max(initial=0)))

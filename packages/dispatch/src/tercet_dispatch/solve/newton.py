@@ -19,7 +19,10 @@ ACCURATE = 1e-2
 class Newton:
     """Call `linearise`, then `factorise`, then `solve`."""
 
-    def __init__(self, form: StandardForm, shifts: tuple[float, ...]) -> None:
+    def __init__(
+        self, form: StandardForm, shifts: tuple[float, ...], bend: sparse.coo_array | None = None
+    ) -> None:
+        """`bend` is the objective's own curvature."""
         self._form, self._shifts, free = form, shifts, len(form.low)
         self._transposed = sparse.csr_array(form.matrix[:, :free].T)
         linear, diagonal = self._transposed.tocoo(), np.arange(free + len(form.right))
@@ -39,7 +42,12 @@ class Newton:
             np.concatenate([linear.row, diagonal, above]),
             np.concatenate([free + linear.col, diagonal, across]),
         )
-        self._upper = sparse.csc_matrix((np.pad(linear.data, (0, len(diagonal) + len(above))), places))
+        values, self._bend = np.pad(linear.data, (0, len(diagonal) + len(above))), np.zeros(free)
+        if bend is not None:
+            kept, self._bend = (bend.row < bend.col) & (bend.col < free), bend.diagonal()[:free]
+            values = np.append(values, bend.data[kept])
+            places = np.append(places[0], bend.row[kept]), np.append(places[1], bend.col[kept])
+        self._upper = sparse.csc_matrix((values, places))
         self._lower = self._upper.T  # they share their data
         self._diagonal = self._upper.indptr[1:].astype(np.intp) - 1
         keys = np.repeat(diagonal, np.diff(self._upper.indptr)) * len(diagonal) + self._upper.indices
@@ -76,7 +84,7 @@ class Newton:
             np.multiply(bend, weight, out=row)
         np.add(self._constant, self._scatter @ self._entries.ravel(), out=upper.data)
         diagonal = upper.data[self._diagonal]
-        diagonal[: len(curvature)] += curvature
+        diagonal[: len(curvature)] += curvature + self._bend
         for shift in self._shifts:
             upper.data[self._diagonal] = shifted = diagonal + shift * self._signs
             self._factors.update(upper, upper=True)

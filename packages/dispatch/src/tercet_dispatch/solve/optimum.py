@@ -12,9 +12,10 @@ from tercet_dispatch.model.assembly import Switches, running
 from tercet_dispatch.model.distflow import Ranges
 from tercet_dispatch.model.objectives import best, has_ties, worth_of_kwh
 from tercet_dispatch.model.standalone import SOLVED
+from tercet_dispatch.model.stretching import least_stretch
 from tercet_dispatch.solve.continuous import Point, least_of, optimise
 from tercet_dispatch.solve.discrete import fixed_at, reach, whole_points
-from tercet_dispatch.solve.elastic import Stretched, least_stretch, stretch
+from tercet_dispatch.solve.elastic import Stretched, stretch
 from tercet_dispatch.solve.explanation import Explanation, explain
 from tercet_dispatch.solve.script import run_script, script
 from tercet_dispatch.solve.setpoints import carry_out
@@ -30,6 +31,10 @@ GIVES_WAY = 5e-4  # how much of its optimum an objective leaves to those of lowe
 WORTHLESS, LEAST_WASTE_PRICE = 1e-5, 1e-2  # of what a kWh is usually worth
 CALMING_ROUNDS = 4
 OUTWEIGHS = 1.5  # times what waste would earn at the substation, since it earns more further out
+TRY_INSTEAD = (
+    "Loosen the tightest limit a little, replace any rating far beyond what the feeder can carry, "
+    "or plan a shorter window."
+)
 
 
 @dataclass(frozen=True)
@@ -40,14 +45,17 @@ class Solution:
     decided: Switches
     waste_price: Series | None = None
     by_ipopt: bool = False  # running model.py, where Tercet's own method found nothing
+    by_owner: Operation | None = None  # in the engine that owns the network
 
     @property
-    def source(self) -> str:
-        """Of model.py."""
+    def source(self) -> str | None:
+        """Of model.py. Only DistFlow is one program."""
+        if not self.solved.suits_distflow:
+            return None
         return script(self.solved, self.schedule.position, self.decided, self.waste_price)
 
 
-def solve(problem: Problem) -> Solution | Explanation:
+def optimum(problem: Problem) -> Solution | Explanation:
     """Find the best schedule that an AC power flow confirms, for each priority in turn."""
     ranks, bound, ceilings = list(problem.spec.priorities), None, problem.ceilings
     if any(d.is_last_resort for d in problem.available) and not ranks[0].keys() & {"cost", "shedding"}:
@@ -98,7 +106,6 @@ def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
         return explanation
     if nearest and (solution := _around(nearest)):
         return solution
-    logger.info("No limit is in the way. Solving model.py with Ipopt, which is slower.")
     return _by_ipopt(
         problem, *((nearest.operation.schedule.position, nearest.decided) if nearest else (None, {}))
     )
@@ -177,6 +184,8 @@ def _around(nearest: Stretched) -> Solution | None:
 
 
 def _relaxed_bound(problem: Problem) -> float | None:
+    if not problem.suits_distflow:
+        return None
     if relaxed := optimise(problem, partial(best, break_ties=False), reach(problem), form="relaxed"):
         return relaxed.bound
     if problem.movable:
@@ -189,6 +198,9 @@ def _relaxed_bound(problem: Problem) -> float | None:
 
 
 def _by_ipopt(problem: Problem, position: Positions | None, decided: Switches) -> Solution:
+    if not problem.suits_distflow:
+        raise PlanningError(f"the search found neither a schedule nor a limit in the way. {TRY_INSTEAD}")
+    logger.info("Solving model.py with Ipopt, which is slower.")
     for fast in (True, False):
         answer = run_script(script(problem, position, decided), fast=fast)
         on = running(problem, decided)
@@ -197,8 +209,7 @@ def _by_ipopt(problem: Problem, position: Positions | None, decided: Switches) -
             return replace(_solution(operation, _relaxed_bound(problem), decided), by_ipopt=True)
     raise PlanningError(
         f"Ipopt found neither a schedule that passes the check nor a limit in the way ({answer['status']}). "
-        "Loosen the tightest limit a little, replace any rating far beyond what the feeder can carry, "
-        "or plan a shorter window."
+        + TRY_INSTEAD
     )
 
 

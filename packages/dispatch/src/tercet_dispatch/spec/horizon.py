@@ -12,6 +12,7 @@ from tercet_dispatch.clock import DAY, parse_clock, steps_in
 from tercet_dispatch.spec.schema import Spec, Timed
 
 MAX_BUS_STEPS = 1_000_000
+MAX_NODE_STEPS = 2_500_000  # on an unbalanced network, whose nodes are no variables
 WHOLE_DAY = ("00:00", "24:00")
 
 
@@ -113,9 +114,9 @@ def horizon(case: Case, spec: Spec) -> Horizon:
             f"window: {case.name} covers {case.days} days, so say which to plan: "
             '"on day 2" in a request, or "days": [2, 2] in a spec.'
         )
-    if len(steps) * len(case.buses) > MAX_BUS_STEPS:
+    if len(steps) * len(case.buses) > (most := MAX_NODE_STEPS if case.phased else MAX_BUS_STEPS):
         raise ValueError(
-            f"{len(case.buses):,} buses over {len(steps):,} steps is past the limit of {MAX_BUS_STEPS:,} "
+            f"{len(case.buses):,} buses over {len(steps):,} steps is past the limit of {most:,} "
             "for buses × steps. Plan fewer days or a shorter window, or use longer steps."
         )
     return Horizon(case, slice(steps[0], steps[-1] + 1))

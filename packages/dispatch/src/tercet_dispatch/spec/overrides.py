@@ -14,16 +14,19 @@ from tercet_dispatch.case.branches import read_line
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.draft import FORMAT, Settings
 from tercet_dispatch.case.equipment import read_control, read_device
+from tercet_dispatch.case.feeder import by_any_name
 from tercet_dispatch.case.layout import FLAG_COLUMNS, TABLES, column_name
-from tercet_dispatch.case.topology import radial_order, turned
+from tercet_dispatch.case.topology import Place, in_order, turned
 from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.schema import Change, Spec
 
 CASE = "case"
+TO_JOIN = "Close a tie for that time"
 TIMED_SETTINGS = ("voltage_min", "voltage_max")
 SETTINGS = (*TIMED_SETTINGS, "slack_voltage", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh", "currency")
-LINE_COLUMNS = ("r_ohm", "x_ohm", *TABLES["lines"].optional)
+LINE_COLUMNS = ("r_ohm", "x_ohm", *(column for column in TABLES["lines"].optional if column != "name"))
+SWITCH_COLUMNS = ("closed", "max_a")  # all that can be set where an engine holds the impedances
 CONTROL_COLUMNS = ("position_min", "position_max", *TABLES["controls"].optional)
 
 Changes = Sequence[tuple[str, Change]]
@@ -74,7 +77,8 @@ def _changed(case: Case, changes: Changes) -> Case:
             _require_columns(word, change, *_columns_of(unit), is_timed)
             values[unit.name] = values.get(unit.name, {}) | change.values
         if not called and word == CASE:
-            _require_columns(word, change, SETTINGS, TIMED_SETTINGS, is_timed)
+            known = [key for key in SETTINGS if not (case.owner and key == "slack_voltage")]
+            _require_columns(word, change, known, TIMED_SETTINGS, is_timed)
             settings |= change.values
         elif not called:
             lines.append((word, change))
@@ -121,9 +125,15 @@ def _row(word: str, cells: Mapping[str, Any]) -> Row:
 def _unit(case: Case, unit: Device | Control, values: dict[str, Any]) -> Device | Control:
     if isinstance(unit, Control):
         step = {"step_percent": 100 * unit.step} if unit.type == "tap" else {"step_kvar": unit.step}
-        return read_control(_row(unit.name, vars(unit) | step | values), unit.bus)
+        planned = {"automatic": False} if "max_operations" in values else {}
+        row = _row(unit.name, vars(unit) | step | planned | values)
+        if case.owner and values.keys() & step.keys():
+            raise row.error(f"its step is that of the {case.owner.engine} network. Change it there.")
+        if (control := read_control(row, unit.bus)).automatic and not case.owner:
+            raise row.error("automatic is for a control that an OpenDSS or pandapower network runs itself.")
+        return control
     row = _row(unit.name, unit.model_dump(exclude_unset=True) | {"controllable": unit.controllable} | values)
-    if (bus := row.name("bus")) not in case.bus_index:
+    if not case.buses_called(bus := row.name("bus")):
         raise row.error(f"unknown bus {bus!r}. {suggest(bus, case.buses)}")
     device = read_device(row, bus, column_name(row.name("profile")) if row.has("profile") else None)
     if device.column not in (None, *case.profiles):
@@ -145,31 +155,40 @@ def _settings(case: Case, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _switched(case: Case, changes: Changes) -> Case:
-    """Closed lines are put in order afresh, since power may now flow the other way along some."""
     lines = {
-        frozenset((k.from_bus, k.to_bus)): (k, k in case.open_lines) for k in (*case.open_lines, *case.lines)
+        k.label or k.ends: (k, is_open)
+        for is_open in (True, False)
+        for k in (case.open_lines if is_open else case.lines)
     }
-    by_name = {f"{a}-{b}": (a, b) for ends in lines if len(ends) == 2 for a, b in ((*ends,), (*ends,)[::-1])}
+    by_name = by_any_name([line for line, _ in lines.values()])
     for word, change in changes:
-        if word not in by_name:
+        if (named := by_name.get(word.lower() if case.phased else word)) is None:
             known = [CASE, *(unit.name for unit in case.units), *(line.name for line, _ in lines.values())]
             raise InputError(
                 f"set: {case.name} has no device, line or control {word!r:.40}. {suggest(word, known)}"
             )
-        _require_columns(word, change, LINE_COLUMNS, LINE_COLUMNS, is_timed=False)
-        line, is_open = lines.pop(ends := frozenset(by_name[word]))
-        line = line if line.name == word else turned(line, case.kv)
+        columns = SWITCH_COLUMNS if case.owner else LINE_COLUMNS
+        _require_columns(word, change, columns, columns, is_timed=False)
+        line, is_open = lines.pop(key := named.label or named.ends)
+        line = line if line.label or line.name == word else turned(line, case.kv)
         row = _row(word, vars(line) | {"tap_ratio": line.ratio, "closed": not is_open} | change.values)
-        kv = {bus: case.kv(bus) for bus in ends}
-        lines[ends] = read_line(row, line.from_bus, line.to_bus, kv), not row.is_set("closed")
+        given = read_line(row, line.from_bus, line.to_bus, {bus: case.kv(bus) for bus in line.ends})
+        lines[key] = replace(given, label=line.label), not row.is_set("closed")
     place = _row(", ".join(dict.fromkeys(word for word, _ in changes)), {})
-    closed = radial_order(
-        [(place, line) for line, is_open in lines.values() if not is_open],
-        dict.fromkeys(case.buses, place),
-        *case.sources,
-        kv=case.kv,
-        to_open="open one of these lines for that time",
-        to_join="Close a tie for that time",
+    closed = [line for line, is_open in lines.values() if not is_open]
+    return with_lines(case, closed, [line for line, is_open in lines.values() if is_open], place)
+
+
+def with_lines(case: Case, lines: Sequence[Line], open_lines: Sequence[Line], place: Place) -> Case:
+    """Closed lines are put in order afresh, since power may now flow the other way along some."""
+    if case.phased:
+        case = replace(case, lines=tuple(lines), open_lines=tuple(open_lines))
+        if dark := case.circuit.unsupplied():
+            raise place.error(f"this leaves {len(dark)} nodes without supply, such as {dark[0]}. {TO_JOIN}.")
+        return case
+    buses = dict.fromkeys(case.buses, place)
+    closed, loops = in_order(
+        [(place, line) for line in lines], buses, *case.sources, kv=case.kv, to_join=TO_JOIN
     )
     for tap in case.controls_called("tap"):
         before, after = (_feeding(some, tap.bus) for some in (case.lines, closed))
@@ -177,7 +196,7 @@ def _switched(case: Case, changes: Changes) -> Case:
             raise place.error(
                 f"this changes or turns the line on which {tap.name} stands, which cannot be planned."
             )
-    return replace(case, lines=closed, open_lines=tuple(line for line, is_open in lines.values() if is_open))
+    return replace(case, lines=closed, loops=loops, open_lines=tuple(open_lines))
 
 
 def _feeding(lines: Sequence[Line], bus: str) -> list[tuple[str, float]]:

@@ -52,7 +52,7 @@ def _check_forecasts(problem: Problem) -> None:
     for number, change in enumerate(spec.adjust):
         problem.require_steps(change, f"adjust[{number}]")
         if change.bus is not None:
-            _bus(case, change.bus, f"adjust[{number}].bus")
+            _buses(case, change.bus, f"adjust[{number}].bus")
 
 
 def _check_island(problem: Problem) -> None:
@@ -66,14 +66,30 @@ def _check_island(problem: Problem) -> None:
             f"island.formed_by: {island.formed_by!r:.40} is no available generator or battery. "
             + suggest(island.formed_by, formers)
         )
+    if case.owner or not problem.suits_distflow:
+        raise ValueError(
+            "island: needs a balanced radial feeder in Tercet's own tables, with loads of constant power. "
+            "`tercet dispatch import` makes those of a pandapower network."
+        )
     if len(case.sources) > 1:
         raise ValueError(f"island: {case.name} has several sources, and an island needs a feeder with one.")
 
 
-def _bus(case: Case, bus: str, place: str) -> str:
-    if bus not in case.bus_index:
-        raise ValueError(f"{place}: unknown bus {bus!r} in {case.name}. {suggest(bus, case.buses)}")
-    return bus
+def _buses(case: Case, word: str, place: str) -> tuple[str, ...]:
+    if not (buses := case.buses_called(word)):
+        known = case.phased.phases if case.phased else case.buses
+        raise ValueError(f"{place}: unknown bus {word!r} in {case.name}. {suggest(word, known)}")
+    return buses
+
+
+def _three_phase_buses(problem: Problem, rule: Rule, place: str) -> tuple[str, ...]:
+    if not (buses := problem.places(rule.quantity)):
+        raise ValueError(
+            f"{place}: {problem.case.name} is taken to be balanced, so it has no {rule.quantity}."
+        )
+    for word in (word for word in rule.subjects if word.lower() not in buses):
+        raise ValueError(f"{place}: {word!r:.40} is no bus with three phases. {suggest(word, buses)}")
+    return tuple(dict.fromkeys(map(str.lower, rule.subjects)) or buses)
 
 
 def _devices(case: Case, word: str, place: str) -> tuple[Device, ...]:
@@ -95,11 +111,13 @@ def _controls(case: Case, spec: Spec, unavailable: frozenset[str]) -> tuple[Cont
                 f"max_operations: {case.name} has no tap or capacitor {word!r}. {suggest(word, controls)}"
             )
         for control in (controls[each.name] for each in called):
-            if control.max_operations is None or most < control.max_operations:
-                controls[control.name] = replace(control, max_operations=most)
+            if control.automatic or control.max_operations is None or most < control.max_operations:
+                controls[control.name] = replace(control, max_operations=most, automatic=False)
     for control in (controls[name] for name in unavailable & controls.keys()):
         held = control.position_init if control.type == "tap" else 0
-        controls[control.name] = replace(control, position_min=held, position_max=held, position_init=held)
+        controls[control.name] = replace(
+            control, position_min=held, position_max=held, position_init=held, automatic=False
+        )
     return tuple(controls.values())
 
 
@@ -136,17 +154,21 @@ def limits_of(problem: Problem, rule: Rule, place: str = "rule") -> Iterator[Lim
 def _subjects(problem: Problem, rule: Rule, place: str) -> tuple[str, ...]:
     case = problem.case
     match QUANTITIES[rule.quantity].of:
+        case "bus" if rule.quantity == "unbalance":
+            return _three_phase_buses(problem, rule, place)
         case "bus":
-            return tuple({_bus(case, bus, place): None for bus in rule.subjects}) or case.buses
+            return (
+                tuple({bus: None for word in rule.subjects for bus in _buses(case, word, place)})
+                or case.buses
+            )
         case "line":
-            if unknown := [
-                word for word in rule.subjects if problem.line_names.get(word) not in problem.lines
-            ]:
+            words = [word.lower() if case.phased else word for word in rule.subjects]
+            if unknown := [word for word in words if problem.line_names.get(word) not in problem.line_index]:
                 raise ValueError(
                     f"{place}: {case.name} has no closed line {unknown[0]!r}. "
                     + suggest(unknown[0], problem.lines)
                 )
-            return tuple({problem.line_names[word]: None for word in rule.subjects}) or problem.lines
+            return tuple({problem.line_names[word]: None for word in words}) or problem.lines
         case "device":
             found = (d for word in rule.subjects or [None] for d in _owners(case, rule.quantity, word, place))
             # A rule on a type passes over units that are out; a rule on one unit by name does not.

@@ -1,7 +1,7 @@
 """A spec posed on a case: the steps to plan, the forecasts for them, and every limit that must hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tercet_dispatch.arrays import Flags, Indices, Phasors, Positions, Series
-from tercet_dispatch.case import Control
+from tercet_dispatch.case import Control, Line
+from tercet_dispatch.case.feeder import by_any_name
 from tercet_dispatch.devices.device import Device, Values
 from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.limit import Limit
 from tercet_dispatch.spec.objectives import Weights
 from tercet_dispatch.spec.overrides import Period
+from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.spec.schema import Spec
 
 
@@ -54,6 +56,7 @@ class Problem(Horizon):
     controls: tuple[Control, ...]  # as the spec narrows them
     limits: tuple[Limit, ...] = ()
     ceilings: tuple[tuple[Weights, float], ...] = ()  # what objectives of a higher priority have reached
+    found: Positions = field(default_factory=dict)  # where their own controllers put the automatic controls
 
     @cached_property
     def available(self) -> tuple[Device, ...]:
@@ -66,7 +69,7 @@ class Problem(Horizon):
     def positions(self, given: Positions | None = None) -> Positions:
         """For every control. One that is not given stays where it starts."""
         held = {control.name: np.full(self.steps, control.position_init) for control in self.controls}
-        return {**held, **(given or {})}
+        return {**held, **self.found, **(given or {})}
 
     # Forecasts
 
@@ -94,21 +97,49 @@ class Problem(Horizon):
     def loads(self) -> list[tuple[Phasors, Series]]:
         """Nominal kVA by bus, and the share of it that is drawn in each step."""
         loads = [(kva, self.profile("load", column)) for column, kva in self.case.load_kva_by_profile.items()]
-        factors: dict[str, Series] = {}
-        added = []
-        for change in self.spec.adjust:
-            if change.bus is not None:
-                factors.setdefault(change.bus, np.ones(self.steps))[self.during(change)] *= change.factor
-                added.append(
-                    (
-                        self._at(change.bus) * complex(change.add_kw, change.add_kvar),
-                        1.0 * self.during(change),
-                    )
-                )
+        added = [(self._at(bus) / self._at(bus).sum(), kva) for bus, kva in self.added_loads]
+        parts = [(at * way, part) for at, kva in added for way, part in ((1, kva.real), (1j, kva.imag))]
         more = [
-            (kva * self._at(bus), share * (by - 1)) for bus, by in factors.items() for kva, share in loads
+            (kva * self._at(bus), share * (by - 1))
+            for bus, by in self.load_factors.items()
+            for kva, share in loads
         ]
-        return loads + [(kva, share) for kva, share in (*more, *added) if kva.any() and share.any()]
+        return loads + [(kva, share) for kva, share in (*more, *parts) if kva.any() and share.any()]
+
+    @cached_property
+    def load_factors(self) -> dict[str, Series]:
+        """On the load of each bus that the spec adjusts."""
+        factors: dict[str, Series] = {}
+        for change in self.spec.adjust:
+            for bus in self.case.buses_called(change.bus) if change.bus is not None else ():
+                factors.setdefault(bus, np.ones(self.steps))[self.during(change)] *= change.factor
+        return factors
+
+    @cached_property
+    def added_loads(self) -> list[tuple[str, Phasors]]:
+        """A bus, and the kVA that the spec adds there."""
+        return [
+            (change.bus, complex(change.add_kw, change.add_kvar) * self.during(change))
+            for change in self.spec.adjust
+            if change.bus is not None and (change.add_kw or change.add_kvar)
+        ]
+
+    @cached_property
+    def port_kva(self) -> Phasors:
+        """What each of the circuit's loads draws at its nominal voltage, by step."""
+        circuit = self.case.circuit
+        shares = {column: self.profile("load", column) for column in {*circuit.load_profiles}}
+        kva = circuit.load_kva[:, None] * np.array([shares[c] for c in circuit.load_profiles]).reshape(
+            -1, self.steps
+        )
+        for bus, factor in self.load_factors.items():
+            kva[circuit.loads.first == circuit.places[bus]] *= factor
+        return np.asarray(kva)
+
+    def load_at(self, bus: str) -> Phasors:
+        return np.asarray(
+            self.load_kva[[self.case.bus_index[at] for at in self.case.buses_called(bus)]].sum(axis=0)
+        )
 
     @cached_property
     def load_kva(self) -> Phasors:
@@ -129,19 +160,32 @@ class Problem(Horizon):
     # The network
 
     @cached_property
+    def suits_distflow(self) -> bool:
+        return all(period.case.suits_distflow for period in self.periods)
+
+    def places(self, quantity: str) -> Mapping[str, int]:
+        """The buses or lines that have it, each with its row."""
+        if quantity == "unbalance":
+            return {bus: row for row, bus in enumerate(self.case.phased.triples if self.case.phased else ())}
+        return self.line_index if QUANTITIES[quantity].of == "line" else self.case.bus_index
+
+    @cached_property
     def line_names(self) -> dict[str, str]:
-        """For each line that is ever closed, by its buses in either order: the name that it goes by."""
-        names: dict[str, str] = {}
+        """For each line that is ever closed, by any of its names: the one that it goes by."""
+        first: dict[object, Line] = {}
         for lines in (self.case.lines, *(period.case.lines for period in self.periods)):
-            for line in (line for line in lines if line.name not in names):
-                names[line.name] = line.name
-                names.setdefault(f"{line.to_bus}-{line.from_bus}", line.name)
-        return names
+            first |= {key: line for line in lines if (key := line.label or line.ends) not in first}
+        return {word: line.name for word, line in by_any_name([*first.values()]).items()}
 
     @cached_property
     def lines(self) -> tuple[str, ...]:
         ever = {self.line_names[line.name] for period in self.periods for line in period.case.lines}
-        return tuple(name for name in dict.fromkeys(self.line_names.values()) if name in ever)
+        in_order = (
+            self.line_names[k.name]
+            for case in (self.case, *(p.case for p in self.periods))
+            for k in case.lines
+        )
+        return tuple(name for name in dict.fromkeys(in_order) if name in ever)
 
     @cached_property
     def line_index(self) -> dict[str, int]:
@@ -208,4 +252,4 @@ class Problem(Horizon):
         return Ratings(*(table[:-1].real + 0), table[-1])  # type: ignore[call-arg]
 
     def _at(self, bus: str) -> Series:
-        return np.array([float(each == bus) for each in self.case.buses])
+        return 1.0 * np.isin(self.case.buses, self.case.buses_called(bus))

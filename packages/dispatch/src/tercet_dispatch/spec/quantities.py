@@ -45,6 +45,7 @@ class Quantity:
 _SHARE = "a share from 0 to 1"
 QUANTITIES = {
     "voltage": Quantity("voltage", "p.u.", "bus", ("each", "last"), 0, 2, "in p.u., such as 0.95"),
+    "unbalance": Quantity("voltage unbalance", "%", "bus", ("each", "last"), 0, 1, _SHARE, only="max"),
     "current_a": Quantity("current", "A", "line", ("each", "last"), 0),
     "import_kw": Quantity("import", "kW", "feeder", negative="export"),
     "import_kvar": Quantity("reactive import", "kvar", "feeder", negative="export"),

@@ -67,12 +67,14 @@ def _line_ratings(problem: Problem) -> Iterator[Limit]:
         for line in period.case.lines:
             if line.max_a is not None:
                 rated[problem.line_names[line.name], line.max_a][period.steps] = True
+    alike = defaultdict(list)  # thousands of lines in an OpenDSS file share a few ratings
     for (name, max_a), steps in rated.items():
-        rule = Rule(quantity="current_a", of=name, max=max_a)
-        blocks = (Block((name,), np.flatnonzero(steps)),)
-        yield Limit(
-            rule, "rating", f"{rule_words(rule, problem.case)} (its rating)", blocks, "current_a", "max_a"
-        )
+        alike[max_a, steps.tobytes() if problem.case.phased else name].append(name)
+    for (max_a, _), names in alike.items():
+        is_one, blocks = len(names) == 1, (Block(tuple(names), np.flatnonzero(rated[names[0], max_a])),)
+        rule = Rule(quantity="current_a", of=names[0] if is_one else tuple(names), max=max_a)
+        says = f"{rule_words(rule, problem.case)} ({'its' if is_one else 'their'} rating)"
+        yield Limit(rule, "rating", says, blocks, "current_a", "max_a" if is_one else None)
 
 
 def _duties(problem: Problem) -> Iterator[Limit]:

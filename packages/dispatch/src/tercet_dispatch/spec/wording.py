@@ -82,7 +82,9 @@ def assumed(problem: Problem) -> list[str]:
         lines.append(_demand_charge_words(problem.case))
     if problem.movable:
         lines.append("Taps and capacitors take whole positions, within the case's caps on daily operations.")
-    if held := [control.name for control in problem.case.controls if control.is_fixed]:
+    if automatic := [control.name for control in problem.controls if control.automatic]:
+        lines.append(f"These are left to their own controllers: {listed(automatic)}.")
+    if held := [c.name for c in problem.case.controls if c.is_fixed and not c.automatic]:
         lines.append(f"The case holds these where they stand: {listed(held)}.")
     if len(problem.case.sources) > 1:
         lines.append(f"Import is the sum over all {len(problem.case.sources)} sources.")
@@ -252,6 +254,8 @@ def _horizon(problem: Problem) -> str:
 def _subject(rule: Rule, case: Case) -> str:
     quantity, words = QUANTITIES[rule.quantity], rule.subjects
     what = _TAKEN.get((rule.quantity, rule.take)) or _TAKEN.get(rule.take, "{}").format(quantity.noun)
+    if quantity.of == "bus" and words and all(word.lower().startswith("phase ") for word in words):
+        return f"{what} on {listed(words)}"
     if quantity.of in ("bus", "line"):
         places = (
             f"{quantity.of}{('es' if quantity.of == 'bus' else 's') * (len(words) > 1)} {listed(words)}"

@@ -3,7 +3,8 @@
 from tercet_dispatch.verify.baseline import nominal_figures, uncontrolled
 from tercet_dispatch.verify.findings import Check, Finding, check, excess
 from tercet_dispatch.verify.margins import Margin, load_margins
-from tercet_dispatch.verify.operation import Operation, Schedule, replay
+from tercet_dispatch.verify.operation import Operation, Schedule
+from tercet_dispatch.verify.replay import replay, replay_by_owner
 
 __all__ = [
     "Check",
@@ -16,5 +17,6 @@ __all__ = [
     "load_margins",
     "nominal_figures",
     "replay",
+    "replay_by_owner",
     "uncontrolled",
 ]

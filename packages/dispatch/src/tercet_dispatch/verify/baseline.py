@@ -8,28 +8,39 @@ import numpy as np
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.case import Case
 from tercet_dispatch.errors import OverloadError
+from tercet_dispatch.network.flow import solved
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.verify.operation import Operation, Schedule, replay
+from tercet_dispatch.verify.nodal import loading_of, measured
+from tercet_dispatch.verify.operation import Operation, Schedule
 from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
+from tercet_dispatch.verify.replay import replay, replay_by_owner
 
 SHARES_OF_SUPPORT = (1.0, 0.5, 0.25, 0.1)
 
 
 def uncontrolled(problem: Problem) -> Operation:
-    """Every device as if left alone, and on the grid. Raises `OverloadError` where control cannot help."""
-    p_kw = {name: ratings.alone_kva.real for name, ratings in problem.ratings.items()}
-    q_kvar = {name: ratings.alone_kva.imag for name, ratings in problem.ratings.items()}
-    connected = replace(problem, spec=problem.spec.model_copy(update={"island": None}))
-    operation = replace(replay(connected, Schedule(problem.times, p_kw, q_kvar)), problem=problem)
+    """Every device as if left alone, and on the grid. Raises `OverloadError` where control cannot help.
+
+    Its problem has the positions that automatic controls then take.
+    """
+    alone = supporting(problem, 0)
+    if any(control.automatic for control in problem.controls):
+        problem = replay_by_owner(problem, alone).problem
+    connected = (
+        replace(problem, spec=problem.spec.model_copy(update={"island": None}))
+        if problem.spec.island
+        else problem
+    )
+    operation = replace(replay(connected, alone), problem=problem)
     hopeless = operation.flow.collapsed
     for share in SHARES_OF_SUPPORT:
         if hopeless.any():
-            hopeless = hopeless & replay(connected, _support(problem, share)).flow.collapsed
+            hopeless = hopeless & replay(connected, supporting(problem, share)).flow.collapsed
     if not hopeless.any():
         return operation
     step = int(hopeless.argmax())
     when, load_kw = f"at {problem.times[step]}", float(problem.total_load_kw[step])
-    forecast_kw = sum(forecast[step] for forecast in p_kw.values())
+    forecast_kw = sum(forecast[step] for forecast in alone.p_kw.values())
     if forecast_kw > 2 * load_kw:
         kind = "PV and wind" if problem.case.has_wind else "PV"
         raise OverloadError(
@@ -39,7 +50,7 @@ def uncontrolled(problem: Problem) -> Operation:
     raise OverloadError(_too_heavy(problem.case, when, load_kw))
 
 
-def _support(problem: Problem, share: float) -> Schedule:
+def supporting(problem: Problem, share: float) -> Schedule:
     """Every device, tap and capacitor at this share of the most that it can do to hold the voltage up."""
     ratings = problem.ratings.items()
     p_kw: dict[str, Series] = {
@@ -51,13 +62,19 @@ def _support(problem: Problem, share: float) -> Schedule:
     position = {
         c.name: np.full(problem.steps, round(share * (c.position_max if c.step > 0 else c.position_min)))
         for c in problem.controls
+        if share and not c.automatic
     }
     return Schedule(problem.times, p_kw, q_kvar, position)
 
 
 def nominal_flow(case: Case) -> PowerFlow:
-    """One step at nominal load, with every device off and every control where it starts."""
-    flow = power_flow(case, np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None])
+    """One step at nominal load, with every control where it starts. Only units that hold a voltage are on."""
+    if case.suits_distflow:
+        flow = power_flow(case, np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None])
+    else:
+        holding = [(d.name, d.bus, np.array([d.p_max_kw + 0j])) for d in case.devices if d.holds_voltage]
+        position = {control.name: np.array([1.0 * control.position_init]) for control in case.controls}
+        flow = measured(case, solved(loading_of(case, case.circuit.load_kva[:, None], holding, position)))
     if flow.collapsed.any():
         words = _too_heavy(case, "at its nominal value", float(case.load_kw.sum()))
         if case.devices:

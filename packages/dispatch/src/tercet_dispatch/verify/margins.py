@@ -6,7 +6,8 @@ from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.spec.quantities import UNITS
 from tercet_dispatch.verify.findings import excess
-from tercet_dispatch.verify.operation import Operation, replay
+from tercet_dispatch.verify.operation import Operation
+from tercet_dispatch.verify.replay import replay
 
 FURTHEST = 500  # in thousandths of the load
 

@@ -1,7 +1,8 @@
 """What happens on the feeder when a schedule is carried out. Every reported figure comes from here."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from tercet_dispatch.case import Control
 from tercet_dispatch.spec import Objective, Problem, Weights
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
-from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
+from tercet_dispatch.verify.powerflow import PowerFlow
 
 UNSEEN_KW = 0.01
 
@@ -32,11 +33,13 @@ class Operation:
     problem: Problem
     schedule: Schedule
     flow: PowerFlow
+    under: Callable[[Corner], "Operation"]  # the same schedule, if the forecasts turn out otherwise
+    engine: str | None = None  # that solved the flow, if it is not ours
 
     @cached_property
     def corners(self) -> list["Operation"]:
         """The same schedule, under each of the problem's forecasts."""
-        return [self, *(replay(self.problem, self.schedule, corner) for corner in self.problem.corners[1:])]
+        return [self, *map(self.under, self.problem.corners[1:])]
 
     @cached_property
     def devices(self) -> dict[str, dict[str, Series]]:
@@ -52,11 +55,11 @@ class Operation:
     def series(self) -> dict[str, dict[str, Series]]:
         """Each quantity, by bus, line or device."""
         series: dict[str, dict[str, Series]] = defaultdict(dict)
-        places = {"bus": self.problem.case.buses, "line": self.problem.lines}
         for name, quantity in QUANTITIES.items():
             if quantity.of != "device":
                 table = np.atleast_2d(getattr(self.flow if quantity.is_of_network else self, name))
-                series[name] = dict(zip(places.get(quantity.of, [SUBSTATION]), table, strict=True))
+                places = self.problem.places(name) if quantity.of in ("bus", "line") else [SUBSTATION]
+                series[name] = dict(zip(places, table, strict=True))
         for device, measured in self.devices.items():
             for name, values in measured.items():
                 series[name][device] = values
@@ -90,8 +93,11 @@ class Operation:
     @cached_property
     def capacitor_kvar(self) -> dict[str, Series]:
         """What each bank injects at the voltage that it meets."""
+        voltage, case = self.series["voltage"], self.problem.case
         return {
-            bank.name: bank.step * self.schedule.position[bank.name] * self.series["voltage"][bank.bus] ** 2
+            bank.name: bank.step
+            * self.schedule.position[bank.name]
+            * np.mean([voltage[at] ** 2 for at in case.buses_called(bank.bus)], axis=0)
             for bank in self.problem.controls
             if bank.type == "capacitor"
         }
@@ -141,33 +147,3 @@ class Operation:
     @property
     def objective(self) -> float:
         return self.value(self.problem.spec.weights)
-
-
-def replay(problem: Problem, schedule: Schedule, corner: Corner | None = None) -> Operation:
-    """Steps that collapse hold NaN, which fails the check. A control with no positions stays where it is."""
-    case, corner = problem.case, corner or Corner()
-    demand_kva, schedule = (
-        problem.load_kva * corner.load,
-        replace(schedule, position=problem.positions(schedule.position)),
-    )
-    for device in case.devices:
-        injected = corner.of(device) * schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]
-        demand_kva[case.bus_index[device.bus]] -= injected
-    rows = {
-        "voltage": len(case.buses),
-        "current_a": len(problem.lines),
-        "least_current_a": len(problem.lines),
-    }
-    whole = {
-        f.name: np.zeros((rows[f.name], problem.steps) if f.name in rows else problem.steps)
-        for f in fields(PowerFlow)
-    }
-    for steps, standing in problem.periods:
-        island = problem.spec.island if problem.islanded[steps[0]] else None
-        formed = (case.devices_called(island.formed_by)[0].bus, island.voltage) if island else None
-        position = {name: np.asarray(path)[steps] for name, path in schedule.position.items()}
-        flow = power_flow(standing, demand_kva[:, steps], position, formed)
-        closed = np.array([[problem.line_index[problem.line_names[line.name]]] for line in standing.lines])
-        for name, table in whole.items():
-            table[(closed, steps) if name.endswith("current_a") else (..., steps)] = getattr(flow, name)
-    return Operation(problem, schedule, PowerFlow(**whole))

@@ -28,6 +28,7 @@ class PowerFlow:
     import_kw: Series  # from all sources together
     import_kvar: Series
     loss_kw: Series
+    unbalance: Series  # by bus with three phases: none on a balanced network
 
     @property
     def collapsed(self) -> NDArray[np.bool_]:
@@ -87,6 +88,7 @@ def power_flow(
             import_kw=np.real(imported_kva),
             import_kvar=np.imag(imported_kva),
             loss_kw=3 * watts.sum(axis=0) / 1000,
+            unbalance=np.empty((0, demand_kva.shape[1])),
         )
 
 

@@ -55,7 +55,7 @@ def read_matpower(path: Path) -> Draft:
     generators = _add_sources(case, buses, rows["gen"])
     for row in rows["branch"]:
         _add_branch(case, buses, row, base_mva.item())
-    draft = case.draft(path.stem, to_open="set status to 0 on one of these branches")
+    draft = case.draft(path.stem)
     for index, row in generators.items():
         cost_per_kwh = _cost_per_kwh(case, fields.get("gencost"), index)
         _add_device(case, row, f"gen{index + 1}", buses[row.name("bus")], cost_per_kwh)

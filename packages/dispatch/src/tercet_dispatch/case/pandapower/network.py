@@ -74,7 +74,7 @@ def _draft(net: Frames) -> Draft:
     day = OwnDay(net)
     injections.add_injections(case, net, day)
     day.add_to(case)
-    draft = case.draft(net.name, to_open="open a switch or a line on this path", origin="pandapower")
+    draft = case.draft(net.name, origin="pandapower")
     return case.finished(draft)
 
 
