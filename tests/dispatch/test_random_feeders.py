@@ -14,7 +14,7 @@ from tercet_dispatch.agents.examples import load_examples
 from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.case import Case, Control, Line
 from tercet_dispatch.case.feeder import Load
-from tercet_dispatch.case.topology import radial_order, turned
+from tercet_dispatch.case.topology import in_order, turned
 from tercet_dispatch.devices import KINDS
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, solve
@@ -107,7 +107,7 @@ def random_case(seed):
         buses=tuple(kv),
         load_kw=load_kw,
         load_kvar=0.4 * load_kw,
-        lines=radial_order(as_saved, kv, *sources, kv=kv.get, to_open="", to_join=""),
+        lines=in_order(as_saved, kv, *sources, kv=kv.get, to_join="")[0],
         devices=tuple(random_devices(draw, kv)),
         starts=tuple(range(0, STEPS * 360, 360)),
         step_minutes=360,

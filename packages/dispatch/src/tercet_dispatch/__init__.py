@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tercet_dispatch.request import Reading, RefusalError
     from tercet_dispatch.result import Result
     from tercet_dispatch.spec import Rule, Spec
+    from tercet_dispatch.switching import Switching, switch
 
 __all__ = [
     "BenchConfig",
@@ -23,12 +24,14 @@ __all__ = [
     "Result",
     "Rule",
     "Spec",
+    "Switching",
     "compare",
     "import_case",
     "load_case",
     "read",
     "replan",
     "run",
+    "switch",
     "to_pandapower",
 ]
 
@@ -41,6 +44,7 @@ _HOMES = {
     "request": ("Reading", "RefusalError"),
     "result": ("Result",),
     "spec": ("Rule", "Spec"),
+    "switching": ("Switching", "switch"),
 }
 
 

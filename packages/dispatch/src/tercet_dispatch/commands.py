@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tercet_core import InputError, RunFolder
 from tercet_core.commands.parsers import Commands, add_command, add_group
 from tercet_core.config import add_flags, config_from
+from tercet_core.terminal import without_controls
 from tercet_dispatch.config import BenchConfig, DispatchConfig, ReadConfig
 from tercet_dispatch.errors import OverloadError
 
@@ -69,6 +70,18 @@ def register(commands: Commands) -> None:
     parser = add_command(group, "check", summary, _check, "CASE [--json]")
     parser.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    summary = "choose the open points: for least loss, or to restore most load after a fault"
+    parser = add_command(group, "switch", summary, _switch, "CASE [--fault LINE ...] [options]")
+    parser.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
+    parser.add_argument(
+        "--fault", nargs="+", action="extend", default=[], metavar="LINE", help="lines that are out"
+    )
+    parser.add_argument(
+        "--load", type=float, default=1.0, metavar="SHARE", help="of nominal load (default: 1)"
+    )
+    lowest = "the lowest voltage allowed (default: the case's, or today's lowest if that is less)"
+    parser.add_argument("--voltage-min", type=float, metavar="PU", help=lowest)
 
     summary = "turn a MATPOWER, pandapower or Excel file into a case"
     parser = add_command(group, "import", summary, _import, "FILE --out DIR")
@@ -151,6 +164,16 @@ def _check(arguments: argparse.Namespace) -> int:
     figures = _figures(load_case(arguments.case))
     print(json.dumps(figures, indent=2) if arguments.json else _FIGURES.format_map(figures))
     return 0
+
+
+def _switch(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.switching import switch
+
+    found = switch(
+        arguments.case, faults=arguments.fault, load=arguments.load, voltage_min=arguments.voltage_min
+    )
+    print(without_controls(str(found)))
+    return NO_SCHEDULE if found.after.breach else 0
 
 
 def _import(arguments: argparse.Namespace) -> int:

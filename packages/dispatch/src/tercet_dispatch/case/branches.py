@@ -24,6 +24,7 @@ def read_line(row: Row, from_bus: str, to_bus: str, bus_kv: Mapping[str, float])
         b_us=row.optional("b_us") or 0.0,
         g_us=row.optional("g_us", at_least=0) or 0.0,
         ratio=row.optional("tap_ratio", 0.5, 2) or 1.0,
+        switchable=row.is_set("switchable"),
         shift_deg=row.optional("shift_deg", -360, 360) or 0.0,
     )
 
@@ -59,5 +60,6 @@ def read_transformer(row: Row, hv_bus: str, lv_bus: str, bus_kv: Mapping[str, fl
         b_us=microsiemens.imag,
         g_us=microsiemens.real,
         ratio=tap * (hv_kv / bus_kv[hv_bus]) / (lv_kv / bus_kv[lv_bus]),
+        switchable=row.has("switchable") and row.is_set("switchable"),
         shift_deg=row.optional("shift_deg", -360, 360) or 0.0,
     )

@@ -41,6 +41,7 @@ class Line:
     ratio: float = 1.0  # p.u. voltage at `from_bus` over that at `to_bus`, with no current
     shift_deg: float = 0.0  # by which `to_bus` then lags. It matters only in a loop.
     label: str | None = None  # where its buses do not tell it from another, or its file names it
+    switchable: bool = True  # whether the search for open points may open or close it
 
     @property
     def name(self) -> str:

@@ -11,10 +11,9 @@ from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 MAX_ROWS = 100_000
 NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
-FLAG_COLUMNS = ("closed", "controllable", "on_init", "automatic")
-TEXT_COLUMNS = {NOTE, "name", "type", "profile", "time", "date", "setting", "closed", "controllable",
-                "on_init", "automatic", "arrive", "depart", "cost_tiers",
-                "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
+FLAG_COLUMNS = ("closed", "controllable", "on_init", "automatic", "switchable")
+TEXT_COLUMNS = {NOTE, *FLAG_COLUMNS, "name", "type", "profile", "time", "date", "setting", "arrive", "depart",
+                "cost_tiers", "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
 
 # Other units that a heading may name, with the power of ten that brings a number to the column's own.
 _UNITS = {
@@ -88,10 +87,12 @@ TABLES = {
         "profile base_kv source_voltage shunt_kw shunt_kvar voltage_min voltage_max source_angle_deg x y",
         MAX_BUSES,
     ),
-    "lines": _layout("from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio shift_deg name"),
+    "lines": _layout(
+        "from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio shift_deg switchable name"
+    ),
     "transformers": _layout(
         "hv_bus lv_bus s_kva vk_percent vkr_percent",
-        "hv_kv lv_kv tap_percent no_load_kw i0_percent max_loading closed shift_deg name",
+        "hv_kv lv_kv tap_percent no_load_kw i0_percent max_loading closed shift_deg switchable name",
     ),
     "loads": _layout("name bus p_kw q_kvar", "profile const_z_p const_i_p const_z_q const_i_q"),
     "devices": _layout("name type bus", " ".join([*_DEVICE_COLUMNS, "controllable"][3:])),

@@ -63,7 +63,8 @@ def in_order(
 def turned(line: Line, kv: Callable[[str], float]) -> Line:
     """The same line seen from its other end: ohms, siemens and amperes move through its transformer."""
     turns = line.ratio * kv(line.from_bus) / kv(line.to_bus)
-    return Line(
+    return replace(
+        line,
         from_bus=line.to_bus,
         to_bus=line.from_bus,
         r_ohm=line.r_ohm * turns**2,
@@ -73,7 +74,6 @@ def turned(line: Line, kv: Callable[[str], float]) -> Line:
         g_us=line.g_us / turns**2,
         ratio=1 / line.ratio,
         shift_deg=-line.shift_deg,
-        label=line.label,
     )
 
 

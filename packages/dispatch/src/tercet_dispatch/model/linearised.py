@@ -1,10 +1,6 @@
-"""The power flow as its slopes at one schedule: the devices' variables are then the only ones.
+"""The power flow as its slopes at one schedule: the devices' variables are then the only ones."""
 
-What is left out is curved, above all the losses. `curvature` gives that part back for the objective, weighed
-by what each quantity is worth at the solution, as in sequential quadratic programming.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +16,8 @@ from tercet_dispatch.model.watching import at_risk
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.quantities import UNITS
 
+OF_FEEDER = ("import_kw", "import_kvar", "loss_kw")
+DEVIATION = "deviation"
 USUAL = {"voltage": 0.05, "unbalance": 0.01}
 LEAST_DEVIATION = 1e-3
 
@@ -40,12 +38,14 @@ class Slopes:
     loss_curvature: Series | None = None  # by step, input and input
 
 
-class Curved(NamedTuple):
-    """Variables that stand for a quantity, the rows that define them, and their curvature under weights."""
+class Defined(NamedTuple):
+    """Variables that stand for some of a quantity's rows and steps, and the equations that say so."""
 
-    variables: Indices
+    name: str
     rows: Indices
-    curvature: Callable[[Series], Series]
+    steps: Indices
+    variables: Expression
+    equations: Indices
 
 
 class Watched(NamedTuple):
@@ -67,17 +67,10 @@ class Linearised:
         self.inputs = stack(inputs) if inputs else lift(slopes.at)
         m.guess(self.inputs, slopes.at)
         self.moves = self.inputs - slopes.at
-        self.curved: list[Curved] = []
+        self.defined: list[Defined] = []
         self.watched: list[Watched] = []
-        (self.import_kw, self.supply_rows), (self.import_kvar, _), (self.loss_kw, loss_rows) = (
-            self._of_feeder(name) for name in ("import_kw", "import_kvar", "loss_kw")
-        )
-        if (bend := slopes.loss_curvature) is not None:
-            both = (
-                np.array([self.import_kw.variable, self.loss_kw.variable]),
-                np.array([self.supply_rows, loss_rows]),
-            )
-            self.curved.append(Curved(*both, lambda worth: abs(worth.sum(axis=0))[:, None, None] * bend))
+        self.import_kw, self.import_kvar, self.loss_kw = map(self._of_feeder, OF_FEEDER)
+        self.supply_rows = self.defined[0].equations
 
     def bounded(self, limit: Limit, names: Sequence[str]) -> Iterator[tuple[Expression, Operand, ArrayLike]]:
         """Only the rows that may break take part, and those differ from step to step."""
@@ -96,10 +89,12 @@ class Linearised:
         if not rows.size:
             self.watched.append(Watched(limit, among, covered, steps, lift(np.empty(0))))
             return
-        value = self._linear(tangent, rows, steps)
-        if self.m.form != "linear":
-            value, defining = self._defined(limit.series, value, usual, steps)
-            self._bend(tangent, rows, steps, limit, value.variable, defining)
+        is_linear = self.m.form == "linear"
+        value = (
+            self._linear(tangent, rows, steps)
+            if is_linear
+            else self._defined(limit.series, tangent, rows, steps, usual)
+        )
         self.watched.append(Watched(limit, among, covered, steps, value))
         table = np.full((rank.max() + 1, self.m.problem.steps), limit.value - limit.sign * usual)
         table[rank, steps] = value.constant
@@ -119,24 +114,15 @@ class Linearised:
         )
         return (self._squared_deviation / now + now) / 2
 
-    def curvature(self, worth: Callable[[Curved], Series]) -> Series:
-        """By step, input and input."""
-        count, steps = self.slopes.at.shape
-        return sum((each.curvature(worth(each)) for each in self.curved), np.zeros((steps, count, count)))
-
     @cached_property
     def _squared_deviation(self) -> Expression:
-        voltage, slopes, _ = self.slopes.tangents["voltage"]
+        voltage, slopes, places = self.slopes.tangents["voltage"]
         off, steps = voltage - 1, np.arange(self.m.problem.steps)
         shares = np.square(off).sum(axis=0) / off.size
-        rising = Tangent(
-            shares[None], 2 * slopes.real @ off.T[..., None] / off.size, np.zeros(1, dtype=np.int64)
-        )
-        size = max(shares.max(), LEAST_DEVIATION**2 / len(steps))
-        by_step, rows = self._defined("deviation", self._linear(rising, 0 * steps, steps), size, steps)
-        bend = 2 * slopes.real @ slopes.real.swapaxes(1, 2) / off.size
-        self.curved.append(Curved(by_step.variable, rows, lambda worth: abs(worth)[:, None, None] * bend))
-        return by_step.sum()
+        rising = Tangent(shares[None], 2 * slopes.real @ off.T[..., None] / off.size, places[:1])
+        return self._defined(
+            DEVIATION, rising, 0 * steps, steps, max(shares.max(), LEAST_DEVIATION**2 / len(steps))
+        ).sum()
 
     def _input(self, name: str, what: str, ranges: Ranges) -> Expression:
         m = self.m
@@ -147,40 +133,19 @@ class Linearised:
             m.positions[name] = m.variables(name, low.shape, low=low, high=high, size=(high - low).max() / 2)
         return m.positions[name]
 
-    def _of_feeder(self, name: str) -> tuple[Expression, Indices]:
+    def _of_feeder(self, name: str) -> Expression:
         steps, tangent = np.arange(self.m.problem.steps), self.slopes.tangents[name]
-        base = self.m.problem.base_kva * (0.1 if name == "loss_kw" else 4)
-        return self._defined(
-            name, self._linear(tangent, 0 * steps, steps), max(base, abs(tangent.values).max()), steps
-        )
+        usual = self.m.problem.base_kva * (0.1 if name == "loss_kw" else 4)
+        return self._defined(name, tangent, 0 * steps, steps, max(usual, abs(tangent.values).max()))
 
     def _linear(self, tangent: Tangent, rows: Indices, steps: Indices) -> Expression:
         return (self.moves[:, steps] * tangent.slopes[steps, :, rows].real.T).sum(axis=0) + tangent.values[
             rows, steps
         ]
 
-    def _defined(
-        self, name: str, value: Expression, size: float, steps: Indices
-    ) -> tuple[Expression, Indices]:
-        made = self.m.variables(name, value.shape, start=value.at(self.m.columns[2]), size=size)
+    def _defined(self, name: str, tangent: Tangent, rows: Indices, steps: Indices, size: float) -> Expression:
+        made = self.m.variables(name, rows.shape, start=tangent.values[rows, steps], size=size)
         self.m.columns[4, made.variable] = steps
-        return made, self.m.equation(made - value)
-
-    def _bend(self, tangent: Tangent, rows: Indices, steps: Indices, limit: Limit, *defined: Indices) -> None:
-        """A phasor that turns by t grows by t² / 2|x|."""
-        turning, size = (
-            tangent.slopes[steps, :, rows].imag,
-            tangent.values[rows, steps].clip(limit.value or 1e-9),
-        )
-
-        def curvature(worth: Series) -> Series:
-            total, weighed = (
-                np.zeros((self.m.problem.steps, *turning.shape[1:] * 2)),
-                turning * (abs(worth) / size)[:, None],
-            )
-            for t in np.unique(steps):
-                total[t] = weighed[steps == t].T @ turning[steps == t]
-            return total
-
-        if turning.any():
-            self.curved.append(Curved(defined[0], defined[1], curvature))
+        equations = self.m.equation(made - self._linear(tangent, rows, steps))
+        self.defined.append(Defined(name, rows, steps, made, equations))
+        return made

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from tercet_dispatch.arrays import Flags, Indices, Phasors, Series
 from tercet_dispatch.network.loads import Ports
@@ -134,11 +135,8 @@ class Circuit:
         rows = np.flatnonzero(nodes != GROUND)
         return sparse.csr_array((np.ones(len(rows)), (rows, nodes[rows])), (len(nodes), self.size))
 
-    def unsupplied(self) -> list[str]:
-        """The places that have no path to a source."""
-        from scipy.sparse.csgraph import connected_components
-
+    def is_supplied(self) -> Flags:
+        """By node: whether it has a path to a source."""
         live = sparse.diags_array(1.0 * self.is_closed) @ self.to_conductors
         _, part = connected_components(live.T @ abs(self.conductors.admittance) @ live, directed=False)
-        fed = {*part[np.flatnonzero(self.source_volts)].tolist()}
-        return [place for place, node in self.places.items() if part[node] not in fed]
+        return np.isin(part, part[np.flatnonzero(self.source_volts)])

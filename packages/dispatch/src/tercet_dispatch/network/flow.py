@@ -102,6 +102,7 @@ def _by_newton(
 ) -> tuple[Phasors, Series]:
     nodes, wanted = [*loading.held], np.array([*loading.held.values()])[:, None]
     kvar, places = np.zeros((len(nodes), 1)), loading.circuit.place_nodes
+    places = places[loading.circuit.start[places] != 0]
     for _ in range(MOST_NEWTON_STEPS):
         unmet = loading.supplied[:, step] - admittance.matrix @ volts - loading.drawn(step, volts)
         unmet[nodes] += (1j * kvar / volts[nodes]).conj()

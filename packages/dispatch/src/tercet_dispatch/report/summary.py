@@ -115,7 +115,8 @@ def headline(result: Result) -> str:
     name = case.name + " (made-up data)" * bool(case.caveats)
     if result.objective is None or result.reading.objective_beyond:
         return f"{name}: {verdict(result)[0]}"
-    return f"{name}: {_label(weights, case)} {figure(weights, result.objective)}, confirmed by {confirmer(result)}"
+    reached = f"{_label(weights, case)} {figure(weights, result.objective)}"
+    return f"{name}: {reached}, confirmed by {confirmer(result)}"
 
 
 def comparison(result: Result) -> list[tuple[str, str, str]]:

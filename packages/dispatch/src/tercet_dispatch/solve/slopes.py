@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tercet_dispatch.arrays import Indices, Phasors, Series
-from tercet_dispatch.model.linearised import Slopes, Tangent
+from tercet_dispatch.model.linearised import OF_FEEDER, Slopes, Tangent
 from tercet_dispatch.network.flow import Flow, sequences, solved
 from tercet_dispatch.network.responses import Injection, Input, Response, responses
 from tercet_dispatch.spec import Problem
@@ -19,7 +19,6 @@ from tercet_dispatch.verify.replay import loadings
 Inputs = tuple[tuple[str, str], ...]
 
 NUDGE = 1e-3  # of the problem's base
-OF_FEEDER = ("import_kw", "import_kvar", "loss_kw")
 
 
 def powers_of(problem: Problem) -> Inputs:

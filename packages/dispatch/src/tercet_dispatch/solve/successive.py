@@ -12,12 +12,13 @@ from scipy import sparse
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.model.assembly import Model, Switches
 from tercet_dispatch.model.distflow import Ranges
-from tercet_dispatch.model.linearised import Linearised
+from tercet_dispatch.model.linearised import OF_FEEDER, Linearised
 from tercet_dispatch.model.objectives import Aim, Goal
 from tercet_dispatch.model.stretching import least_stretch
+from tercet_dispatch.solve.curvature import Worth, curvature
 from tercet_dispatch.solve.interior import Bend, Optimum
 from tercet_dispatch.solve.pairs import minimise_apart
-from tercet_dispatch.solve.slopes import OF_FEEDER, Flows, Inputs, powers_of, values_of
+from tercet_dispatch.solve.slopes import Flows, Inputs, powers_of, values_of
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.quantities import UNITS
 from tercet_dispatch.verify import Schedule
@@ -46,13 +47,11 @@ def settle(problem: Problem, aim: Aim, ranges: Ranges, decided: Switches | None)
                 return done._replace(found=replace(done.found, bound=-np.inf))
             continue
         # Far from the solution, the slopes may hold no schedule though the network does.
-        if (restorations := restorations + 1) > MOST_RESTORATIONS or not (
-            done := search.solve(least_stretch, anew=True)
-        ):
+        search.worth, restorations = None, restorations + 1
+        if restorations > MOST_RESTORATIONS or not (done := search.solve(least_stretch)):
             break
-        search.curvature = None
-        if search.move(done, is_late=False):
-            restorations = max(restorations, MOST_RESTORATIONS)
+        search.move(done, is_late=False)
+        search.worth = None
     return None
 
 
@@ -65,7 +64,7 @@ class _Search:
         self.damping, self.strides = np.full(problem.steps, FIRST_DAMPING), np.full(problem.steps, np.inf)
         self.visited: list[Series] = []
         self.flows: list[Flows] = []  # for each corner
-        self.curvature: Series | None = None
+        self.worth: list[Worth] | None = None
 
     def start(self) -> bool:
         """From the devices left alone, or else from their holding up a voltage that would collapse."""
@@ -80,7 +79,7 @@ class _Search:
                 return True
         return False
 
-    def solve(self, aim: Aim, anew: bool = False) -> Round | None:
+    def solve(self, aim: Aim) -> Round | None:
         slopes = {flows.corner: flows.slopes(self.inputs) for flows in self.flows}
         m = Model(
             self.problem,
@@ -88,24 +87,17 @@ class _Search:
             self.decided,
         )
         goal, networks = aim(m), _networks(m)
-        if (
-            self.curvature is None or anew
-        ):  # no multipliers are known, but the objective's own slopes are near them
+        if self.worth is None:  # no multipliers are known, but the objective's own slopes are near them
             slope: Any = np.bincount(goal.minimised.variable, goal.minimised.coefficient, m.count)
-            self.curvature = np.sum(
-                [each.curvature(lambda curved: slope[curved.variables]) for each in networks], axis=0
-            )
-        damping = float(m.size_of(goal.minimised)) * self.damping[:, None, None] * np.diag(1.0 / self.unit**2)
+            self.worth = [[(d, -slope[d.variables.variable]) for d in each.defined] for each in networks]
+        blocks = float(m.size_of(goal.minimised)) * self.damping[:, None, None] * np.diag(1.0 / self.unit**2)
+        blocks += sum(map(curvature, slopes.values(), self.worth))
         variables = networks[0].inputs.variable.reshape(-1, self.problem.steps).T
-        rows, columns = (
-            each.ravel() for each in np.broadcast_arrays(variables[:, :, None], variables[:, None])
-        )
-        matrix = sparse.coo_array(((self.curvature + damping).ravel(), (rows, columns)), (m.count,) * 2)
-        if (found := minimise_apart(m, goal.minimised, Bend(matrix, m.columns[2].copy()))) is None:
+        rows, columns = map(np.ravel, np.broadcast_arrays(variables[:, :, None], variables[:, None]))
+        bend = Bend(sparse.coo_array((blocks.ravel(), (rows, columns)), (m.count,) * 2), m.columns[2].copy())
+        if (found := minimise_apart(m, goal.minimised, bend)) is None:
             return None
-        self.curvature = np.sum(
-            [each.curvature(lambda curved: found.multipliers[curved.rows]) for each in networks], axis=0
-        )
+        self.worth = [[(d, found.multipliers[d.equations]) for d in each.defined] for each in networks]
         return Round(m, goal, found)
 
     def move(self, done: Round, is_late: bool) -> bool:

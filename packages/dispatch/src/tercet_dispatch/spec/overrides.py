@@ -25,7 +25,11 @@ CASE = "case"
 TO_JOIN = "Close a tie for that time"
 TIMED_SETTINGS = ("voltage_min", "voltage_max")
 SETTINGS = (*TIMED_SETTINGS, "slack_voltage", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh", "currency")
-LINE_COLUMNS = ("r_ohm", "x_ohm", *(column for column in TABLES["lines"].optional if column != "name"))
+LINE_COLUMNS = (
+    "r_ohm",
+    "x_ohm",
+    *(column for column in TABLES["lines"].optional if column not in ("name", "switchable")),
+)
 SWITCH_COLUMNS = ("closed", "max_a")  # all that can be set where an engine holds the impedances
 CONTROL_COLUMNS = ("position_min", "position_max", *TABLES["controls"].optional)
 
@@ -183,7 +187,8 @@ def with_lines(case: Case, lines: Sequence[Line], open_lines: Sequence[Line], pl
     """Closed lines are put in order afresh, since power may now flow the other way along some."""
     if case.phased:
         case = replace(case, lines=tuple(lines), open_lines=tuple(open_lines))
-        if dark := case.circuit.unsupplied():
+        is_supplied = case.circuit.is_supplied()
+        if dark := [place for place, node in case.circuit.places.items() if not is_supplied[node]]:
             raise place.error(f"this leaves {len(dark)} nodes without supply, such as {dark[0]}. {TO_JOIN}.")
         return case
     buses = dict.fromkeys(case.buses, place)

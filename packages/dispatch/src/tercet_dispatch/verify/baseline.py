@@ -10,7 +10,7 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.network.flow import solved
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.verify.nodal import loading_of, measured
+from tercet_dispatch.verify.nodal import measured, nominal_loading
 from tercet_dispatch.verify.operation import Operation, Schedule
 from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
 from tercet_dispatch.verify.replay import replay, replay_by_owner
@@ -72,9 +72,7 @@ def nominal_flow(case: Case) -> PowerFlow:
     if case.suits_distflow:
         flow = power_flow(case, np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None])
     else:
-        holding = [(d.name, d.bus, np.array([d.p_max_kw + 0j])) for d in case.devices if d.holds_voltage]
-        position = {control.name: np.array([1.0 * control.position_init]) for control in case.controls}
-        flow = measured(case, solved(loading_of(case, case.circuit.load_kva[:, None], holding, position)))
+        flow = measured(case, solved(nominal_loading(case, case.circuit)))
     if flow.collapsed.any():
         words = _too_heavy(case, "at its nominal value", float(case.load_kw.sum()))
         if case.devices:

@@ -1,12 +1,13 @@
 """A schedule on a circuit: the power flow for whatever sweeps along a balanced tree cannot solve."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from tercet_dispatch.arrays import Phasors, Series
 from tercet_dispatch.case import Case
-from tercet_dispatch.network import Ports
+from tercet_dispatch.network import Circuit, Ports
 from tercet_dispatch.network.flow import Flow, unbalance
 from tercet_dispatch.network.loading import Loading
 from tercet_dispatch.verify.powerflow import PowerFlow
@@ -27,6 +28,14 @@ def loading_of(case: Case, port_kva: Phasors, injected: Injected, position: Mapp
         if bus not in case.sources
     }
     return Loading(circuit, ports, drawn, position, held)
+
+
+def nominal_loading(case: Case, circuit: Circuit) -> Loading:
+    """With every control where it starts. Only the units that hold a voltage are on, where they have supply."""
+    holding = [d for d in case.devices if d.holds_voltage and circuit.start[circuit.pairs_at(d.bus)[0][0]]]
+    position = {control.name: np.array([1.0 * control.position_init]) for control in case.controls}
+    injected = [(d.name, d.bus, np.array([d.p_max_kw + 0j])) for d in holding]
+    return replace(loading_of(case, circuit.load_kva[:, None], injected, position), circuit=circuit)
 
 
 def measured(case: Case, flow: Flow) -> PowerFlow:
