@@ -8,7 +8,7 @@ import pytest
 
 import tercet_dispatch
 from tercet_core import InputError
-from tercet_dispatch.report.feeder_map import layout
+from tercet_dispatch.report.layout import Layout
 from tercet_dispatch.report.typeset import typeset
 
 EVENING = "Least losses from 7 to 8 pm. The SVC is out, and import at most 3.3 MW."
@@ -131,7 +131,7 @@ def test_typeset_mathematics_cannot_carry_markup():
 @pytest.mark.parametrize("name", ["valley", "railway", "business"])
 def test_the_map_gives_each_bus_its_own_place(name):
     case = tercet_dispatch.load_case(name)
-    assert len(set(layout(case).values())) == len(case.buses)
+    assert len(set(Layout(case).places.values())) == len(case.buses)
 
 
 def test_the_api_refuses_an_unknown_option():

@@ -42,6 +42,8 @@ def chart(draw: Callable[["Axes"], object], label: str, size: tuple[float, float
         axes = figure.subplots()
         axes.set_prop_cycle(color=PALETTE)
         draw(axes)
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure.savefig(
+            svg, format="svg", dpi=170, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
     _, drawing = svg.getvalue().split("<svg", 1)
     return Markup('<svg role="img" aria-label="{}"').format(label) + Markup(drawing)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from tercet_dispatch.model.watching import at_risk
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.quantities import UNITS
 
+MATHEMATICS = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
 OF_FEEDER = ("import_kw", "import_kvar", "loss_kw")
 DEVIATION = "deviation"
 USUAL = {"voltage": 0.05, "unbalance": 0.01}

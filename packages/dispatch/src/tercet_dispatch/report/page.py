@@ -4,13 +4,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tercet_core.report import render_page
-from tercet_dispatch.model.distflow import MATHEMATICS
+from tercet_dispatch.model import distflow, linearised
 from tercet_dispatch.model.objectives import has_ties
 from tercet_dispatch.report import summary
 from tercet_dispatch.report.actions import ActionSheet
 from tercet_dispatch.report.feeder_map import feeder_map
+from tercet_dispatch.report.layout import Layout
 from tercet_dispatch.report.plots import time_charts
 from tercet_dispatch.report.typeset import typeset
+from tercet_dispatch.report.voltage_profile import voltage_profiles
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.wording import equipment, weights_words
 from tercet_dispatch.verify import check
@@ -32,7 +34,7 @@ _FILES = {
 
 
 def report_page(result: Result, sheet: ActionSheet | None, written: Collection[str]) -> str:
-    problem = result.uncontrolled.problem
+    problem, layout = result.uncontrolled.problem, Layout(result.uncontrolled.problem.case)
     shown = result.operation or (result.explanation.nearest if result.explanation else None)
     name = "schedule" if result.operation else "nearest schedule"
     checked = result.check or (check(shown) if shown else None)
@@ -48,7 +50,8 @@ def report_page(result: Result, sheet: ActionSheet | None, written: Collection[s
         assumed=summary.assumed_lines(result.reading, problem),
         comparison=summary.comparison(result),
         charts=list(time_charts(result.uncontrolled, shown, name)) if shown else [],
-        feeder_map=feeder_map(shown or result.uncontrolled),
+        feeder_map=feeder_map(shown or result.uncontrolled, layout),
+        profiles=list(voltage_profiles(shown or result.uncontrolled, layout)),
         shown=f"under the {name}" if shown else "without control",
         checked=checked,
         own=[
@@ -91,6 +94,6 @@ def _compiled_mathematics(result: Result) -> str:
         used={name for weights in problem.spec.priorities for name in weights},
         has_ties=has_ties(problem.spec.weights),
         equipment=equipment(problem),
-        power_flow=MATHEMATICS,
+        power_flow=distflow.MATHEMATICS if problem.suits_distflow else linearised.MATHEMATICS,
         has_controls=bool(problem.controls),
     )

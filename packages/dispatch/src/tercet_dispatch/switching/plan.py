@@ -63,7 +63,7 @@ class Switching:
         rows = {"Losses (kW)": ("loss_kw", ",.2f"), "Lowest voltage (p.u.)": ("min_voltage", ".4f")}
         rows |= {"Load without supply (kW)": ("unserved_kw", ",.1f")} if self.faults else {}
         lines = [
-            f"{self.case}: the radial states that were found to {aim}. It is a search, so better ones may exist.",
+            f"{self.case}: the best radial states that a search found, to {aim}.",
             *(steps or ["  leave every switch as it is"]),
             f"{'':26}{'Isolated' if self.faults else 'As it is':>12}{'Switched':>12}",
             *(
@@ -126,8 +126,8 @@ def switch(
         to_close=tuple(name for name in names if name in were_open - now_open),
         before=network.state(were_open | stay_open | isolating),
         after=network.state(now_open),
-        conditions=f"By AC power flow at {load:.0%} of nominal load, with devices off. Voltage is held to at least "
-        f"{network.floor.min():.4f} p.u., and no line is loaded past its rating, or further than it is now.",
+        conditions=f"By AC power flow at {load:.0%} of nominal load, with devices off. Voltage is held to "
+        f"at least {network.floor.min():.4f} p.u., and no overload is made, or made worse.",
     )
 
 

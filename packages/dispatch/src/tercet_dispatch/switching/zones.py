@@ -64,7 +64,7 @@ class Zones:
         return frozenset(filter(None, self.feeding(switches).values()))
 
     def loops(self, tree: Tree) -> Iterator[tuple[Switch, list[Switch]]]:
-        """Each open switch that would close a loop, with each arm of that loop, from there toward the source."""
+        """Each switch that would close a loop, with each arm of that loop, from there toward the source."""
         feeding = self.feeding(tree)
 
         def path(zone: str) -> Iterator[Switch]:

@@ -31,7 +31,7 @@ def loading_of(case: Case, port_kva: Phasors, injected: Injected, position: Mapp
 
 
 def nominal_loading(case: Case, circuit: Circuit) -> Loading:
-    """With every control where it starts. Only the units that hold a voltage are on, where they have supply."""
+    """With every control where it starts. Only units that hold a voltage are on, if they have supply."""
     holding = [d for d in case.devices if d.holds_voltage and circuit.start[circuit.pairs_at(d.bus)[0][0]]]
     position = {control.name: np.array([1.0 * control.position_init]) for control in case.controls}
     injected = [(d.name, d.bus, np.array([d.p_max_kw + 0j])) for d in holding]
