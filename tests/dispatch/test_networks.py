@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from test_random_feeders import OBJECTIVES, in_pandapower, random_case, run_pandapower
+from random_feeders import OBJECTIVES, in_pandapower, random_case, run_pandapower
 
 from tercet_core import InputError
 from tercet_dispatch.case import Line, load_case
@@ -23,7 +23,8 @@ def confirmed(case, spec):
     outcome = solve(problem := pose(case, parse_spec(spec)))
     if isinstance(outcome, Explanation):
         return outcome
-    assert check(operation := replay(problem, outcome.schedule)).passed
+    operation = replay(problem, outcome.schedule)
+    assert check(operation).passed
     return operation
 
 

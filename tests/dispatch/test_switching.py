@@ -37,7 +37,7 @@ def small(harbour, seed):
 
 
 def radial_states(case, faulted=None):
-    """Every tree from the source, by sweeps on a case that holds that tree alone: lowest voltage, load and loss."""
+    """Every tree from the source, by sweeps on that tree alone: lowest voltage, buses, load and loss."""
     lines = [line for line in (*case.lines, *case.open_lines) if line.name != faulted]
     for chosen in (each for count in range(1, len(case.buses)) for each in combinations(lines, count)):
         buses, tree = ["s"], []
@@ -67,7 +67,7 @@ def test_the_search_finds_the_best_of_every_state(harbour, seed):
     least_kw = min(loss for _, buses, _, loss in radial_states(case) if len(buses) == 9)
     assert switch(case, voltage_min=0.8).after.loss_kw == pytest.approx(least_kw, rel=1e-6)
 
-    floor = nominal_flow(case).voltage.min() - 0.01
+    floor = nominal_flow(case).voltage.min()
     served = (kw for low, buses, kw, _ in radial_states(case, "s-a") if low >= floor and buses >= {*"wxyz"})
     unserved_kw = switch(case, faults=["s-a"], voltage_min=floor).after.unserved_kw
     assert 0 < unserved_kw == pytest.approx(case.load_kw.sum() - max(served))

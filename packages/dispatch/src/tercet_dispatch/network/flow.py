@@ -49,9 +49,13 @@ class Flow:
     def source_currents(self) -> Phasors:
         return np.asarray(self.loading.circuit.source_admittance @ (self.loading.source_volts - self.volts))
 
-    @property
+    @cached_property
     def import_kva(self) -> Phasors:
-        return np.asarray(np.einsum("nt,nt->t", self.volts, self.source_currents.conj()))
+        """As all that the network takes: the current of a stiff source is a difference of large numbers."""
+        loading, at = self.loading, self.loading.circuit.to_conductors @ self.volts
+        taken = (at * (loading.factors[0] * self.conductor_currents).conj()).sum(axis=0)
+        drawn = loading.ports.drawn(loading.nominal_kva, abs(loading.across @ self.volts))
+        return np.asarray(taken + drawn.sum(axis=0) - 1j * self.held_kvar.sum(axis=0))
 
     @property
     def loss_kw(self) -> Series:

@@ -33,6 +33,11 @@ class Loading:
         """From the voltages of nodes to those of ports."""
         return self.circuit.incidence(self.ports.first) - self.circuit.incidence(self.ports.second)
 
+    @cached_property
+    def back(self) -> sparse.csr_array:
+        """From the currents of ports to those of nodes."""
+        return sparse.csr_array(self.across.T)
+
     def factor(self, control: str) -> Series:
         adjustable = self.circuit.controls[control]
         return adjustable.at_zero + adjustable.step * self.position[control]
@@ -68,7 +73,7 @@ class Loading:
         at = self.across @ volts
         size = abs(at).clip(1e-12)
         kva = self.ports.drawn(self.nominal_kva[:, steps], size)
-        return np.asarray(self.across.T @ (kva.conj() * at / size**2))
+        return np.asarray(self.back @ (kva.conj() * at / size**2))
 
     @cached_property
     def admittances(self) -> list[tuple[Indices, "Admittance"]]:

@@ -84,10 +84,13 @@ def _ceiling(reached: float, weights: Weights) -> float:
 
 def _next_stage(problem: Problem, earlier: Solution, wants_bound: bool) -> Solution:
     """The earlier schedule keeps every ceiling, so its whole-numbered decisions always allow one."""
-    position, decided = earlier.schedule.position, earlier.decided
+    problem, position, decided = (
+        replace(problem, near=earlier.schedule),
+        earlier.schedule.position,
+        earlier.decided,
+    )
     if solution := _by_interior_point(problem, wants_bound, (fixed_at(position), decided)):
         return solution
-    logger.info("Solving model.py with Ipopt, which is slower.")
     try:
         return _by_ipopt(problem, position, decided)
     except PlanningError:
@@ -119,6 +122,8 @@ def _by_interior_point(
         return None
     loose, waste_price, bound = calmed
     aim = partial(best, waste_price=waste_price)
+    if loose.operation and not problem.suits_distflow:
+        problem = replace(problem, near=loose.operation.schedule)
 
     def around(ranges: Ranges, decided: Switches) -> Point | None:
         return optimise(problem, aim, ranges, decided) or optimise(problem, least_stretch, ranges, decided)
@@ -176,7 +181,7 @@ def _around(nearest: Stretched) -> Solution | None:
         limit.moved_to(finding.worst) if limit.sign * (finding.worst - limit.value) > 0 else limit
         for limit, finding in zip(problem.limits, checked.limits, strict=True)
     )
-    eased = replace(problem, limits=tuple(limits))
+    eased = replace(problem, limits=tuple(limits), near=nearest.operation.schedule)
     point = optimise(eased, best, fixed_at(nearest.operation.schedule.position), nearest.decided)
     if point and point.operation and check(replay(problem, point.operation.schedule)).passed:
         return _solution(point.operation, _relaxed_bound(eased), nearest.decided)

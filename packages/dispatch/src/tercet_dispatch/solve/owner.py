@@ -41,7 +41,7 @@ def solve(problem: Problem) -> Solution | Explanation:
         if played.collapsed:
             when = problem.times[played.flow.collapsed.argmax()]
             raise PlanningError(f"{owner.engine} finds no power flow for the schedule at {when}.")
-        failure, planned = checked.failures[0], replace(planned, found=played.problem.found)
+        failure, planned = checked.failures[0], replace(planned, found=played.problem.found, near=schedule)
         if number >= PLAIN_ROUNDS or not has_moved:
             planned = _tightened(planned, checked)
     why = (

@@ -4,6 +4,7 @@ Each round is a small convex program in the devices' variables. The result is a 
 """
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,10 +68,11 @@ class _Search:
         self.worth: list[Worth] | None = None
 
     def start(self) -> bool:
-        """From the devices left alone, or else from their holding up a voltage that would collapse."""
+        """From a known schedule, or the devices left alone, or their holding up a voltage that fails."""
         problem = self.problem
-        for share in (0, *SHARES_OF_SUPPORT):
-            schedule = supporting(problem, share)
+        for schedule in filter(
+            None, chain([problem.near], (supporting(problem, share) for share in (0, *SHARES_OF_SUPPORT)))
+        ):
             position: Any = {
                 name: path.clip(*self.ranges[name])
                 for name, path in problem.positions(schedule.position).items()

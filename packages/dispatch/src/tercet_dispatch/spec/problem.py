@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from tercet_dispatch.spec.objectives import Weights
 from tercet_dispatch.spec.overrides import Period
 from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.spec.schema import Spec
+
+if TYPE_CHECKING:
+    from tercet_dispatch.verify import Schedule
 
 
 class Ratings(NamedTuple):
@@ -57,6 +60,7 @@ class Problem(Horizon):
     limits: tuple[Limit, ...] = ()
     ceilings: tuple[tuple[Weights, float], ...] = ()  # what objectives of a higher priority have reached
     found: Positions = field(default_factory=dict)  # where their own controllers put the automatic controls
+    near: "Schedule | None" = None  # from which a search by linearisation starts
 
     @cached_property
     def available(self) -> tuple[Device, ...]:

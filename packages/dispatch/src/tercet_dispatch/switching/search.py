@@ -1,11 +1,13 @@
 """Branch exchange (Baran and Wu, 1989), with a power flow for every state. It is a search, not a proof."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
-from tercet_dispatch.switching.zones import Tree, Zones
+from tercet_dispatch.switching.zones import Switch, Tree, Zones
 
-PATIENCE = 3  # worse open points along an arm of a loop, before the rest are passed over
+MOST_RESTARTS = 24
+PATIENCE = 2  # worse open points along an arm of a loop, before the rest are passed over
 
 
 class Score(NamedTuple):
@@ -21,7 +23,23 @@ Scorer = Callable[[Tree], Score]
 
 
 def least_loss(zones: Zones, score: Scorer) -> Tree:
-    return _exchanged(zones, _spanning(zones), _by_loss(score))
+    """From each local optimum, every open point in turn is moved far along its loop, and the rest follow."""
+    by_loss, tried = _by_loss(score), 0
+    tree = _exchanged(zones, _spanning(zones), by_loss)
+    while True:
+        moved = (
+            (tie, tree - {arm[n]} | {tie})
+            for tie, arm in zones.loops(tree)
+            if arm
+            for n in sorted({0, len(arm) // 2})
+        )
+        for tie, start in islice(moved, MOST_RESTARTS - tried):
+            tried += 1
+            if by_loss(other := _exchanged(zones, start, by_loss, keep=tie)) < by_loss(tree):
+                tree = _exchanged(zones, other, by_loss)
+                break
+        else:
+            return tree
 
 
 def most_restored(zones: Zones, score: Scorer) -> Tree:
@@ -62,13 +80,15 @@ def _spanning(zones: Zones) -> Tree:
     return tree
 
 
-def _exchanged(zones: Zones, tree: Tree, score: Scorer, patience: int = PATIENCE) -> Tree:
+def _exchanged(
+    zones: Zones, tree: Tree, score: Scorer, patience: int = PATIENCE, keep: Switch | None = None
+) -> Tree:
     """Close a tie and open another switch of its loop, for as long as that helps."""
     while True:
         best = tree
         for tie, arm in zones.loops(tree):
             least, worse = score(tree), 0
-            for switch in arm:
+            for switch in (each for each in arm if each != keep):
                 other = tree - {switch} | {tie}
                 least, worse = (score(other), 0) if score(other) < least else (least, worse + 1)
                 best = min(best, other, key=score)
