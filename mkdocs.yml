@@ -53,6 +53,7 @@ nav:
       - Coach: coach-tutorial.md
   - How to:
       - own-feeder.md
+      - switching.md
       - own-environment.md
       - models.md
       - fine-tuning.md
