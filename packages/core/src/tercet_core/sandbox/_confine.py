@@ -5,6 +5,9 @@ import os
 import struct
 import sys
 
+if sys.platform != "win32":
+    import resource  # here, since a confined process may be unable to load it
+
 # Landlock's system calls have the same numbers on every architecture.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = (1 << n for n in (0, 1, 2, 3, 6, 11))
@@ -36,8 +39,6 @@ def confine(
             header = struct.pack("HP", len(code) // 8, ctypes.addressof(program))
             _call("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header, 0, 0)
     if sys.platform != "win32":
-        import resource
-
         for name, limit in rlimits.items():
             kind = getattr(resource, name)
             ceiling = resource.getrlimit(kind)[1]

@@ -60,6 +60,7 @@ def _become_guest(descriptor: int, main: object) -> NoReturn:
         assert callable(main)
         channel = Channel(descriptor)
         settings = json.loads(channel.receive())
+        os.chdir(settings["folder"])
         confine(**settings["confine"])
         sys.path[:] = settings["path"]
         os.dup2(1, 2)  # both now go nowhere

@@ -45,12 +45,13 @@ _ALLOW, _KILL, _FAIL = 0x7FFF0000, 0x80000000, 0x00050000
 
 _CLONE_THREAD = 0x10000
 _O_ACCMODE, _O_TRUNC = 0o3, 0o1000
+_PROT_EXEC = 4
 _PR_NAMES = [15, 16]  # set and get a thread's name; others would undo the parent-death signal
 _FCNTLS = [0, 1, 2, 3, 4, 1030]  # duplicate, and flags; F_SETOWN would signal another process
 _IOCTLS = [0x5421, 0x5450, 0x5451]  # FIONBIO, FIONCLEX, FIOCLEX; others change a file's attributes
 
 
-def build_filter(machine: str, pid: int) -> bytes:
+def build_filter(machine: str, pid: int, loads_code: bool = True) -> bytes:
     """The classic BPF program for process `pid`. The error numbers are how failures get their names."""
     # Landlock checks an open that truncates without asking to write only from ABI 3.
     safe_opens = [0, 1, 2, 3, _O_TRUNC | 1, _O_TRUNC | 2]
@@ -70,6 +71,9 @@ def build_filter(machine: str, pid: int) -> bytes:
     verdicts = dict.fromkeys(numbers(ALLOWED, machine).values(), _step(_RETURN, _ALLOW))
     verdicts |= dict.fromkeys(numbers(FILE_CHANGES, machine).values(), _fail(errno.EACCES))
     verdicts |= {number: rules[name] for name, number in numbers(RULED, machine).items()}
+    if not loads_code:  # Landlock lets a process load any library that it may read
+        mappings = (numbers(ALLOWED, machine)[name] for name in ("mmap", "mprotect"))
+        verdicts |= dict.fromkeys(mappings, _allow_if(2, [0], errno.EPERM, mask=_PROT_EXEC))
 
     # A 32-bit call has other numbers, and would slip past the tables.
     program = _step(_LOAD, _ARCHITECTURE_AT) + _step(_JUMP_IF_EQUAL, ARCHITECTURES[machine][0], yes=1)

@@ -69,8 +69,14 @@ class WarmSandbox:
         return cls._allowed_kernel(allow_unisolated, gpu).isolation
 
     @contextmanager
-    def start(self, limits: Limits, tick: Callable[[], object] = lambda: None) -> Iterator["Guest"]:
-        """A guest that ends with the block. `tick` is called a few times a second while it is in use."""
+    def start(
+        self, limits: Limits, tick: Callable[[], object] = lambda: None, folder: Path | None = None
+    ) -> Iterator["Guest"]:
+        """A guest that ends with the block. `tick` is called a few times a second while it is in use.
+
+        A `folder` is for an engine that reads the user's files. The guest then works and writes there, may
+        read whatever the user can, and can load no library.
+        """
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -78,7 +84,7 @@ class WarmSandbox:
             (pid,) = LENGTH.unpack(self._control.recv(LENGTH.size, socket.MSG_WAITALL))
             guest = Guest(ours, self._control, pid, limits, tick)
             try:
-                self._confine(guest, pid, limits)
+                self._confine(guest, pid, limits, folder)
                 yield guest
             finally:
                 guest.end()
@@ -93,8 +99,8 @@ class WarmSandbox:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _confine(self, guest: "Guest", pid: int, limits: Limits) -> None:
-        settings = confinement(self._kernel, limits, pid)
+    def _confine(self, guest: "Guest", pid: int, limits: Limits, folder: Path | None) -> None:
+        settings = confinement(self._kernel, limits, pid, reads_files=bool(folder))
         settings["parent"] = self._forker.pid
         if self._gpu or not (fields := _process_fields(pid)):
             settings["rlimits"].pop("RLIMIT_AS", None)  # CUDA reserves terabytes of addresses
@@ -103,7 +109,9 @@ class WarmSandbox:
         library = standard_library()
         path = [str(folder) for folder in (library, library / "lib-dynload", *package_folders())]
         try:
-            guest.send(json.dumps({"confine": settings, "path": path}).encode())
+            guest.send(
+                json.dumps({"confine": settings, "path": path, "folder": str(folder or os.curdir)}).encode()
+            )
             guest.receive()
         except ScriptError as error:
             raise TercetError(f"The sandbox could not be set up, so nothing was run. {error}") from None
@@ -136,6 +144,7 @@ class Guest:
         self._line, self._control, self._pid, self._limits, self._tick = line, control, pid, limits, tick
         self._unread = bytearray()
         self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
+        self._spent = 0.0  # CPU time before the last `renew`
         self._status: int | None = None
         self.cpu_seconds = 0.0  # known once it has ended
 
@@ -156,6 +165,11 @@ class Guest:
                 Failure.OUTPUT_LIMIT, f"It sent more than {self._limits.result_mb:g} MB at once."
             )
         return self._take(length)
+
+    def renew(self) -> None:
+        """Count the time limit from now."""
+        self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
+        self._spent = _cpu_seconds(fields) if (fields := _process_fields(self._pid)) else 0.0
 
     def end(self) -> int:
         """Kill it if it still runs, and give its exit status."""
@@ -194,11 +208,15 @@ class Guest:
         used = self._wall  # all there is to go by without /proc
         if fields := _process_fields(self._pid):
             self._asleep += _TICK_SECONDS * (waited and fields[0] == "S")
-            used = self._asleep + (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+            used = self._asleep + _cpu_seconds(fields) - self._spent
             if int(fields[17]) > self._limits.threads:
                 raise ScriptError(Failure.PROCESS_LIMIT, f"It ran more than {self._limits.threads} threads.")
         if max(used, self._wall / _BACKSTOP) > self._limits.seconds:
             raise ScriptError(Failure.TIME_LIMIT, f"It ran for over {self._limits.seconds:g} s.")
+
+
+def _cpu_seconds(fields: list[str]) -> float:
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _process_fields(pid: int) -> list[str]:
