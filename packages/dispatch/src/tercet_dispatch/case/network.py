@@ -124,6 +124,10 @@ class Network:
     def tree(self) -> tuple[Line, ...]:
         return self.lines[: len(self.lines) - self.loops]
 
+    def nominal_loads(self) -> list[tuple[str, complex]]:
+        rows = (*self.draft.rows("buses"), *self.draft.rows("loads"))
+        return [(self.bus(row), complex(row.value("p_kw"), row.value("q_kvar"))) for row in rows]
+
     def parts(self) -> dict[str, Any]:
         """The network's part of a case, but for its loads."""
         return {

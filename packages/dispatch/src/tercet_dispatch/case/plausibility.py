@@ -28,7 +28,7 @@ def doubts(case: Case) -> Iterator[str]:
         )
     elif drop > HEAVY_DROP:
         yield f"nominal load would lower the voltage by more than {HEAVY_DROP:.0%}."
-    for profile in case.load_kva_by_profile:
+    for profile in ["load"] if case.owner else case.load_kva_by_profile:  # an engine's shapes may be in kW
         if (peak := np.abs(case.profiles[profile]).max()) > 5:
             yield f"the {profile} profile peaks at {peak:g} times nominal load."
     for column in dict.fromkeys(device.column for device in case.devices if device.follows_weather):

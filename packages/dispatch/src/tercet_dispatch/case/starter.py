@@ -6,6 +6,7 @@ from dataclasses import replace
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.layout import STARTER
 from tercet_dispatch.case.network import Network
+from tercet_dispatch.case.phased import PhasedNetwork
 from tercet_dispatch.case.table import Table
 
 MADE_UP = f"{STARTER}: made up"
@@ -24,11 +25,11 @@ _DAY = {
 
 
 def with_starter_tables(draft: Draft) -> Draft:
-    tables, network = dict(draft.tables), Network(draft)
+    tables, network = dict(draft.tables), PhasedNetwork(draft.phased) if draft.phased else Network(draft)
     if "devices" not in tables:
-        tables["devices"] = _devices(network)
+        tables["devices"] = _devices(draft, network)
     if "profiles" not in tables:
-        tables["profiles"] = _profiles(network)
+        tables["profiles"] = _profiles(draft, _lightening(network) if isinstance(network, Network) else 1)
     return replace(draft, tables=tables)
 
 
@@ -36,13 +37,17 @@ def made_up(profile: str, hour: int) -> float:
     return _DAY[profile][hour] / 100
 
 
-def _profiles(network: Network) -> Table:
+def _lightening(network: Network) -> float:
     """The load is lighter on a feeder that could not otherwise keep its voltage band."""
-    settings, table = network.draft.settings, Table(f"{network.draft.path}, starter profiles")
+    settings = network.draft.settings
     drop = max(_drops(network, _load_behind_kva(network)).values()) * max(_DAY["load"]) / 100
     room = (settings.slack_voltage - settings.voltage_min) * SHARE_OF_BAND
-    lighter = max(room / drop, 0.5) if drop > max(room, 0) else 1
-    has_wind = any(str(row.cells.get("type")).lower() == "wind" for row in network.draft.rows("devices"))
+    return max(room / drop, 0.5) if drop > max(room, 0) else 1
+
+
+def _profiles(draft: Draft, lighter: float) -> Table:
+    table = Table(f"{draft.path}, starter profiles")
+    has_wind = any(str(row.cells.get("type")).lower() == "wind" for row in draft.rows("devices"))
     for hour in range(24):
         shares = {name: made_up(name, hour) for name in _DAY if has_wind or name != "wind"}
         shares["load"] = round(shares["load"] * lighter, 2)
@@ -50,16 +55,16 @@ def _profiles(network: Network) -> Table:
     return table
 
 
-def _devices(network: Network) -> Table:
+def _devices(draft: Draft, network: Network | PhasedNetwork) -> Table:
     """PV and a battery, at the bus where power moves the voltage most among those with a fair load behind."""
     behind_kw = {bus: abs(kva.real) for bus, kva in _load_behind_kva(network).items()}
-    rise_per_kw = _drops(network, dict.fromkeys(network.buses, 1))
+    rise_per_kw = _drops(network, dict.fromkeys(network.kv, 1))
     fair_kw = max(map(behind_kw.__getitem__, rise_per_kw)) / 5
     bus = max((bus for bus in rise_per_kw if behind_kw[bus] >= fair_kw), key=rise_per_kw.__getitem__)
     most_kw = min(max(behind_kw[bus], 1), VOLTAGE_RISE / max(rise_per_kw[bus], 1e-6))
     kw = max(float(f"{most_kw:.2g}"), 0.01)
 
-    table = Table(f"{network.draft.path}, starter devices")
+    table = Table(f"{draft.path}, starter devices")
     both = {"bus": bus, "note": MADE_UP}
     table.add("row 2", name="starter_pv", type="pv", p_max_kw=kw, q_max_kvar=kw * 2 / 5, s_max_kva=kw, **both)
     table.add(
@@ -75,16 +80,16 @@ def _devices(network: Network) -> Table:
     return table
 
 
-def _load_behind_kva(network: Network) -> dict[str, complex]:
-    behind = dict.fromkeys(network.buses, 0j)
-    for row in (*network.draft.rows("buses"), *network.draft.rows("loads")):
-        behind[network.bus(row)] += complex(row.value("p_kw"), row.value("q_kvar"))
+def _load_behind_kva(network: Network | PhasedNetwork) -> dict[str, complex]:
+    behind = dict.fromkeys(network.kv, 0j)
+    for bus, kva in network.nominal_loads():
+        behind[bus] += kva
     for line in reversed(network.tree):
         behind[line.from_bus] += behind[line.to_bus]
     return behind
 
 
-def _drops(network: Network, entering_kva: Mapping[str, complex]) -> dict[str, float]:
+def _drops(network: Network | PhasedNetwork, entering_kva: Mapping[str, complex]) -> dict[str, float]:
     """How far each bus's voltage is below its source's, in p.u. and to first order."""
     drops: dict[str, float] = {}
     for line in network.tree:

@@ -1,0 +1,1 @@
+"""The OpenDSS engine, in a confined process. Only `session` and `protocol` are imported outside it."""

@@ -1,0 +1,79 @@
+"""The day that a circuit's own shapes describe: the one in which the script leaves the engine's clock."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tercet_dispatch.opendss.engine import dss, run
+from tercet_dispatch.opendss.protocol import Properties, quoted
+from tercet_dispatch.opendss.script import Script
+
+MINUTES = 1440
+_FIXED = 1  # of a load's or a generator's status
+
+
+def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Properties]]) -> dict[str, Any]:
+    """Gives each of them its `shape`, and each PV system that has one the kW that it then has `available`."""
+    panels = objects["pvsystem"]
+    for each in (*loads, *objects["generator"], *panels, *objects["vsource"]):
+        each["shape"] = (
+            None if each.get("status") == _FIXED else each["daily"] or each["yearly"] or each["duty"]
+        )
+    for source in (each for each in objects["vsource"] if each["shape"]):
+        raise script.refusal(source["name"], "follows a shape, but a source's voltage must be steady.")
+    names = dict.fromkeys(each["shape"] for each in (*loads, *objects["generator"], *panels) if each["shape"])
+    points = {name: _points(script, name) for name in names}
+    ends = np.concatenate([[60], *(minutes for minutes, _ in points.values())])
+    step, day = math.gcd(*np.ceil(ends.round(3)).astype(int).tolist()), int(dss.Solution.DblHour() // 24)
+    minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
+    shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
+    _available([each for each in panels if each["shape"]], shapes, step)
+    is_cut = any(own[-1] > MINUTES + 0.5 for own, _ in points.values())
+    return {"step_minutes": step, "shapes": shapes, "day": day + 1 if is_cut else None}
+
+
+def _points(script: Script, name: str) -> tuple[Any, list[Any]]:
+    """The minute of each point, and its values of P and, if it has them, of Q."""
+    dss.LoadShape.Name(name)
+    count, interval = dss.LoadShape.Npts(), dss.LoadShape.MinInterval()
+    parts = [dss.LoadShape.PMult(), *([dss.LoadShape.QMult()] if dss.Properties.Value("qmult") else [])]
+    if not count or not np.isfinite(parts).all():
+        raise script.refusal(f"loadshape.{name}", "needs a finite number for each of its points.")
+    minutes = interval * np.arange(1, count + 1) if interval else 60 * dss.LoadShape.TimeArray()
+    return minutes, parts
+
+
+def _sampled(name: str, edges: Any, minutes: Any, parts: list[Any]) -> dict[str, Any]:
+    """A point of an even shape holds for the interval that it ends. Other shapes run straight between points."""
+    dss.LoadShape.Name(name)
+    period = max(minutes[-1], 1e-9)
+    if dss.LoadShape.MinInterval():
+        rounds, rest = np.divmod(edges, period)
+        areas = (np.append(0, np.cumsum(part)) * minutes[0] for part in parts)
+        values = [np.diff(rounds * a[-1] + np.interp(rest, [0, *minutes], a)) / np.diff(edges) for a in areas]
+    else:
+        values = [np.interp(period - -edges[1:] % period, minutes, part) for part in parts]
+    return {"parts": np.round(values, 10).tolist(), "is_actual": dss.LoadShape.UseActual()}
+
+
+def _available(panels: list[Properties], shapes: dict[str, Any], step: int) -> None:
+    """The engine works it out, from the irradiance, temperature, efficiency and cut-in of each."""
+    for n, each in enumerate(panels):
+        values, heat = shapes[each["shape"]]["parts"][0], each["tdaily"] or each["tyearly"] or each["tduty"]
+        run(
+            f"New Loadshape.tercet_sun{n} npts={len(values)} minterval={step} mult={values}",
+            f"Edit {quoted(each['name'])} enabled=yes pf=1 daily=tercet_sun{n}"
+            + (f" tdaily={quoted(heat)}" if heat else ""),
+        )
+        each["available"] = []
+    if panels:
+        run("Set Mode=Daily")
+        dss.Solution.BuildYMatrix(2, True)
+        for minute in range(step, MINUTES + 1, step):
+            dss.Solution.DblHour(minute / 60)
+            dss.YMatrix.LoadsNeedUpdating(True)
+            dss.YMatrix.GetPCInjCurr()
+            for each in panels:
+                dss.PVsystems.Name(each["Name"])
+                each["available"].append(dss.PVsystems.kW())

@@ -1,0 +1,46 @@
+"""The engine itself, with its own switches off."""
+
+import json
+import sys
+from typing import Any
+
+sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # optional, and two thirds of the start-up
+
+from opendssdirect import DSSException
+from opendssdirect.enums import DSSJSONFlags
+from opendssdirect.OpenDSSDirect import OpenDSSDirect
+
+from tercet_dispatch.opendss.protocol import Properties
+
+__all__ = ["UNSETTLED", "DSSException", "Refusal", "dss", "enabled", "properties", "run", "taps"]
+
+UNSETTLED = 485  # the number of the error "Max Control Iterations Exceeded"
+
+dss: Any = OpenDSSDirect(prefer_lists=False)
+for switch in (dss.Basic.AllowDOScmd, dss.Basic.AllowEditor, dss.Basic.AllowForms, dss.Basic.AllowChangeDir):
+    switch(False)
+
+
+class Refusal(Exception):
+    """Its text is for the user, and begins with the place."""
+
+
+def run(*commands: str) -> None:
+    for command in commands:
+        dss.Text.Command(command)
+
+
+def enabled(kind: str) -> list[Properties]:
+    dss.Basic.SetActiveClass(kind)
+    flags = DSSJSONFlags.Full | DSSJSONFlags.LowercaseKeys | DSSJSONFlags.EnumAsInt
+    every = json.loads(dss.ActiveClass.ToJSON(flags)) if dss.ActiveClass.Count() else []
+    return [each | {"name": f"{kind}.{each['Name']}"} for each in every if each["enabled"]]
+
+
+def properties(name: str, *wanted: str) -> list[str]:
+    dss.Circuit.SetActiveElement(name)
+    return [dss.Properties.Value(each) for each in wanted]
+
+
+def taps(transformer: str) -> list[float]:
+    return [*map(float, properties(transformer, "taps")[0].strip("[] ").replace(",", " ").split())]

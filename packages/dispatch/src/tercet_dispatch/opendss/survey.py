@@ -1,0 +1,199 @@
+"""All that Tercet needs of a compiled circuit. The circuit is left changed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tercet_dispatch.opendss.day import own_day
+from tercet_dispatch.opendss.engine import DSSException, Refusal, dss, enabled, properties, run
+from tercet_dispatch.opendss.protocol import CONTROLLERS, UNITS, Element, Properties, quoted
+from tercet_dispatch.opendss.script import Script
+
+DEFAULT_AMPERES = 400
+_KM = (1, 1.609344, 0.3048, 1, 1e-3, 3.048e-4, 2.54e-5, 1e-5, 1e-6)  # by the engine's number for a unit
+_OFF = -1  # of ControlMode
+_UNKNOWN = (
+    "isource vccs upfc upfccontrol espvlcontrol indmach012 gicsource gicline gictransformer vsconverter"
+)
+_SETTLE = ("Set Tolerance=1e-8 MaxIterations=300 MaxControlIter=300", "Solve")
+
+
+def survey(script: Script) -> dict[str, Any]:
+    """`setup` takes the circuit from where the script leaves it to the state that is described."""
+    if not dss.Basic.NumCircuits():
+        raise Refusal(f"{script.shown}: defines no circuit. Give the file that holds `New Circuit`.")
+    controls_are_on = dss.Solution.ControlMode() != _OFF
+    _refuse_unknown(script, controls_are_on)
+    setup = ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [*_SETTLE]
+    _solve(script, setup)
+    index = _node_index()
+    objects = {kind: enabled(kind) for kind in (*UNITS, *CONTROLLERS, "vsource")}
+    for unit in (each for kind in UNITS for each in objects[kind]):
+        dss.Circuit.SetActiveElement(unit["name"])
+        unit["nodes"] = _node_names()
+    held = ["Set ControlMode=Off", *(f"Disable {kind}.*" for kind in (*UNITS, *CONTROLLERS) if objects[kind])]
+    held += _idling(objects["storage"])
+    _solve(script, [*held, "Solve"])
+
+    index, volts = _node_index(), dss.Circuit.YNodeVArray().view(complex)
+    found = {"nodes": [*index], "volts": volts, "buses": dict(_buses()), "loads": _loads()}
+    currents = {each["name"]: _currents(each["name"]) for each in objects["vsource"]}
+    elements, blocks = _elements(script, index, [*currents])
+    banks, taps = dict(_banks(blocks)), dict(_taps())
+    day = own_day(script, found["loads"], objects)
+    return found | day | {
+        "name": dss.Circuit.Name(),
+        "setup": setup + held,
+        "controls_are_on": controls_are_on,
+        "band": [dss.Settings.NormVminpu(), dss.Settings.NormVmaxpu()],
+        "objects": objects,
+        "elements": elements,
+        "admittances": np.concatenate([blocks[each.name, each.is_open] for each in elements]),
+        "source_amperes": np.concatenate([*currents.values()]),
+        "banks": banks,
+        "taps": taps,
+        "places": script.places,
+    }  # fmt: skip
+
+
+def _refuse_unknown(script: Script, controls_are_on: bool) -> None:
+    causes = dict.fromkeys(_UNKNOWN.split(), "is of a class that Tercet cannot model")
+    if controls_are_on:
+        causes |= dict.fromkeys(("invcontrol", "expcontrol"), "would overrule a schedule for its inverters")
+    for kind, cause in causes.items():
+        dss.Basic.SetActiveClass(kind)
+        for name in (f"{kind}.{each}" for each in dss.ActiveClass.AllNames() if dss.ActiveClass.Count()):
+            if dss.Circuit.SetActiveElement(name) >= 0 and dss.CktElement.Enabled():
+                raise script.refusal(name, f"{cause}. To plan without it, add `Disable {name}`.")
+    if dss.Solution.Year() > 1:
+        raise Refusal(f"{script.shown}: Set Year grows the loads, which is not read. Use Set LoadMult.")
+
+
+def _solve(script: Script, commands: list[str]) -> None:
+    try:
+        run(*commands)
+    except DSSException as error:
+        raise Refusal(
+            f"{script.shown}: OpenDSS cannot solve it: {' '.join(error.args[1].split()):.300}"
+        ) from None
+    if not dss.Solution.Converged() or not np.isfinite(dss.Circuit.YNodeVArray()).all():
+        raise Refusal(f"{script.shown}: OpenDSS finds no power flow for it. Check its loads and impedances.")
+
+
+def _idling(batteries: list[Properties]) -> Iterator[str]:
+    """What a battery loses whatever it does, as a load beside it."""
+    for each in batteries:
+        if kw := each["kwrated"] * each["%idlingkw"] / 100:
+            yield (
+                f"New {quoted('Load.tercet_idling_' + each['Name'])} phases={each['phases']} "
+                f"bus1={quoted(each['bus1'])} conn={'delta' if each['conn'] else 'wye'} kV={each['kv']} "
+                f"kW={kw} kvar=0 status=fixed vminpu=0.6 vmaxpu=2"
+            )
+
+
+def _node_index() -> dict[str, int]:
+    return {name.lower(): n for n, name in enumerate(dss.Circuit.YNodeOrder())}
+
+
+def _node_names() -> list[str]:
+    """Of the active element's conductors."""
+    buses, width = _bus_names(), dss.CktElement.NumConductors()
+    return [f"{buses[n // width]}.{node}" for n, node in enumerate(dss.CktElement.NodeOrder())]
+
+
+def _bus_names() -> list[str]:
+    return [bus.partition(".")[0].lower() for bus in dss.CktElement.BusNames()]
+
+
+def _buses() -> Iterator[tuple[str, list[float]]]:
+    """The base kV to neutral, and then any coordinates."""
+    for n, name in enumerate(dss.Circuit.AllBusNames()):
+        dss.Circuit.SetActiveBusi(n)
+        yield name, [dss.Bus.kVBase(), *((dss.Bus.X(), dss.Bus.Y()) if dss.Bus.Coorddefined() else ())]
+
+
+def _loads() -> list[Properties]:
+    loads, multiplier = enabled("load"), dss.Solution.LoadMult()
+    for load in loads:
+        dss.Circuit.SetActiveElement(load["name"])
+        load["nodes"] = (dss.CktElement.NodeRef() - 1).tolist()
+        load["multiplier"] = 1.0 if load["status"] else multiplier
+    return loads
+
+
+def _currents(name: str) -> Any:
+    dss.Circuit.SetActiveElement(name)
+    return dss.CktElement.Currents().view(complex)
+
+
+def _elements(
+    script: Script, index: dict[str, int], sources: list[str]
+) -> tuple[list[Element], dict[tuple[str, bool], Any]]:
+    """An open line comes as it would be if closed, and also as it is: one end may still charge it."""
+    elements, blocks, opened = [], {}, []
+
+    def add(name: str, nodes: list[int], is_shunt: bool, is_open: bool) -> None:
+        blocks[name, is_open] = dss.CktElement.YPrim().view(complex)
+        elements.append(Element(name, _bus_names(), nodes, is_shunt, is_open, *_ratings(script, name)))
+
+    for name in (*sources, *map(str.lower, dss.PDElements.AllNames())):
+        dss.Circuit.SetActiveElement(name)
+        is_line, is_enabled = name.startswith("line."), dss.CktElement.Enabled()
+        if is_open := is_line and (not is_enabled or _is_open(1) or _is_open(2)):
+            opened.append(name)
+        if is_enabled:
+            is_shunt = name in sources or is_open or dss.PDElements.IsShunt()
+            add(name, (dss.CktElement.NodeRef() - 1).tolist(), is_shunt, False)
+    for name in map(quoted, opened):
+        run(f"Enable {name}", f"Close {name} 1", f"Close {name} 2")
+    if opened:
+        dss.Solution.BuildYMatrix(2, True)
+    for name in opened:
+        dss.Circuit.SetActiveElement(name)
+        if all(node in index or node.endswith(".0") for node in _node_names()):
+            add(name, [index.get(node, -1) for node in _node_names()], False, True)
+    return elements, blocks
+
+
+def _is_open(terminal: int) -> bool:
+    is_open = dss.CktElement.IsOpen
+    return is_open(terminal, 1) and all(is_open(terminal, n + 1) for n in range(dss.CktElement.NumPhases()))
+
+
+def _ratings(script: Script, name: str) -> tuple[float, float, float]:
+    """Normal and emergency amperes, and length. A rating that nobody gave is none."""
+    kind, _, own = name.partition(".")
+    if kind not in ("line", "transformer", "autotrans") and name not in script.rated:
+        return 0, 0, 0
+    amperes = max(dss.CktElement.NormalAmps(), 0), dss.CktElement.EmergAmps()
+    if kind != "line":
+        return *amperes, 0
+    dss.Lines.Name(own)
+    is_given = {name, f"linecode.{dss.Lines.LineCode()}"} & script.rated or dss.Lines.Geometry()
+    km = dss.Lines.Length() * _KM[dss.Lines.Units()]
+    return (*amperes, km) if is_given or amperes[0] != DEFAULT_AMPERES else (0, 0, km)
+
+
+def _banks(blocks: dict[tuple[str, bool], Any]) -> Iterator[tuple[str, list[float]]]:
+    """A step's kvar, the number of steps, and how many are in. Its block becomes that of one step."""
+    for bank in enabled("capacitor"):
+        name, states = bank["name"], bank["states"]
+        dss.Circuit.SetActiveElement(name)
+        is_even = all(len({*bank[key]}) == 1 for key in ("kvar", "cuf", "r", "xl"))
+        if is_even and len({*_bus_names()}) == 1 and dss.CktElement.IsOpen(1, 0) == _is_open(1):
+            yield name, [bank["kvar"][0], len(states), sum(states) * (not _is_open(1))]
+            run(f"Edit {quoted(name)} states=[1{' 0' * (len(states) - 1)}]", f"Close {quoted(name)} 1")
+            dss.Solution.BuildYMatrix(2, True)
+            dss.Circuit.SetActiveElement(name)
+            blocks[name, False] = dss.CktElement.YPrim().view(complex)
+
+
+def _taps() -> Iterator[tuple[str, list[Any]]]:
+    """By RegControl, on or off: its transformer and winding; the tap, its lowest and highest, and its steps."""
+    for control in (f"regcontrol.{name}" for name in dss.RegControls.AllNames() if dss.RegControls.Count()):
+        name, winding = properties(control, "transformer", "tapwinding")
+        name = f"{'transformer' if name in dss.Transformers.AllNames() else 'autotrans'}.{name}"
+        run(f"Edit {quoted(name)} wdg={winding}")
+        figures = properties(name, "tap", "mintap", "maxtap", "numtaps")
+        yield control, [name, int(winding), *map(float, figures)]
