@@ -10,7 +10,8 @@ from random_feeders import OBJECTIVES, in_pandapower, random_case, run_pandapowe
 from tercet_core import InputError
 from tercet_dispatch.case import Line, load_case
 from tercet_dispatch.solve import Explanation, solve
-from tercet_dispatch.solve.slopes import Flows, powers_of
+from tercet_dispatch.solve.linearisation import Linearisation
+from tercet_dispatch.solve.slopes import powers_of
 from tercet_dispatch.spec import Problem, parse_spec, pose
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.verify import check, nominal_figures, replay
@@ -95,13 +96,12 @@ def test_slopes_are_those_of_the_power_flow(seed):
     problem = pose(meshed(seed), parse_spec({"objective": "cost"}))
     schedule = supporting(problem, 0.3)
     inputs = (*powers_of(problem), *((control.name, "position") for control in problem.controls))
-    tangents = Flows(problem, schedule, Corner()).slopes(inputs).tangents
+    flows = Linearisation(problem, inputs, Corner())
+    tangents = flows.stand_at(schedule).slopes().tangents
     for number, (name, what) in enumerate(inputs):
         now, nudge = getattr(schedule, what), 0.01 if what == "position" else 0.1
         up, down = (
-            Flows(
-                problem, replace(schedule, **{what: now | {name: now[name] + way * nudge}}), Corner()
-            ).values
+            flows.stand_at(replace(schedule, **{what: now | {name: now[name] + way * nudge}})).values
             for way in (1, -1)
         )
         for quantity, tangent in tangents.items():

@@ -13,9 +13,11 @@ from tercet_dispatch.arrays import Indices, Phasors, Series
 from tercet_dispatch.model.algebra import Expression, Operand, lift, stack
 from tercet_dispatch.model.assembly import Model
 from tercet_dispatch.model.distflow import Ranges
-from tercet_dispatch.model.watching import at_risk
+from tercet_dispatch.model.watching import Watch
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.quantities import UNITS
+
+Inputs = tuple[tuple[str, str], ...]  # a device with p_kw or q_kvar, or a control with its position
 
 MATHEMATICS = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
 OF_FEEDER = ("import_kw", "import_kvar", "loss_kw")
@@ -34,7 +36,7 @@ class Tangent(NamedTuple):
 
 @dataclass(frozen=True)
 class Slopes:
-    inputs: tuple[tuple[str, str], ...]  # a device with p_kw or q_kvar, or a control with its position
+    inputs: Inputs
     at: Series  # by input and step
     tangents: dict[str, Tangent]
     loss_curvature: Series | None = None  # by step, input and input
@@ -70,6 +72,8 @@ class Linearised:
         m.guess(self.inputs, slopes.at)
         self.moves = self.inputs - slopes.at
         self.defined: list[Defined] = []
+        self._bounds = m.columns[:2, self.inputs.variable].reshape(2, *slopes.at.shape)
+        self._watches: dict[str, Watch] = {}
         self.watched: list[Watched] = []
         self.import_kw, self.import_kvar, self.loss_kw = map(self._of_feeder, OF_FEEDER)
         self.supply_rows = self.defined[0].equations
@@ -79,15 +83,14 @@ class Linearised:
         tangent, index = self.slopes.tangents[limit.series], self.m.problem.places(limit.series)
         among = np.flatnonzero(np.isin(tangent.places, [index[name] for name in names]))
         covered = np.unique(np.concatenate([block.steps for block in limit.blocks if block.names is names]))
-        reach = self.m.columns[:2, self.inputs.variable].reshape(2, *self.slopes.at.shape) - self.slopes.at
-        rank, rows, steps = at_risk(
-            limit.sign * (tangent.values[among][:, covered] - limit.value) - UNITS[limit.unit].tolerance / 4,
-            limit.sign * tangent.slopes.real[covered][..., among],
-            reach[..., covered],
-            [(earlier - self.slopes.at)[:, covered] for earlier in self.visited],
-            every=self.m.form == "linear",
+        past = limit.sign * (tangent.values[np.ix_(among, covered)] - limit.value)
+        steps, rows = self._watch(limit.series).at_risk(
+            past - UNITS[limit.unit].tolerance / 4, limit.sign, among, covered
         )
-        rows, steps, usual = among[rows], covered[steps], USUAL.get(limit.series, max(limit.value, 1))
+        rank, usual = (
+            np.arange(len(steps)) - np.searchsorted(steps, steps),
+            USUAL.get(limit.series, max(limit.value, 1)),
+        )
         if not rows.size:
             self.watched.append(Watched(limit, among, covered, steps, lift(np.empty(0))))
             return
@@ -111,20 +114,21 @@ class Linearised:
 
     def deviation(self) -> Expression:
         """The square root, as its tangent."""
-        now = max(
-            float(np.sqrt(np.square(self.slopes.tangents["voltage"].values - 1).mean())), LEAST_DEVIATION
-        )
+        now = max(float(np.sqrt(self.slopes.tangents[DEVIATION].values.sum())), LEAST_DEVIATION)
         return (self._squared_deviation / now + now) / 2
 
     @cached_property
     def _squared_deviation(self) -> Expression:
-        voltage, slopes, places = self.slopes.tangents["voltage"]
-        off, steps = voltage - 1, np.arange(self.m.problem.steps)
-        shares = np.square(off).sum(axis=0) / off.size
-        rising = Tangent(shares[None], 2 * slopes.real @ off.T[..., None] / off.size, places[:1])
-        return self._defined(
-            DEVIATION, rising, 0 * steps, steps, max(shares.max(), LEAST_DEVIATION**2 / len(steps))
-        ).sum()
+        steps, tangent = np.arange(self.m.problem.steps), self.slopes.tangents[DEVIATION]
+        size = max(tangent.values.max(), LEAST_DEVIATION**2 / len(steps))
+        return self._defined(DEVIATION, tangent, 0 * steps, steps, size).sum()
+
+    def _watch(self, name: str) -> Watch:
+        if name not in self._watches:
+            at, slopes = self.slopes.at, self.slopes.tangents[name].slopes.real
+            visited = [earlier - at for earlier in self.visited]
+            self._watches[name] = Watch(slopes, self._bounds - at, visited, every=self.m.form == "linear")
+        return self._watches[name]
 
     def _input(self, name: str, what: str, ranges: Ranges) -> Expression:
         m = self.m
@@ -151,3 +155,8 @@ class Linearised:
         equations = self.m.equation(made - self._linear(tangent, rows, steps))
         self.defined.append(Defined(name, rows, steps, made, equations))
         return made
+
+
+def deviation_by_step(voltage: Series) -> Series:
+    """One row, which adds up to the mean of (V − 1)²."""
+    return np.asarray(np.square(voltage - 1).sum(axis=0, keepdims=True) / voltage.size)

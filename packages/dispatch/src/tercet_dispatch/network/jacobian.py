@@ -41,7 +41,9 @@ class Jacobian:
         """The change in voltage and in held kvar. All are by node, step, and then right side."""
         right = np.concatenate([current.real, current.imag, magnitude]).swapaxes(0, 1)
         found = self.factors.solve(right.reshape(-1, right.shape[2])).reshape(right.shape).swapaxes(0, 1)
-        return found[: self.size] + 1j * found[self.size : 2 * self.size], found[2 * self.size :]
+        change = np.empty(current.shape, dtype=complex)
+        change.real, change.imag, kvar = np.split(found, [self.size, 2 * self.size])
+        return change, kvar
 
 
 def _network(loading: Loading, steps: Indices, offset: Indices) -> Iterator[tuple[Any, ...]]:

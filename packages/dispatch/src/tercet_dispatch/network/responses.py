@@ -52,13 +52,15 @@ class Response:
 
     @cached_property
     def conductor_volts(self) -> Phasors:
-        loading = self.flow.loading
-        change = self.volts[loading.circuit.conductors.node]
-        change *= (loading.factors[1][:, self.steps] * (loading.circuit.conductors.node >= 0)[:, None])[
-            ..., None
-        ]
+        """Of closed lines alone."""
+        loading, circuit = self.flow.loading, self.flow.loading.circuit
+        change, counts = (
+            self.volts[circuit.conductors.node],
+            circuit.is_lossy * (circuit.conductors.node >= 0),
+        )
+        change.view(float)[:] *= (loading.factors[1][:, self.steps] * counts[:, None])[..., None]
         for number, control in self._controls:
-            change[..., number] += self._turned(control)[1]
+            change[..., number] += counts[:, None] * self._turned(control)[1]
         return change
 
     @cached_property
@@ -68,10 +70,14 @@ class Response:
 
     def amperes(self, conductors: Indices) -> Phasors:
         loading = self.flow.loading
-        change = self.conductor_currents[conductors] * loading.factors[0][conductors][:, self.steps, None]
+        change, amperes = (
+            self.conductor_currents[conductors],
+            loading.circuit.conductors.amperes[conductors, None],
+        )
+        change.view(float)[:] *= (amperes * loading.factors[0][:, self.steps][conductors])[..., None]
         for number, control in self._controls:
-            change[..., number] += self._turned(control)[0][conductors]
-        return np.asarray(change * loading.circuit.conductors.amperes[conductors, None, None])
+            change[..., number] += amperes * self._turned(control)[0][conductors]
+        return change
 
     @property
     def import_kva(self) -> Phasors:
@@ -87,14 +93,11 @@ class Response:
     @property
     def loss_kw(self) -> tuple[Series, Series]:
         """Its slopes, and its curvature as far as it is a square of the voltages (Gauss and Newton)."""
-        flow, lossy = self.flow, self.flow.loading.circuit.is_lossy[:, None]
-        volts, currents = (x.transpose(1, 2, 0) for x in (self.conductor_volts, self.conductor_currents))
-        at, entering = (
-            (lossy * x[:, self.steps]).T[..., None].conj()
-            for x in (flow.conductor_volts, flow.conductor_currents)
-        )
-        product = ((volts * lossy.T) @ currents.conj().swapaxes(1, 2)).real
-        return (volts @ entering + currents @ at).real[..., 0], product + product.swapaxes(1, 2)
+        flow, changes = self.flow, (self.conductor_volts, self.conductor_currents)
+        now = (x[:, self.steps, None].copy() for x in (flow.conductor_currents, flow.conductor_volts))
+        slopes = sum(_products(change, x) for change, x in zip(changes, now, strict=True))
+        square = _products(*changes)
+        return np.asarray(slopes)[..., 0], square + square.swapaxes(1, 2)
 
     @property
     def _controls(self) -> list[tuple[int, str]]:
@@ -126,8 +129,14 @@ class Response:
         return outer, inner
 
 
-def responses(flow: Flow, inputs: Sequence[Input]) -> Iterator[Response]:
-    count, together = flow.loading.steps, max(NODES_AT_ONCE // flow.loading.circuit.size, 1)
+def _products(one: Phasors, other: Phasors) -> Series:
+    """Re(oneᵀ·conj(other)) in each step, summed over the first axis."""
+    parts = one.view(float).transpose(1, 2, 0) @ other.view(float).swapaxes(0, 1)
+    return np.asarray(parts[:, ::2, ::2] + parts[:, 1::2, 1::2])
+
+
+def responses(flow: Flow, inputs: Sequence[Input], steps: Indices) -> Iterator[Response]:
+    together = max(NODES_AT_ONCE // flow.loading.circuit.size, 1)
     return (
-        Response(flow, steps, inputs) for steps in np.array_split(np.arange(count), -(-count // together))
+        Response(flow, steps[first : first + together], inputs) for first in range(0, len(steps), together)
     )

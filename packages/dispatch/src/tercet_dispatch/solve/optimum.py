@@ -62,9 +62,8 @@ def optimum(problem: Problem) -> Solution | Explanation:
         ranks.insert(0, {"shedding": 1.0})
     earlier: Solution | None = None
     for number, weights in enumerate(ranks):
-        stage = replace(
-            problem, spec=problem.spec.model_copy(update={"objective": weights}), ceilings=ceilings
-        )
+        spec = problem.spec.model_copy(update={"objective": weights})
+        stage = replace(problem, spec=spec, ceilings=ceilings) if len(ranks) > 1 else problem
         is_reported = number == len(ranks) - len(problem.spec.priorities)
         outcome = _next_stage(stage, earlier, is_reported) if earlier else _solve_stage(stage, is_reported)
         if isinstance(outcome, Explanation):

@@ -1,7 +1,7 @@
 """What happens on the feeder when a schedule is carried out. Every reported figure comes from here."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,6 +26,12 @@ class Schedule:
     q_kvar: dict[str, Series]
     position: Positions = field(default_factory=dict)  # of each tap and capacitor
     on: dict[str, Flags] = field(default_factory=dict)  # of each generator
+
+    def values(self, of: Sequence[tuple[str, str]]) -> Series:
+        """A row for each name and field."""
+        return np.array([getattr(self, what)[name] for name, what in of], dtype=float).reshape(
+            -1, len(self.times)
+        )
 
 
 @dataclass(frozen=True, eq=False)
