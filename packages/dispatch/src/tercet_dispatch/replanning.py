@@ -135,7 +135,7 @@ def _state(past: Operation, step: int) -> Iterator[tuple[str, dict[str, Any]]]:
         }:
             yield device.name, kept
     today = problem.day[:step] == problem.day[step]
-    for control in problem.movable:
+    for control in (each for each in problem.controls if each.automatic or not each.is_fixed):
         used = past.moves(control)[:step][today].sum() + control.operations_init * today[0]
         yield (
             control.name,

@@ -124,7 +124,7 @@ def _control_tests(operation: Operation, control: Control) -> Iterator[Test]:
     nearest = position.round().clip(low, high)
     stands = f"stays at position {low}" if low == high else f"stands at whole positions from {low} to {high}"
     yield Test(stands, "", position, nearest, nearest)
-    if (most := control.max_operations) is not None:
+    if (most := control.max_operations) is not None and not control.automatic:
         so_far = [operation.moves(control)[day == each].cumsum() for each in np.unique(day)]
         so_far[0] += min(control.operations_init, most)
         yield Test(cap_words(most), "", np.concatenate(so_far), high=most)
