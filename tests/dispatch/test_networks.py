@@ -53,7 +53,9 @@ def meshed(seed):
 def test_on_a_tree_it_agrees_with_distflow(both, seed):
     exact, linearised = both(random_case(seed), {"objective": OBJECTIVES[seed % 5]})
     if isinstance(exact, Explanation):
-        assert [str(remedy) for remedy in linearised.remedies] == [str(remedy) for remedy in exact.remedies]
+        assert [(r.limit.says, r.nearest) for r in linearised.remedies] == [
+            (r.limit.says, r.nearest) for r in exact.remedies
+        ]
     else:
         assert linearised.objective == pytest.approx(exact.objective, rel=2e-4, abs=1e-3)
 

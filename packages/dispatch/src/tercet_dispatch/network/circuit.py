@@ -131,6 +131,20 @@ class Circuit:
     def to_conductors(self) -> sparse.csr_array:
         return self.incidence(self.conductors.node)
 
+    @cached_property
+    def entries(self) -> tuple[Indices, Indices, Phasors]:
+        """Of the conductors' admittance, but for those of a grounded one: row, column and value."""
+        y, is_live = self.conductors.admittance.tocoo(), self.conductors.node != GROUND
+        kept = is_live[y.row] & is_live[y.col]
+        return y.row[kept], y.col[kept], y.data[kept]
+
+    @cached_property
+    def steadying(self) -> sparse.csc_array:
+        """Part of each load as an admittance, which holds the nodes that have no path to ground."""
+        across = self.incidence(self.loads.first) - self.incidence(self.loads.second)
+        part = 0.1 * self.load_kva.conj() / self.loads.volts**2
+        return sparse.csc_array(across.T @ sparse.diags_array(part) @ across)
+
     def incidence(self, nodes: Indices) -> sparse.csr_array:
         rows = np.flatnonzero(nodes != GROUND)
         return sparse.csr_array((np.ones(len(rows)), (rows, nodes[rows])), (len(nodes), self.size))

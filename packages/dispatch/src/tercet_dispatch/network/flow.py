@@ -94,7 +94,7 @@ def _by_injection(loading: Loading, steps: Indices, admittance: Admittance, volt
     for _ in range(MOST_INJECTIONS):
         before = volts[:, moving]
         injected = loading.supplied[:, steps[moving]] - loading.drawn(steps[moving], before)
-        volts[:, moving] = now = admittance.factorised.solve(injected + admittance.steadying @ before)
+        volts[:, moving] = now = admittance.factorised.solve(injected + loading.circuit.steadying @ before)
         if not (moving := moving[~(abs(now - before).max(axis=0) < SETTLED)]).size:
             break
     volts[:, moving] = np.nan

@@ -48,7 +48,7 @@ class Jacobian:
 
 def _network(loading: Loading, steps: Indices, offset: Indices) -> Iterator[tuple[Any, ...]]:
     for sharing, admittance in loading.admittances:
-        y, first = admittance.matrix, offset[np.isin(steps, sharing), None]
+        y, first = admittance.entries, offset[np.isin(steps, sharing), None]
         yield y.row + first, y.col + first, y.data, 0
 
 

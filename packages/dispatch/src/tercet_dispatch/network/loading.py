@@ -92,23 +92,27 @@ class Loading:
 
 class Admittance:
     def __init__(self, circuit: Circuit, outer: Series, inner: Series) -> None:
-        left, right = (sparse.diags_array(factor) @ circuit.to_conductors for factor in (outer, inner))
-        leak = LEAK * sparse.eye_array(circuit.size)
-        self.matrix = sparse.coo_array(
-            left.T @ circuit.conductors.admittance @ right + circuit.source_admittance + leak
+        self.circuit, (row, column, entries), node = circuit, circuit.entries, circuit.conductors.node
+        nodes, source = np.arange(circuit.size), circuit.source_admittance.tocoo()
+        values = np.concatenate(
+            [outer[row] * entries * inner[column], source.data, np.full(len(nodes), LEAK)]
         )
-        # Part of each load stands in the matrix too, which steadies the nodes that have no path to ground.
-        across = circuit.incidence(circuit.loads.first) - circuit.incidence(circuit.loads.second)
-        self.steadying = (
-            across.T @ sparse.diags_array(0.1 * circuit.load_kva.conj() / circuit.loads.volts**2) @ across
+        places = (
+            np.concatenate(each)
+            for each in ((node[row], source.row, nodes), (node[column], source.col, nodes))
         )
+        self.matrix = sparse.csc_array((values, (*places,)), (circuit.size,) * 2)
+
+    @cached_property
+    def entries(self) -> sparse.coo_array:
+        return self.matrix.tocoo()
 
     @cached_property
     def factorised(self) -> Any:
-        return factorised(self.matrix + self.steadying)
+        return factorised(self.matrix + self.circuit.steadying)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _admittance(circuit: Circuit, outer: bytes, inner: bytes) -> Admittance:
     return Admittance(circuit, np.frombuffer(outer), np.frombuffer(inner))
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,11 +48,17 @@ class Ports:
     def __add__(self, other: "Ports") -> "Ports":
         return Ports(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 
+    @cached_property
+    def _curved(self) -> tuple[Indices, Any]:
+        rows = np.flatnonzero((self.curve != Curve()).any(axis=1))
+        return rows, Curve(*np.ascontiguousarray(self.curve[rows].T)[:, :, None])
+
     def drawn(self, nominal_kva: Phasors, across: Series) -> Phasors:
         """By port and step, at these magnitudes of voltage."""
-        if not (rows := np.flatnonzero((self.curve != Curve()).any(axis=1))).size:
+        rows, c = self._curved
+        if not rows.size:
             return nominal_kva
-        v, c = across[rows] / self.volts[rows, None], Curve(*self.curve[rows].T[:, :, None])
+        v = across[rows] / self.volts[rows, None]
         square = v * v
         p, q = (
             z * square + i * v + (1 - z - i) * (v**exponent if np.any(exponent) else 1)

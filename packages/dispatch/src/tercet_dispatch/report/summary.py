@@ -202,7 +202,13 @@ def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
         setting = json.dumps({named.limit.rule.of: {named.limit.column: named.nearest}}, ensure_ascii=False)
         yield f'For this plan alone, a spec can say "set": {setting}.'
     yield from _clashes(problem, [remedy.limit for remedy in explanation.remedies])
-    if of_the_case and (held := [c.name for c in problem.case.controls if c.max_operations == 0]):
+    if automatic := [control.name for control in problem.controls if control.automatic]:
+        kinds = {c.type: 8 if c.type == "tap" else 4 for c in problem.controls if c.automatic}
+        schedule = f'A spec can schedule them instead, with "max_operations": {json.dumps(kinds)}.'
+        yield f"The plan cannot choose the positions of {listed(automatic)}. {schedule}"
+    if of_the_case and (
+        held := [c.name for c in problem.case.controls if c.max_operations == 0 and not c.automatic]
+    ):
         yield f"The case holds {listed(held)} still: raising max_operations there may help."
     if of_the_case and problem.case.caveats:
         yield "The made-up starter figures may not suit this feeder. Try your own before you loosen a limit."

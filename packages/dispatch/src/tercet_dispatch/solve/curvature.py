@@ -18,7 +18,7 @@ def curvature(slopes: Slopes, worth: Worth) -> Series:
     for (name, rows, steps, *_), weights in worth:
         if name == DEVIATION:
             voltage, rising, _ = slopes.tangents["voltage"]
-            total += abs(weights)[:, None, None] * 2 * (rising @ rising.swapaxes(1, 2)) / voltage.size
+            total += abs(weights)[:, None, None] * 2 * (rising @ rising.swapaxes(1, 2)).real / voltage.size
         elif np.iscomplexobj((tangent := slopes.tangents[name]).slopes):
             # A phasor x that turns by t grows by t² / 2|x|.
             turning, size = tangent.slopes[steps, :, rows].imag, tangent.values[rows, steps]

@@ -64,7 +64,7 @@ class Explanation:
 
 def explain(problem: Problem, together: Stretched) -> Explanation | None:
     """`together` has every limit elastic. None if no limit is to blame."""
-    if not (joint := _remedies(together.operation)):
+    if not (joint := remedies_of(together.operation)):
         return None
     proven = _is_impossible(problem)
     if len(joint) == 1 and len(together.in_conflict) <= 1:
@@ -75,7 +75,7 @@ def explain(problem: Problem, together: Stretched) -> Explanation | None:
         if [remedy.limit for remedy in joint] == [problem.limits[index]]:
             alternatives.append((joint[0], together.operation))
         elif (alone := stretch(problem, [index])) and _is_remedy_for(
-            problem.limits[index], found := _remedies(alone.operation)
+            problem.limits[index], found := remedies_of(alone.operation)
         ):
             alternatives.append((found[0], alone.operation))
     if not alternatives:
@@ -109,7 +109,7 @@ def _is_impossible(problem: Problem) -> bool:
     return is_infeasible(m)
 
 
-def _remedies(operation: Operation) -> tuple[Remedy, ...]:
+def remedies_of(operation: Operation) -> tuple[Remedy, ...]:
     problem, checked = operation.problem, check(operation)
     if not all(finding.passed for finding in checked.devices):
         return ()

@@ -166,9 +166,7 @@ class _Search:
         ds = side * predicted[at]
         dz = -z - z * ds / s
         primal, dual = _longest(s, ds), _longest(z, dz)
-        shrink = min(
-            float((s + primal * ds) @ (z + dual * dz)) / (self.gap or 1), 1
-        )  # 0 with nothing to decide
+        shrink = min(float((s + primal * ds) @ (z + dual * dz)) / (self.gap or 1), 1)
         centre = max(shrink**2 * self.gap, self.enough / 10) / max(len(s), 1)
         trust = min(2 * np.sqrt(primal * dual), 1)  # a short prediction corrects only a little
         target = (centre - trust * ds * dz) / s
