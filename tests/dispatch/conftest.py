@@ -108,4 +108,5 @@ def planned():
 def no_charts(monkeypatch):
     """Drawing takes most of a run's time."""
     monkeypatch.setattr("tercet_dispatch.report.page.time_charts", lambda *_: [])
-    monkeypatch.setattr("tercet_dispatch.report.page.feeder_map", lambda _: "")
+    monkeypatch.setattr("tercet_dispatch.report.page.feeder_map", lambda *_: "")
+    monkeypatch.setattr("tercet_dispatch.report.page.voltage_profiles", lambda *_: [])

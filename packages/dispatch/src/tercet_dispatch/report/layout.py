@@ -37,7 +37,7 @@ class Layout:
                     reached.append(far)
         return feeding
 
-    @property
+    @cached_property
     def is_geographic(self) -> bool:
         return len({*self.case.coordinates.values()}) > max(ENOUGH_COORDINATES * len(self.phases), 1)
 

@@ -11,7 +11,7 @@ from tercet_dispatch.spec.limit import SIDES, Block, Limit, each_step, sides
 from tercet_dispatch.spec.problem import Problem
 from tercet_dispatch.spec.quantities import SUBSTATION
 from tercet_dispatch.spec.schema import Rule
-from tercet_dispatch.spec.wording import during_words, rule_words
+from tercet_dispatch.spec.wording import amount, during_words, rule_words
 
 
 def standing_limits(problem: Problem) -> tuple[Limit, ...]:
@@ -73,7 +73,11 @@ def _line_ratings(problem: Problem) -> Iterator[Limit]:
     for (max_a, _), names in alike.items():
         is_one, blocks = len(names) == 1, (Block(tuple(names), np.flatnonzero(rated[names[0], max_a])),)
         rule = Rule(quantity="current_a", of=names[0] if is_one else tuple(names), max=max_a)
-        says = f"{rule_words(rule, problem.case)} ({'its' if is_one else 'their'} rating)"
+        says = f"{rule_words(rule, problem.case)} (its rating)"
+        if not is_one:
+            says = (
+                f"current stays at or below {amount(max_a, 'A')} in the {len(names):,} lines with that rating"
+            )
         yield Limit(rule, "rating", says, blocks, "current_a", "max_a" if is_one else None)
 
 
