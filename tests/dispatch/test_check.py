@@ -14,7 +14,7 @@ def idle(problem, **p_kw):
     return Schedule(problem.times, zeros | {name: np.array(kw, float) for name, kw in p_kw.items()}, zeros)
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", [name for name in BUNDLED if name != "hillside"])  # which is unbalanced
 def test_the_power_flow_agrees_with_pandapower(name):
     case, random = load_case(name), np.random.default_rng(0)
     problem = pose(case, parse_spec({"objective": "loss", "window": ["18:00", "18:15"]}))

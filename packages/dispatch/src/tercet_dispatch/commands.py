@@ -29,6 +29,13 @@ At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off:
   losses {loss_kw:,.2f} kW
   lowest voltage {min_voltage:.4f} p.u., at bus {min_voltage_bus}
   largest current {max_current_a:,.1f} A"""
+_OPENDSS_FIGURES = """\
+{case}: {buses} buses with {nodes} nodes, {lines} lines, {devices} devices, \
+{controls} controls, {steps} steps.
+At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off, and controls where they start:
+  losses {loss_kw:,.3f} kW (OpenDSS: {opendss_loss_kw:,.3f})
+  lowest voltage {min_voltage:.4f} p.u., at node {min_voltage_bus} (OpenDSS: {opendss_min_voltage:.4f})
+  largest current {max_current_a:,.1f} A"""
 
 
 def register(commands: Commands) -> None:
@@ -83,9 +90,9 @@ def register(commands: Commands) -> None:
     lowest = "the lowest voltage allowed (default: the case's, or today's lowest if that is less)"
     parser.add_argument("--voltage-min", type=float, metavar="PU", help=lowest)
 
-    summary = "turn a MATPOWER, pandapower or Excel file into a case"
+    summary = "turn an OpenDSS, MATPOWER, pandapower or Excel file into a case"
     parser = add_command(group, "import", summary, _import, "FILE --out DIR")
-    parser.add_argument("file", metavar="FILE", help="a .m, .json or .xlsx file, or any other case")
+    parser.add_argument("file", metavar="FILE", help="a .dss, .m, .json or .xlsx file, or any other case")
     parser.add_argument("--out", required=True, metavar="DIR", help=_NEW_CASE)
 
     parser = add_command(group, "init", "write a small case to type your own over", _init, "[FILE]")
@@ -162,7 +169,7 @@ def _check(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.case import load_case
 
     figures = _figures(load_case(arguments.case))
-    print(json.dumps(figures, indent=2) if arguments.json else _FIGURES.format_map(figures))
+    print(json.dumps(figures, indent=2) if arguments.json else _in_words(figures))
     return 0
 
 
@@ -193,7 +200,7 @@ def _init(arguments: argparse.Namespace) -> int:
 def _report_saved(case: "Case") -> int:
     print(f"Wrote {case.folder}.", flush=True)
     try:
-        print(_FIGURES.format_map(_figures(case)))
+        print(_in_words(_figures(case)))
     except OverloadError as error:  # the case is saved, and its devices may yet carry it
         logger.warning("%s", error)
     return 0
@@ -203,7 +210,18 @@ def _figures(case: "Case") -> dict[str, Any]:
     from tercet_dispatch.verify import nominal_figures
 
     sizes = {"buses": case.buses, "lines": case.lines, "devices": case.devices, "steps": case.starts}
-    return {"case": case.name, **{what: len(items) for what, items in sizes.items()}, **nominal_figures(case)}
+    figures = nominal_figures(case)
+    if case.phased:
+        from tercet_dispatch.verify.opendss import nominal_flow
+
+        flow = nominal_flow(case)
+        sizes |= {"buses": (*case.phased.phases,), "nodes": case.buses, "controls": case.controls}
+        figures |= {"opendss_loss_kw": flow.loss_kw.item(), "opendss_min_voltage": flow.voltage.min().item()}
+    return {"case": case.name, **{what: len(items) for what, items in sizes.items()}, **figures}
+
+
+def _in_words(figures: dict[str, Any]) -> str:
+    return (_OPENDSS_FIGURES if "nodes" in figures else _FIGURES).format_map(figures)
 
 
 def _bench(arguments: argparse.Namespace) -> int:

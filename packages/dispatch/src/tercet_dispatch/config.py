@@ -13,7 +13,7 @@ from tercet_llm.errors import NEEDS_MODEL
 Engine = Literal["compile", "agents"]
 Reader = Literal["auto", "rules", "tuned"]
 _READER = "auto is the model if one is set, and otherwise the rules and then the tuned reader"
-_CASE = "valley, railway, business, depot, a case folder, or a workbook, MATPOWER or pandapower file"
+_CASE = "valley, railway, business, depot, hillside, a case folder, or a .xlsx, .dss, .m or .json file"
 
 
 class AgentOptions(ModelOptions):

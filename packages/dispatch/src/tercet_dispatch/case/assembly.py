@@ -127,7 +127,8 @@ def _equipment(
 def _profiles(draft: Draft, loads: tuple[Load, ...], devices: tuple[Device, ...]) -> dict[str, Series]:
     table = draft.tables["profiles"]
     is_steady = bool(draft.phased) and STEADY not in table.columns
-    any_sign = [load.profile for load in loads if not (is_steady and load.profile == STEADY)]
+    followed = draft.phased.circuit.load_profiles if draft.phased else [load.profile for load in loads]
+    any_sign = [column for column in followed if not (is_steady and column == STEADY)]
     any_sign += [d.column for d in devices if d.column]
     ranges = dict.fromkeys(any_sign, (-math.inf, math.inf)) | {"load": (0, math.inf)}
     ranges |= {d.column: (0, math.inf) for d in devices if d.column and d.follows_weather and d.controllable}

@@ -82,6 +82,7 @@ class Draft:
     notices: list[str] = field(default_factory=list)
     phased: Phased | None = None  # in place of the tables of buses, lines, transformers and loads
     owner: Owner | None = None
+    unless: dict[str, set[str]] = field(default_factory=dict)  # the settings or tables that void a notice
 
     def rows(self, table: str) -> list[Row]:
         return self.tables[table].rows if table in self.tables else []

@@ -36,6 +36,7 @@ def overlaid(
             own = {row.name("name") for row in tables[name].rows}
             kept = [row for row in draft.rows(name) if row.name("name") not in own]
             merged[name] = replace(tables[name], rows=[*kept, *tables[name].rows])
+    void = [notice for notice, keys in draft.unless.items() if keys <= {*settings, *tables}]
     draft = replace(
         draft,
         path=path,
@@ -44,7 +45,7 @@ def overlaid(
         ),
         settings_place=place,
         tables=merged,
-        notices=[*draft.notices, *notices],
+        notices=[*(notice for notice in draft.notices if notice not in void), *notices],
     )
     return _following(draft, tables["profiles"]) if "profiles" in tables else draft
 

@@ -25,7 +25,7 @@ from tercet_dispatch.case.workbook import case_workbook, read_workbook
 logger = logging.getLogger("tercet.dispatch")
 
 DATA = Path(str(resources.files("tercet_dispatch_data") / "cases")).parent
-BUNDLED = ("valley", "railway", "business", "depot")
+BUNDLED = ("valley", "railway", "business", "depot", "hillside")
 
 Origin = str | Path | Mapping[str, Any]  # a pandapower network is a mapping of tables
 
@@ -40,7 +40,7 @@ _ADVICE = {
 
 
 def load_case(name_or_path: Origin) -> Case:
-    """A bundled case by name, a case folder, a workbook, a MATPOWER or pandapower file, or a live network.
+    """A bundled case by name, a case folder, a workbook, another tool's file, or a live pandapower network.
 
     Raises `InputError`, naming file, row and cause.
     """
@@ -102,7 +102,7 @@ def _read_path(source: str | Path) -> Draft:
     if reader := _READERS.get(path.suffix.lower()):
         return reader(path)
     raise InputError(
-        f"{path}: neither a case folder, a .xlsx, .m or .json file, nor a bundled case "
+        f"{path}: neither a case folder, a .xlsx, .dss, .m or .json file, nor a bundled case "
         f"({', '.join(BUNDLED)}). {_ADVICE.get(path.suffix.lower(), '')}".rstrip()
     )
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tercet_dispatch.opendss.engine import dss, run
-from tercet_dispatch.opendss.protocol import Properties, quoted
+from tercet_dispatch.opendss.protocol import FIXED, Properties, quoted
 from tercet_dispatch.opendss.script import Script
 
 MINUTES = 1440
-_FIXED = 1  # of a load's or a generator's status
+MOST_NODE_STEPS = 1_000_000  # beyond which shapes are averaged, so that a day can be planned in one piece
 
 
 def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Properties]]) -> dict[str, Any]:
@@ -18,19 +18,27 @@ def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Pro
     panels = objects["pvsystem"]
     for each in (*loads, *objects["generator"], *panels, *objects["vsource"]):
         each["shape"] = (
-            None if each.get("status") == _FIXED else each["daily"] or each["yearly"] or each["duty"]
+            None if each.get("status") == FIXED else each["daily"] or each["yearly"] or each["duty"]
         )
     for source in (each for each in objects["vsource"] if each["shape"]):
         raise script.refusal(source["name"], "follows a shape, but a source's voltage must be steady.")
     names = dict.fromkeys(each["shape"] for each in (*loads, *objects["generator"], *panels) if each["shape"])
     points = {name: _points(script, name) for name in names}
-    ends = np.concatenate([[60], *(minutes for minutes, _ in points.values())])
-    step, day = math.gcd(*np.ceil(ends.round(3)).astype(int).tolist()), int(dss.Solution.DblHour() // 24)
+    ends = np.concatenate([[60], *(minutes for minutes, _ in points.values())]).round(3)
+    finest = math.gcd(*np.ceil(ends).astype(int).tolist())
+    least = min(MINUTES * dss.Circuit.NumNodes() / MOST_NODE_STEPS, 60)
+    step = next(step for step in range(finest, 61, finest) if step >= least and not 60 % step)
+    day = int(dss.Solution.DblHour() // 24)
     minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
     shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
     _available([each for each in panels if each["shape"]], shapes, step)
     is_cut = any(own[-1] > MINUTES + 0.5 for own, _ in points.values())
-    return {"step_minutes": step, "shapes": shapes, "day": day + 1 if is_cut else None}
+    return {
+        "step_minutes": step,
+        "shapes": shapes,
+        "day": day + 1 if is_cut else None,
+        "is_averaged": bool((ends % step).any()),
+    }
 
 
 def _points(script: Script, name: str) -> tuple[Any, list[Any]]:
@@ -45,7 +53,7 @@ def _points(script: Script, name: str) -> tuple[Any, list[Any]]:
 
 
 def _sampled(name: str, edges: Any, minutes: Any, parts: list[Any]) -> dict[str, Any]:
-    """A point of an even shape holds for the interval that it ends. Other shapes run straight between points."""
+    """An even shape's point holds for the interval that it ends. Others run straight between points."""
     dss.LoadShape.Name(name)
     period = max(minutes[-1], 1e-9)
     if dss.LoadShape.MinInterval():

@@ -4,13 +4,17 @@ import json
 import sys
 from typing import Any
 
-sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # optional, and two thirds of the start-up
-
-from opendssdirect import DSSException
-from opendssdirect.enums import DSSJSONFlags
-from opendssdirect.OpenDSSDirect import OpenDSSDirect
-
 from tercet_dispatch.opendss.protocol import Properties
+
+# pandas is optional to the engine, and would be most of its start-up.
+_hidden = sys.modules.setdefault("pandas", None) is None  # type: ignore[arg-type]
+try:
+    from opendssdirect import DSSException
+    from opendssdirect.enums import DSSJSONFlags
+    from opendssdirect.OpenDSSDirect import OpenDSSDirect
+finally:
+    if _hidden:
+        del sys.modules["pandas"]
 
 __all__ = ["UNSETTLED", "DSSException", "Refusal", "dss", "enabled", "properties", "run", "taps"]
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 PROGRESS = "progress"  # a file in the scratch folder, whose first line says where the engine is
+FIXED = 1  # the `status` of a load or a generator that follows no shape
 UNITS = ("pvsystem", "storage", "generator")
 REGULATING = ("regcontrol", "capcontrol")
 PROTECTIVE = ("relay", "recloser", "fuse")

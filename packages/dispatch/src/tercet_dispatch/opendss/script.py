@@ -24,8 +24,13 @@ _REFUSED = {"doscmd": "runs a program"} | dict.fromkeys(("newactor", "clone"), "
 
 _WORD = r"""("[^"]*"|'[^']*'|\([^)]*\)|\[[^]]*\]|\{[^}]*\}|[^\s,=!]+)"""
 _COMMAND = re.compile(rf"\s*{_WORD}(\s*=)?[\s,]*(?:\w+\s*=\s*)?{_WORD}?")
-_DATA_FILE = re.compile(r"""(\b(?:file|(?:pq)?(?:csv|sng|dbl)[file]*)\s*=\s*)("[^"]*"|'[^']*'|\([^)]*\)|\[[^]]*\]|[^\s,!)\]}"']+)""", re.I)  # fmt: skip
+_DATA_FILE = re.compile(
+    r"(\b(?:file|(?:pq)?(?:csv|sng|dbl)[file]*)\s*=\s*)"
+    r"""("[^"]*"|'[^']*'|\([^)]*\)|\[[^]]*\]|[^\s,)\]}"']+)""",
+    re.IGNORECASE,
+)
 _DATA_PATH = re.compile(rf"\bdatap?a?t?h?\s*=\s*{_WORD}", re.IGNORECASE)
+_POINTS = re.compile(rf"\bpo[ints]*\s*=\s*{_WORD}", re.IGNORECASE)
 _CODE = re.compile(r"""(?:"[^"]*"|'[^']*'|[^!/]|/(?!/))*""")
 
 
@@ -43,7 +48,7 @@ class Script:
 
     def again(self) -> None:
         """Undo whatever was done to the circuit since."""
-        run("ClearAll")
+        run("ClearAll", "Set DefaultBaseFrequency=60")
         for place, command in self.commands:
             self._run(place, command)
         self.reach(self.shown)
@@ -85,7 +90,7 @@ class Script:
                 self.places.setdefault(self._object, place)
             if re.search(r"\bnorma\w*\s*=", line, re.IGNORECASE):
                 self.rated.add(self._object)
-            self.commands.append((place, self._with_files(place, command, line, words)))
+            self.commands.append((place, self._for_the_engine(place, command, line, words)))
             self._run(*self.commands[-1])
 
     def _follow(self, place: str, written: str, comes_back: bool) -> None:
@@ -100,12 +105,14 @@ class Script:
         """A folder that is not on this machine was the script's own, or one for its results."""
         self._folder = found(written, self._folder, Path.is_dir) or self._folder
 
-    def _with_files(self, place: str, command: str, line: str, words: re.Match[str]) -> str:
+    def _for_the_engine(self, place: str, command: str, line: str, words: re.Match[str]) -> str:
         if command in ("buscoords", "latlongcoords", "giscoords") and words[3]:
             return f"{command} {self._link(place, words[3])}{line[words.end() :]}"
         if command in ("set", "solve") and (folder := _DATA_PATH.search(line)):
             self._move_to(self._value(folder[1]))
             return line.replace(folder[0], "")
+        if self._object.startswith("xycurve."):
+            line = _POINTS.sub(_as_arrays, line)
         return _DATA_FILE.sub(lambda file: file[1] + self._link(place, file[2]), line)
 
     def _link(self, place: str, word: str) -> str:
@@ -138,12 +145,19 @@ class Script:
             run(command)
         except DSSException as error:
             number, cause = error.args
+            cause = re.sub(r' \(value ".*"\)', "", cause)  # the line may come from a file of keys
             if "not loaded" in cause.lower():
                 raise Refusal(
                     f"{place}: names a library, and none is loaded. Use a built-in model."
                 ) from None
             if number != UNSETTLED:  # the circuit is solved again, with more patience
                 raise Refusal(f"{place}: OpenDSS says: {' '.join(cause.split()):.300}") from None
+
+
+def _as_arrays(points: re.Match[str]) -> str:
+    """DSS C-API 0.14.5 crashes on a curve's `points`."""
+    numbers = re.findall(r"[\w.+-]+", points[1])
+    return f"xarray=[{' '.join(numbers[::2])}] yarray=[{' '.join(numbers[1::2])}]"
 
 
 @cache

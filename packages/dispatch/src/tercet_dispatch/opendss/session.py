@@ -72,8 +72,8 @@ class Session:
         if not self._sandbox:
             if WarmSandbox.isolation(allow_unisolated=True) == "none" and os.environ.get(TRUST) != "1":
                 raise InputError(
-                    f"{shown}: an OpenDSS file is a script, and confining one needs Linux with Landlock. If you "
-                    f"would run this file in OpenDSS yourself, set {TRUST}=1 to read it with your own rights."
+                    f"{shown}: an OpenDSS file is a script, and confining one needs Linux with Landlock. "
+                    f"If you would run this file in OpenDSS yourself, set {TRUST}=1 to read it unconfined."
                 )
             self._sandbox = WarmSandbox("tercet_dispatch.opendss.guest:main", allow_unisolated=True)
         folder = tempfile.TemporaryDirectory(prefix="tercet-opendss-", ignore_cleanup_errors=True)

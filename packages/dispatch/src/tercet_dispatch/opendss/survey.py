@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet_dispatch.opendss.day import own_day
 from tercet_dispatch.opendss.engine import DSSException, Refusal, dss, enabled, properties, run
-from tercet_dispatch.opendss.protocol import CONTROLLERS, UNITS, Element, Properties, quoted
+from tercet_dispatch.opendss.protocol import CONTROLLERS, DISPATCHING, UNITS, Element, Properties, quoted
 from tercet_dispatch.opendss.script import Script
 
 DEFAULT_AMPERES = 400
@@ -16,7 +16,7 @@ _OFF = -1  # of ControlMode
 _UNKNOWN = (
     "isource vccs upfc upfccontrol espvlcontrol indmach012 gicsource gicline gictransformer vsconverter"
 )
-_SETTLE = ("Set Tolerance=1e-8 MaxIterations=300 MaxControlIter=300", "Solve")
+_PATIENT = "Set Tolerance=1e-8 MaxIterations=300 MaxControlIter=300"
 
 
 def survey(script: Script) -> dict[str, Any]:
@@ -25,15 +25,15 @@ def survey(script: Script) -> dict[str, Any]:
         raise Refusal(f"{script.shown}: defines no circuit. Give the file that holds `New Circuit`.")
     controls_are_on = dss.Solution.ControlMode() != _OFF
     _refuse_unknown(script, controls_are_on)
-    setup = ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [*_SETTLE]
-    _solve(script, setup)
-    index = _node_index()
     objects = {kind: enabled(kind) for kind in (*UNITS, *CONTROLLERS, "vsource")}
+    _solve(script, setup := ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [_PATIENT, "Solve"])
     for unit in (each for kind in UNITS for each in objects[kind]):
         dss.Circuit.SetActiveElement(unit["name"])
         unit["nodes"] = _node_names()
-    held = ["Set ControlMode=Off", *(f"Disable {kind}.*" for kind in (*UNITS, *CONTROLLERS) if objects[kind])]
-    held += _idling(objects["storage"])
+    off = [f"Disable {kind}.*" for kind in (*DISPATCHING, *UNITS) if objects[kind]]
+    if off:
+        _solve(script, off := [*off, *_idling(objects["storage"]), "Solve"])
+    held = ["Set ControlMode=Off", *(f"Disable {kind}.*" for kind in CONTROLLERS if objects[kind])]
     _solve(script, [*held, "Solve"])
 
     index, volts = _node_index(), dss.Circuit.YNodeVArray().view(complex)
@@ -44,7 +44,7 @@ def survey(script: Script) -> dict[str, Any]:
     day = own_day(script, found["loads"], objects)
     return found | day | {
         "name": dss.Circuit.Name(),
-        "setup": setup + held,
+        "setup": setup + off + held,
         "controls_are_on": controls_are_on,
         "band": [dss.Settings.NormVminpu(), dss.Settings.NormVmaxpu()],
         "objects": objects,
@@ -190,7 +190,7 @@ def _banks(blocks: dict[tuple[str, bool], Any]) -> Iterator[tuple[str, list[floa
 
 
 def _taps() -> Iterator[tuple[str, list[Any]]]:
-    """By RegControl, on or off: its transformer and winding; the tap, its lowest and highest, and its steps."""
+    """By RegControl, on or off: its transformer, winding, tap, lowest and highest tap, and steps."""
     for control in (f"regcontrol.{name}" for name in dss.RegControls.AllNames() if dss.RegControls.Count()):
         name, winding = properties(control, "transformer", "tapwinding")
         name = f"{'transformer' if name in dss.Transformers.AllNames() else 'autotrans'}.{name}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_dispatch.report.actions import action_sheet
+from tercet_dispatch.report.opendss import schedule_dss
 from tercet_dispatch.report.page import actions_page, report_page, stopped_page
 from tercet_dispatch.report.summary import assumed_lines, made_up, understood_lines, verdict
 from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, voltages_csv
@@ -31,6 +32,8 @@ def write_outputs(folder: RunFolder, result: Result) -> None:
         files["actions.html"] = actions_page(result, sheet := action_sheet(operation))
         if operation.problem.case.origin == "pandapower" and not changes_network(operation.problem):
             files |= time_series_files(operation)
+        if operation.problem.case.phased:
+            files["schedule.dss"] = schedule_dss(operation)
     for name, content in files.items():
         folder.write(name, content)
     folder.write_json("result.json", _record(result))

@@ -26,6 +26,7 @@ _FILES = {
     "actions.html": "Action sheet",
     "schedule.xlsx": "Schedule (Excel)",
     "schedule.csv": "Schedule (CSV)",
+    "schedule.dss": "Schedule (OpenDSS)",
     "voltages.csv": "Voltages",
     "spec.json": "Spec",
     "model.py": "Model",

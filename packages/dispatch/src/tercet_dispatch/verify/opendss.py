@@ -20,6 +20,10 @@ def play(problem: Problem, schedule: Schedule, corner: Corner) -> tuple[PowerFlo
     return _played(Playlist.of(problem, schedule, corner), [lines[name] for name in problem.lines])
 
 
+def nominal_flow(case: Case) -> PowerFlow:
+    return _played(Playlist.nominal(case), [line.name for line in case.lines])[0]
+
+
 def _played(playlist: Playlist, lines: list[str]) -> tuple[PowerFlow, Positions]:
     owned, circuit = playlist.owned, playlist.cases[0].circuit
     automatic = [control for control in playlist.controls if control.automatic]

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,13 @@ class Playlist:
             problem.controls,
             problem.positions(schedule.position),
         )
+
+    @classmethod
+    def nominal(cls, case: Case) -> "Playlist":
+        """One step at nominal load, with devices off and each control held where it starts."""
+        held = [replace(control, automatic=False) for control in case.controls]
+        position = {control.name: np.array([control.position_init]) for control in held}
+        return cls([case], 0, case.circuit.load_kva[:, None], [], held, position)
 
     @cached_property
     def owned(self) -> Owned:
@@ -105,7 +112,8 @@ class Playlist:
             " ".join(f"{value + 0:.10g}" for value in np.roll(part, self._first_point).tolist())
             for part in (of_p, of_q)
         )
-        return f"New Loadshape.{name} npts={len(of_p)} minterval={self.cases[0].step_minutes} mult=[{p}] qmult=[{q}]"
+        minutes = self.cases[0].step_minutes
+        return f"New Loadshape.{name} npts={len(of_p)} minterval={minutes} mult=[{p}] qmult=[{q}]"
 
     def _loads(self) -> Iterator[str]:
         """The file's loads keep their models and nominal power, and get the forecast as their daily shape."""
@@ -126,7 +134,7 @@ class Playlist:
                     yield f"Edit {quoted(name)} daily={shape}" + " status=exempt" * is_fixed
 
     def _generators(self) -> Iterator[str]:
-        """One of 1 kW and 1 kvar for each phase of each device, at constant power, whose shape is the schedule."""
+        """For each phase of each device, 1 kW and 1 kvar at constant power, times the schedule."""
         circuit, nodes = self.cases[0].circuit, self.owned.nodes
         for n, (device, bus, kva) in enumerate(self.injected, start=1):
             name = f"tercet{n}_" + re.sub(r"\W", "_", device[:60] or "added_load", flags=re.ASCII)
@@ -135,8 +143,8 @@ class Playlist:
             for phase, (first, second) in enumerate(pairs, start=1):
                 where = f"{nodes[first]}.{0 if second == GROUND else nodes[second].rpartition('.')[2]}"
                 yield (
-                    f"New Generator.{name}_{phase} phases=1 bus1={quoted(where)} kV={self.owned.node_kv[first]:.6g} "
-                    f"kW=1 kvar=1 model=1 vminpu=0.1 vmaxpu=10 daily={name}"
+                    f"New Generator.{name}_{phase} phases=1 bus1={quoted(where)} "
+                    f"kV={self.owned.node_kv[first]:.6g} kW=1 kvar=1 model=1 vminpu=0.1 vmaxpu=10 daily={name}"
                 )
 
 
@@ -146,8 +154,8 @@ def _shares(names: np.ndarray, load: np.ndarray, drawn: Series, nominal: Series)
     shares[load[ports]] = by_port = drawn[ports] / nominal[ports, None]
     if (is_uneven := (abs(shares[load[ports]] - by_port) > 1e-9).any(axis=1)).any():
         raise InputError(
-            f"adjust: {names[load[ports][is_uneven][0]]} spans several phases, and OpenDSS scales it only as a "
-            "whole. Name its bus with no phase, or use add_kw."
+            f"adjust: {names[load[ports][is_uneven][0]]} spans several phases, and OpenDSS scales it "
+            "only as a whole. Name its bus with no phase, or use add_kw."
         )
     return shares
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tercet_dispatch.arrays import Phasors
 from tercet_dispatch.case.feeder import Line
 from tercet_dispatch.case.opendss.wiring import Wiring
 from tercet_dispatch.opendss.protocol import Element
@@ -52,17 +53,16 @@ def ratings(wiring: Wiring, amperes: list[float]) -> tuple[list[float | None], l
         rating = branch.normal_a or None
         if rating and carried > rating and not branch.is_open:
             rating = branch.emergency_a if carried <= branch.emergency_a else None
-            fate = "EmergAmps is the limit" if rating else "and EmergAmps too, there is no limit"
+            fate = "NormAmps, EmergAmps is the limit" if rating else "EmergAmps, there is no limit"
             over[fate].append(label(branch.name))
         max_a.append(rating and float(f"{rating:.6g}"))
     return max_a, [
-        f"where the file's own load exceeds NormAmps{', ' * fate.startswith('E') or ' '}{fate}: {listed(names)}. "
-        "A rule on current_a sets another."
+        f"where nominal load exceeds {fate}: {listed(names)}. A spec can set another max_a."
         for fate, names in over.items()
     ]
 
 
-def carried_amperes(wiring: Wiring, at_conductors: np.ndarray) -> list[float]:
+def carried_amperes(wiring: Wiring, at_conductors: Phasors) -> list[float]:
     conductors, most = wiring.conductors, np.zeros(len(wiring.branches) + 1)
     np.maximum.at(most, conductors.line, abs(conductors.amperes * at_conductors))
     return list(most[:-1].tolist())

@@ -137,7 +137,9 @@ class Equipment:
             setting = Setting(name, tuple(own), winding, tap - now * step, step)
             below, above = (max(math.floor(room / step + 1e-6), 0) for room in (tap - lowest, highest - tap))
             adjustable = Adjustable("tap", where, setting.at_zero / tap, step / tap)
-            self._add_control(setting, adjustable, (now - below, now, now + above), step_percent=100 * step)
+            self._add_control(
+                setting, adjustable, (now - below, now, now + above), step_percent=round(100 * step, 9)
+            )
 
     def _add_banks(self, banks: list[str]) -> None:
         controllers = defaultdict(list)

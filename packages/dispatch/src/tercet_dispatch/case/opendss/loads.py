@@ -9,9 +9,8 @@ from tercet_dispatch.case.opendss.shapes import Shapes
 from tercet_dispatch.case.opendss.wiring import Wiring
 from tercet_dispatch.network import GROUND, STEADY
 from tercet_dispatch.network.loads import Curve
-from tercet_dispatch.opendss.protocol import Properties
+from tercet_dispatch.opendss.protocol import FIXED, Properties
 
-FIXED = 1  # of `status`
 HIGHEST_CUTOFF = 0.85  # p.u. Lower, a ZIPV load drops out only far below any band.
 IMPEDANCE = Curve(z_p=1, z_q=1)
 

@@ -11,7 +11,7 @@ from tercet_dispatch.case.draft import FORMAT, Draft, Phased, Settings
 from tercet_dispatch.case.feeder import Owner
 from tercet_dispatch.case.opendss import branches
 from tercet_dispatch.case.opendss.equipment import Equipment
-from tercet_dispatch.case.opendss.loads import FIXED, Port, ports
+from tercet_dispatch.case.opendss.loads import Port, ports
 from tercet_dispatch.case.opendss.owned import Owned
 from tercet_dispatch.case.opendss.shapes import Shapes
 from tercet_dispatch.case.opendss.wiring import Wiring
@@ -19,15 +19,14 @@ from tercet_dispatch.network import GROUND, Circuit, Ports
 from tercet_dispatch.network.flow import Flow
 from tercet_dispatch.network.loading import Loading
 from tercet_dispatch.network.loads import Curve
-from tercet_dispatch.opendss.protocol import PROTECTIVE
+from tercet_dispatch.opendss.protocol import FIXED, PROTECTIVE
+from tercet_dispatch.opendss.session import session
 
 MOST_MISMATCH = 1e-5  # of the load, at any node
 BAND_MARGIN = 0.005
 
 
 def read_opendss(path: Path) -> Draft:
-    from tercet_dispatch.opendss.session import session
-
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
     wiring = Wiring(session().survey(path), str(path))
@@ -39,17 +38,18 @@ def read_opendss(path: Path) -> Draft:
     flow = _as_the_engine_found(wiring, circuit, equipment)
     max_a, notices = branches.ratings(wiring, branches.carried_amperes(wiring, flow.conductor_currents[:, 0]))
     settings, widened = _settings(wiring)
-    notices += [*widened, *equipment.notices()]
+    unless = {notice: {"voltage_min", "voltage_max"} for notice in widened}
+    unless |= {notice: {"profiles"} for notice in shapes.notices()}
+    notices += [*unless, *equipment.notices()]
     if wiring.dead:
         notices.append(f"nodes with no supply stay out of the plan: {branches.listed(wiring.dead)}.")
-    if day := wiring.survey["day"]:
-        notices.append(f"day {day} of its shapes is read. `Set Hour={24 * day}` at its end gives the next.")
     return Draft(
         path,
         settings,
         str(path),
         equipment.tables | ({"profiles": shapes.table()} if shapes.columns else {}),
         notices=[f"{path}: {notice}" for notice in notices],
+        unless={f"{path}: {notice}": keys for notice, keys in unless.items()},
         phased=_phased(wiring, circuit, max_a),
         owner=Owner("OpenDSS", _owned(path, wiring, circuit, equipment)),
     )
@@ -91,15 +91,15 @@ def _as_the_engine_found(wiring: Wiring, circuit: Circuit, equipment: Equipment)
     if not (unmet - rounding).max() < MOST_MISMATCH * max(abs(circuit.load_kva).sum(), 100):
         node = (unmet - rounding).argmax()
         raise InputError(
-            f"{wiring.file}: OpenDSS has {unmet[node]:.3g} kVA at node {wiring.nodes[node]} that Tercet cannot "
-            "account for. Look there for a load with an open terminal or a growth shape, or a second source. "
-            "LoadModel must be PowerFlow."
+            f"{wiring.file}: OpenDSS has {unmet[node]:.3g} kVA at node {wiring.nodes[node]} that Tercet "
+            "cannot account for. Look there for a load with an open terminal or a growth shape, or for a "
+            "second source. LoadModel must be PowerFlow."
         )
     return flow
 
 
 def _settings(wiring: Wiring) -> tuple[Settings, list[str]]:
-    """The band is the file's normal one, widened until the file's own power flow lies inside."""
+    """The band is the file's normal one, widened until the voltages at nominal load lie inside."""
     source, volts = wiring.survey["objects"]["vsource"][0], abs(wiring.volts[[*wiring.places.values()]])
     low, high = normal = wiring.survey["band"]
     low = max(min(low, math.floor(100 * (volts.min() - BAND_MARGIN)) / 100), 0.5)
@@ -108,7 +108,7 @@ def _settings(wiring: Wiring) -> tuple[Settings, list[str]]:
     given = {"format": FORMAT, "name": wiring.survey["name"], "voltage_min": low, "voltage_max": high}
     given |= {"base_kv": source["basekv"], "slack_bus": bus, "slack_voltage": source["pu"]}
     widened = (
-        f"the voltage band is set to {low:g} to {high:g} p.u., since the file's own power flow runs from "
+        f"the voltage band is set to {low:g} to {high:g} p.u., since nominal load alone gives "
         f"{volts.min():.4f} to {volts.max():.4f}."
     )
     return validated(Settings, given, wiring.file), [widened] * ([low, high] != normal)

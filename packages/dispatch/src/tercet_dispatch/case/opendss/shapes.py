@@ -1,5 +1,6 @@
 """The circuit's load shapes, as columns of the profiles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -29,9 +30,9 @@ class Shapes:
                 if not nominal:
                     place = self.wiring.place(unit["name"])
                     raise InputError(
-                        f"{place}: {unit['name']} follows a shape of actual power, so it needs a kW and a kvar other than 0."
+                        f"{place}: {unit['name']} follows a shape of actual power, so its kW and kvar cannot be 0."
                     )
-                values = [value / nominal for value in values]  # noqa: PLW2901
+                values = [value / nominal for value in values]
             names.append(self.column(unit["shape"] + suffix, values))
         return names[0], names[-1]
 
@@ -40,6 +41,13 @@ class Shapes:
         values = [round(value, 9) for value in values]
         names = (column_name(f"{shape:.100} shape {n if n > 1 else ''}") for n in count(1))
         return next(name for name in names if self.columns.setdefault(name, values) == values)
+
+    def notices(self) -> Iterator[str]:
+        survey = self.wiring.survey
+        if day := survey["day"]:
+            yield f"day {day} of its shapes is read. `Set Hour={24 * day}` at its end gives the next."
+        if survey["is_averaged"]:
+            yield f"its shapes are averaged over steps of {survey['step_minutes']} minutes."
 
     def table(self) -> Table:
         """Beside loads that have shapes, one that has none keeps its power, as it does in the engine."""

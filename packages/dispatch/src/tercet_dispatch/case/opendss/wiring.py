@@ -158,5 +158,5 @@ def _wires(element: Element, block: Phasors) -> Iterator[tuple[int, int]]:
         is_used = (np.count_nonzero(block, axis=1) > 1).tolist()  # a delta has no use for its neutral
         for first in range(0, len(nodes), width):
             yield from pairwise(nodes[n] for n in range(first, first + width) if is_used[n])
-    elif not element.is_open and (not element.is_shunt or element.name.startswith("vsource.")):
+    elif not element.is_open and (not element.is_shunt or element.name.startswith(("vsource.", "reactor."))):
         yield from zip(nodes[:width], nodes[width:], strict=False)

@@ -64,7 +64,7 @@ def _rewrite(tokens: list[Token], pattern: str, merge: Merge, case: Case, reques
 
 def _bus(token: Token, case: Case) -> str | None:
     name = token.value if token.kind == "bus" else token.words
-    return name if name in case.bus_index else None
+    return name if case.buses_called(name) else None
 
 
 def _line(found: list[Token], case: Case) -> Merged:
@@ -106,7 +106,7 @@ def _device_at_bus(found: list[Token], case: Case) -> Merged:
     if bus is None:
         return None
     candidates = (thing.value,) if thing.kind == "device" else case.devices_called(thing.value)
-    there = [device for device in candidates if device.bus == bus]
+    there = [device for device in candidates if {*case.buses_called(device.bus)} & {*case.buses_called(bus)}]
     return [("device", there[0]) if len(there) == 1 else ("unsupported", f"is not one device of {case.name}")]
 
 

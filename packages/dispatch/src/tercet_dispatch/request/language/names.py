@@ -25,13 +25,27 @@ _NUMBER_SIGN = r" ?(?:no\.? ?|number |#)?"
 
 def match_names(text: str, start: int, case: Case) -> Iterator[tuple[int, str, Any]]:
     yield from match_days(text, start, case)
-    for pattern, kind, value in _patterns(case):
+    for pattern, kind, value in _patterns(case, *_mentioned(text, case)):
         if (match := pattern.match(text, start)) and not _ends_in_an_amount(text, match):
             yield match.end(), kind, value
 
 
 @lru_cache(maxsize=8)
-def _patterns(case: Case) -> list[tuple[re.Pattern[str], str, Any]]:
+def _mentioned(text: str, case: Case) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The buses and the labelled lines that it could name. A large feeder has too many to match them all."""
+
+    def letters(words: str) -> str:
+        return re.sub(r"[\s_-]", "", words.lower())
+
+    said, buses = letters(text), (*case.buses, *(case.phased.phases if case.phased else ()))
+    labels = (line.name for line in case.lines if line.label)
+    return tuple(bus for bus in buses if letters(bus) in said), tuple(k for k in labels if letters(k) in said)
+
+
+@lru_cache(maxsize=256)
+def _patterns(
+    case: Case, buses: tuple[str, ...], lines: tuple[str, ...]
+) -> list[tuple[re.Pattern[str], str, Any]]:
     names: list[tuple[str, str, Any]] = []
     for device in case.devices:
         nouns = _NOUNS.get(device.type) or "|".join(map(re.escape, (device.type, device.noun.lower())))
@@ -39,10 +53,11 @@ def _patterns(case: Case) -> list[tuple[re.Pattern[str], str, Any]]:
         if number := re.fullmatch(rf"{device.type}[ _-]?(\d+)", device.name.lower()):
             names.append((f"(?:{nouns}){_NUMBER_SIGN}{number[1]}", "device", device))
     names += [(_named(f"(?:{CONTROL_NOUNS[c.type]}) ", c.name), "control", c.name) for c in case.controls]
-    names += [(_named(f"(?:bus|node|busbar){_NUMBER_SIGN}", bus), "bus", bus) for bus in case.buses]
+    names += [(_named(f"(?:bus|node|busbar){_NUMBER_SIGN}", bus), "bus", bus) for bus in buses]
+    names += [(f"(?:line|cable|switch) {_spelled(line)}", "line", line) for line in lines]
 
     # Names that differ only in case or spacing cannot be told apart in a request.
-    uses = Counter(_spelled(name) for name in (*case.buses, *(unit.name for unit in case.units)))
+    uses = Counter(_spelled(name) for name in (*buses, *(unit.name for unit in case.units)))
     doubtful = [(spelling, "unsupported", "could name two things") for spelling in uses if uses[spelling] > 1]
     names = [name for name in names if not any(name[0].endswith(spelling) for spelling, _, _ in doubtful)]
     own_name = (

@@ -42,7 +42,7 @@ def _has_a_use(clause: Clause, piece: Piece, role: str | None, case: Case) -> bo
         return bool(found("numbered", clause.before(piece)))
     if not clause.is_remark:
         return role in ("name", "duration", *_USED.get(clause.kind, ()))  # a place or a time checks these two
-    if piece.value.unit is None and piece.text in case.bus_index and clause.says("place_noun"):
+    if piece.value.unit is None and case.buses_called(piece.text) and clause.says("place_noun"):
         return not clause.says("out")  # a spec cannot switch lines or buses
     return is_a_count or (role == "name" and bool(clause.of("type", "device")) and not clause.says("order"))
 

@@ -42,7 +42,7 @@ def places(clause: Clause) -> list[Piece]:
 
 def bus_named(clause: Clause, place: Piece, case: Case) -> str:
     name: str = place.value if place.kind == "bus" else digits(place)
-    if name not in case.bus_index:
+    if not case.buses_called(name):
         raise DoubtError(clause, f'"{place.text}" is not a bus of {case.name}')
     return name
 
