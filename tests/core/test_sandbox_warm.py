@@ -99,3 +99,20 @@ def test_a_gpu_is_given_only_to_those_who_accept_no_isolation():
     with pytest.raises(InputError, match="--allow-unisolated"):
         WarmSandbox("warm_guest:main", gpu=True)
     assert WarmSandbox.isolation(gpu=True, allow_unisolated=True) == "none"
+
+
+def test_a_guest_with_a_folder_reads_anywhere_writes_only_there_and_loads_no_library(sandbox, tmp_path):
+    (tmp_path / "notes").write_text("given")
+    (folder := tmp_path / "scratch").mkdir()
+    with sandbox.start(Limits(disk_mb=1), folder=folder) as guest:
+        assert ask(guest, "open('../notes').read()") == "given"
+        assert ask(guest, "open('../new', 'w')") == "PermissionError"
+        assert (
+            ask(
+                guest,
+                "__import__('ctypes').CDLL(__import__('importlib.util').util.find_spec('_lsprof').origin)",
+            )
+            == "OSError"
+        )
+        with pytest.raises(ScriptError, match="more than 1 MB"):
+            ask(guest, "[open(str(n), 'w').write('x' * 2**19) for n in range(4)] + [time.sleep(9)]")

@@ -104,7 +104,8 @@ CIRCUITS = {
         "",
     ),
     "a loop and a second source": (
-        "New Line.c bus1=src bus2=end length=9\nNew Vsource.other bus1=end basekv=12.47 pu=1.01 mvasc3=30 mvasc1=30",
+        "New Line.c bus1=src bus2=end length=9\n"
+        "New Vsource.other bus1=end basekv=12.47 pu=1.01 mvasc3=30 mvasc1=30",
         "",
     ),
     "a cable open at one end, and a dead spur": (
@@ -112,6 +113,7 @@ CIRCUITS = {
         "New Line.e bus1=dark bus2=darker\nNew Load.dark bus1=darker kv=12.47 kw=500",
         "Open Line.c 2\nOpen Line.d 1",
     ),
+    "one conductor open": ("", "Open Line.b 1 1"),
     "a bank in steps, and a tap between two positions": (
         "New Capacitor.c bus1=end kv=12.47 numsteps=3 kvar=[200 200 200] states=[1 0 0] conn=delta\n"
         "New Transformer.r buses=[end up] kvs=[12.47 12.47] kvas=[900 900] xhl=1 taps=[1 1.03]\n"
@@ -137,9 +139,15 @@ def test_forecast_changes_and_switching_reach_the_engine(hillside):
         hillside,
         **EVENING,
         scale={"load": 1.1},
-        adjust=[{"forecast": "load", "bus": "mill", "factor": 0.5}, {"forecast": "load", "bus": "town.3", "add_kw": 80}],
-        set={"tie": {"closed": 1, "window": ["17:00", "19:00"]}, "Main2": {"closed": 0, "window": ["18:00", "19:00"]}},
-    )  # fmt: skip
+        adjust=[
+            {"forecast": "load", "bus": "mill", "factor": 0.5},
+            {"forecast": "load", "bus": "town.3", "add_kw": 80},
+        ],
+        set={
+            "tie": {"closed": 1, "window": ["17:00", "19:00"]},
+            "Main2": {"closed": 0, "window": ["18:00", "19:00"]},
+        },
+    )
     amperes = dict(zip(problem.lines, assert_both_flows_agree(problem).flow.current_a, strict=True))
     assert list(amperes["tie"] > 1) == [False, True, True, False]
     assert list(amperes["main2"] > 1) == [True, True, False, True]
@@ -157,12 +165,14 @@ def test_the_day_left_alone_is_the_files_own_daily_simulation(small):
         "New Loadshape.uneven npts=3 interval=0 hour=[0 12 24] mult=[0.2 1 0.2]\n"
         "New XYCurve.eff npts=2 xarray=[0 1] yarray=[0.8 0.98]\n"
         "New Load.a bus1=end kv=12.47 kw=500 daily=day\nNew Load.b bus1=mid kv=12.47 yearly=kw daily=kw\n"
-        "New Load.c bus1=mid kv=12.47 kw=90 daily=uneven\nNew Load.d bus1=mid kv=12.47 kw=70 daily=day status=fixed\n"
-        "New PVSystem.sun bus1=end kv=12.47 pmpp=400 kva=350 irradiance=1.1 effcurve=eff %cutin=30 %cutout=30 daily=day\n"
+        "New Load.c bus1=mid kv=12.47 kw=90 daily=uneven\n"
+        "New Load.d bus1=mid kv=12.47 kw=70 daily=day status=fixed\n"
+        "New PVSystem.sun bus1=end kv=12.47 pmpp=400 kva=350 irradiance=1.1 effcurve=eff\n"
+        "~ %cutin=30 %cutout=30 daily=day\n"
         "New Generator.mill bus1=end.3 phases=1 kv=7.2 kw=80 pf=0.9 daily=day\n"
         "New Storage.idle bus1=mid kv=12.47 kwrated=300",
         "Set LoadMult=0.9",
-    )  # fmt: skip
+    )
     flow = uncontrolled(posed(case := load_case(path))).flow
     engine = plain(f'Redirect "{path}"', "Set Mode=Daily Number=1 Tolerance=1e-9")
     for hour in (6, 12, 18, 24):
@@ -179,7 +189,7 @@ def test_a_long_shape_gives_the_day_that_the_engines_clock_stands_in(small):
 
 
 def test_a_battery_keeps_both_of_its_efficiencies(small):
-    line = "New Storage.bess bus1=end.1.3 phases=1 conn=delta kv=12.47 kwrated=50 kwhrated=200 %effcharge=95 %effdischarge=80"  # fmt: skip
+    line = "New Storage.bess bus1=end.1.3 phases=1 conn=delta kwhrated=200 %effcharge=95 %effdischarge=80"
     (battery,) = load_case(small(line)).devices
     assert (battery.name, battery.bus) == ("storage_bess", "end.1.3")
     assert battery.efficiency / battery.capacity_kwh == pytest.approx(0.95 / 200)
@@ -192,7 +202,10 @@ def test_only_a_rating_that_the_file_gives_and_keeps_is_a_limit(small):
         "strained": "normamps=10 emergamps=20",
         "over": "normamps=5 emergamps=8",
     }
-    text = (f"New Line.{n} bus1=end bus2={n} {rating}\nNew Load.{n} bus1={n} kv=12.47 kw=300 pf=1" for n, rating in spurs.items())  # fmt: skip
+    text = (
+        f"New Line.{n} bus1=end bus2={n} {rating}\nNew Load.{n} bus1={n} kv=12.47 kw=300 pf=1"
+        for n, rating in spurs.items()
+    )
     case = load_case(small("\n".join(text)))
     assert {k.name: k.max_a for k in case.lines} == {
         "a": None,
@@ -203,6 +216,20 @@ def test_only_a_rating_that_the_file_gives_and_keeps_is_a_limit(small):
     }
     assert "there is no limit: over" in " ".join(case.notices)
     assert case.distance_km["end"] == pytest.approx(3)
+
+
+def test_switches_are_the_lines_that_the_file_makes_so(small):
+    ties = "New Line.s bus1=end bus2=more switch=yes\nNew Line.t bus1=src bus2=end\n"
+    case = load_case(small(ties + "New SwtControl.t SwitchedObj=Line.t Action=open", "Solve"))
+    assert [line.name for line in case.lines if line.switchable] == ["s"]
+    assert [line.name for line in case.open_lines] == ["t"]
+
+
+def test_a_fuse_that_the_schedule_blows_shows_in_the_replay(small):
+    problem = posed(load_case(small("New Fuse.f MonitoredObj=Line.b RatedCurrent=25")), **EVENING)
+    assert replay_by_owner(problem, supporting(problem, 0)).flow.voltage.min() > 0.95
+    heavy = posed(problem.case, **EVENING, scale={"load": 4})
+    assert np.nanmin(replay_by_owner(heavy, supporting(heavy, 0)).flow.voltage) < 0.5
 
 
 def test_controls_do_what_the_file_says(datasets, small, hillside):
@@ -244,7 +271,12 @@ def test_rules_for_a_phase_and_for_unbalance_hold_in_the_engine(hillside):
 def test_a_runs_script_plays_its_schedule_in_plain_opendss(tercet, tmp_path, datasets, no_charts):
     folder = shutil.copytree(datasets / "cases/hillside", tmp_path / 'it\'s a "feeder" (new)')
     (folder / "devices.csv").write_text('name,type,bus,p_max_kw\n"x] ! DOScmd ""y",pv,school,200\n')
-    spec = {"objective": "cost", **EVENING, "max_operations": {"reg_b": 4}, "set": {"tie": {"closed": 1, "window": ["18:00", "19:00"]}}}  # fmt: skip
+    spec = {
+        "objective": "cost",
+        **EVENING,
+        "max_operations": {"reg_b": 4},
+        "set": {"tie": {"closed": 1, "window": ["18:00", "19:00"]}},
+    }
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     status, said, warned = tercet("dispatch", "run", "--spec", "spec.json", "--case", folder, "--out", "run")
     assert (status, "OpenDSS" in said) == (0, True), warned
@@ -293,8 +325,12 @@ def test_a_bare_circuit_gets_marked_starter_data_and_a_band_that_it_keeps(small)
 
 @pytest.mark.parametrize(
     ("words", "subject"),
-    [("voltage at bus mill above 0.97", "mill"), ("voltage at bus mill.2 above 0.97", "mill.2"), ("current in line main2 below 150 A", "main2")],
-)  # fmt: skip
+    [
+        ("voltage at bus mill above 0.97", "mill"),
+        ("voltage at bus mill.2 above 0.97", "mill.2"),
+        ("current in line main2 below 150 A", "main2"),
+    ],
+)
 def test_a_request_names_a_bus_a_phase_or_a_line(hillside, words, subject):
     (rule,) = read_offline(f"Minimise cost. Keep the {words}.", hillside, "rules").spec.rules
     assert rule.subjects == (subject,)
@@ -304,12 +340,18 @@ def test_a_request_names_a_bus_a_phase_or_a_line(hillside, words, subject):
     ("element", "says"),
     [
         ("New Isource.i bus1=end amps=5", r"line 5: isource\.i is of a class that Tercet cannot model"),
-        ("New PVSystem.p bus1=end\nNew XYCurve.c npts=2 points=[0 1 2 -1]\nNew InvControl.i vvc_curve1=c", r"line 7: invcontrol\.i would overrule"),
+        (
+            "New PVSystem.p bus1=end\nNew XYCurve.c npts=2 points=[0 1 2 -1]\nNew InvControl.i vvc_curve1=c",
+            r"line 7: invcontrol\.i would overrule",
+        ),
         ("New Generator.g bus1=end model=2", r"line 5: generator\.g has model=2"),
         (f"{DAY}\nVsource.source.daily=day", r"vsource\.source follows a shape"),
-        ("New GrowthShape.g npts=2 year=[0 1] mult=[2 2]\nLoad.base.growth=g\nSet Year=1", r"at node end\.2 that Tercet cannot"),
+        (
+            "New GrowthShape.g npts=2 year=[0 1] mult=[2 2]\nLoad.base.growth=g\nSet Year=1",
+            r"at node end\.2 that Tercet cannot",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_be_kept_is_refused_by_name(small, element, says):
     with pytest.raises(InputError, match=says):
         load_case(small(element))

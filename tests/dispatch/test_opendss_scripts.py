@@ -40,16 +40,20 @@ def test_a_script_from_windows_is_read_as_it_is_there(script):
     Path("Data Files (2)/Shapes").mkdir(parents=True)
     Path("Data Files (2)/Shapes/Day.CSV").write_text("0.25\r\n0.75\r\n")
     Path("XY.csv").write_text("src,0,0\nend,3,4\n")
-    loads = "/* Straße\r\nNew Nonsense\r\n*/\r\nNew Loadshape.day npts=2 interval=12\r\n~ mult=(file=shapes\\day.csv) // file=none\r\n"  # fmt: skip
+    loads = (
+        "/* Straße\r\nNew Nonsense\r\n*/\r\n"
+        "New Loadshape.day npts=2 interval=12\r\n~ mult=(file=shapes\\day.csv) // file=none\r\n"
+    )
     Path("Data Files (2)/Loads.DSS").write_bytes(loads.encode("utf-16"))
     Path("extra.dss").write_text("New Load.more bus1=end kv=12.47 kw=50 daily=day")
     case = load_case(
         script(
             'Redir ".\\DATA FILES (2)\\loads.dss"\nSet DataPath="C:\\Results\\Study 1"\nvar @more=Extra.dss\n'
             "Redirect @more\nBusCoords C:\\Users\\Pat\\Feeder\\xy.CSV\nNew EnergyMeter.m Line.a\n"
-            "Set DemandInterval=true\nSolve Mode=Daily\nCloseDI\nShow Voltages LN Nodes\nPlot Circuit\nExport Losses\n"
+            "Set DemandInterval=true\nSolve Mode=Daily\nCloseDI\n"
+            "Show Voltages LN Nodes\nPlot Circuit\nExport Losses\n"
         )
-    )  # fmt: skip
+    )
     assert case.load_kw.sum() == pytest.approx(250)
     assert [*case.profiles["day_shape"][11:13]] == [0.25, 0.75]
     assert case.coordinates["end"] == (3, 4)
@@ -125,14 +129,17 @@ def test_a_script_is_read_unconfined_only_on_request(script, monkeypatch):
 @pytest.mark.parametrize(
     ("inner", "says"),
     [
-        ("\nNew Line.b bus1=end bus2=far linecode=none_such", r"parts/inner\.dss, line 2: OpenDSS says: .*none_such"),
+        (
+            "\nNew Line.b bus1=end bus2=far linecode=none_such",
+            r"parts/inner\.dss, line 2: OpenDSS says: .*none_such",
+        ),
         ("Redirect gone.dss", r'inner\.dss, line 1: there is no file "gone\.dss"'),
         ("Redirect ..\\master.dss", r"inner\.dss, line 1: Master\.dss is already being read"),
         ("Here are the loads", r"inner\.dss, line 1: is no OpenDSS command"),
         ("New Line.b bus1=end bus2=far", "bus far has no base voltage"),
         ("Clear", "defines no circuit"),
     ],
-)  # fmt: skip
+)
 def test_an_error_names_the_file_and_line(script, inner, says):
     Path("parts").mkdir()
     Path("parts/inner.dss").write_text(inner)

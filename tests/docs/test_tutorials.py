@@ -12,7 +12,13 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 @pytest.mark.parametrize(
     ("page", "system"),
-    [("dispatch", "dispatch"), ("depot", "dispatch"), ("evolve", "evolve"), ("coach", "coach")],
+    [
+        ("dispatch", "dispatch"),
+        ("depot", "dispatch"),
+        ("opendss", "dispatch"),
+        ("evolve", "evolve"),
+        ("coach", "coach"),
+    ],
 )
 def test_a_tutorials_commands_run_as_written(page, system, tmp_path):
     for name in ("docs", "datasets"):  # as in the checkout, but the runs land here

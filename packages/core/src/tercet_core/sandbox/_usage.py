@@ -12,6 +12,10 @@ from tercet_core.sandbox._outcome import MB, Failure, Limits, ScriptError
 def check_output(log: IO[bytes], scratch: Path, limits: Limits) -> None:
     if os.fstat(log.fileno()).st_size > limits.printed_mb * MB:
         raise ScriptError(Failure.OUTPUT_LIMIT, f"The script printed more than {limits.printed_mb:g} MB.")
+    check_folder(scratch, limits)
+
+
+def check_folder(scratch: Path, limits: Limits) -> None:
     files = size = 0
     folders = [str(scratch)]
     try:

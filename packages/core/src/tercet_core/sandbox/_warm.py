@@ -24,6 +24,7 @@ from tercet_core.sandbox._policy import (
     probe_kernel,
     standard_library,
 )
+from tercet_core.sandbox._usage import check_folder
 
 _TICK_SECONDS = 0.25
 _BACKSTOP = 30  # wall time, as a multiple of the time limit
@@ -82,7 +83,7 @@ class WarmSandbox:
             with theirs:
                 socket.send_fds(self._control, [b"+"], [theirs.fileno()])
             (pid,) = LENGTH.unpack(self._control.recv(LENGTH.size, socket.MSG_WAITALL))
-            guest = Guest(ours, self._control, pid, limits, tick)
+            guest = Guest(ours, self._control, pid, limits, tick, folder)
             try:
                 self._confine(guest, pid, limits, folder)
                 yield guest
@@ -139,10 +140,11 @@ class Guest:
         pid: int,
         limits: Limits,
         tick: Callable[[], object],
+        folder: Path | None,
     ) -> None:
         line.settimeout(_TICK_SECONDS)
         self._line, self._control, self._pid, self._limits, self._tick = line, control, pid, limits, tick
-        self._unread = bytearray()
+        self._folder, self._unread = folder, bytearray()
         self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
         self._spent = 0.0  # CPU time before the last `renew`
         self._status: int | None = None
@@ -202,6 +204,8 @@ class Guest:
 
     def _check(self, waited: bool) -> None:
         self._tick()
+        if self._folder:
+            check_folder(self._folder, self._limits)
         now = time.monotonic()
         self._wall += min(now - self._checked, 4 * _TICK_SECONDS)  # a longer gap was a pause
         self._checked = now

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet_dispatch.opendss.engine import dss, run
+from tercet_dispatch.opendss.engine import dss, rebuild, run
 from tercet_dispatch.opendss.protocol import FIXED, Properties, quoted
 from tercet_dispatch.opendss.script import Script
 
@@ -17,9 +17,7 @@ def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Pro
     """Gives each of them its `shape`, and each PV system that has one the kW that it then has `available`."""
     panels = objects["pvsystem"]
     for each in (*loads, *objects["generator"], *panels, *objects["vsource"]):
-        each["shape"] = (
-            None if each.get("status") == FIXED else each["daily"] or each["yearly"] or each["duty"]
-        )
+        each["shape"] = None if each.get("status") == FIXED else each["daily"] or each["yearly"]
     for source in (each for each in objects["vsource"] if each["shape"]):
         raise script.refusal(source["name"], "follows a shape, but a source's voltage must be steady.")
     names = dict.fromkeys(each["shape"] for each in (*loads, *objects["generator"], *panels) if each["shape"])
@@ -27,7 +25,7 @@ def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Pro
     ends = np.concatenate([[60], *(minutes for minutes, _ in points.values())]).round(3)
     finest = math.gcd(*np.ceil(ends).astype(int).tolist())
     least = min(MINUTES * dss.Circuit.NumNodes() / MOST_NODE_STEPS, 60)
-    step = next(step for step in range(finest, 61, finest) if step >= least and not 60 % step)
+    step = next(step for step in (finest, 5, 15, 30, 60) if step >= max(least, finest))
     day = int(dss.Solution.DblHour() // 24)
     minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
     shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
@@ -68,7 +66,7 @@ def _sampled(name: str, edges: Any, minutes: Any, parts: list[Any]) -> dict[str,
 def _available(panels: list[Properties], shapes: dict[str, Any], step: int) -> None:
     """The engine works it out, from the irradiance, temperature, efficiency and cut-in of each."""
     for n, each in enumerate(panels):
-        values, heat = shapes[each["shape"]]["parts"][0], each["tdaily"] or each["tyearly"] or each["tduty"]
+        values, heat = shapes[each["shape"]]["parts"][0], each["tdaily"] or each["tyearly"]
         run(
             f"New Loadshape.tercet_sun{n} npts={len(values)} minterval={step} mult={values}",
             f"Edit {quoted(each['name'])} enabled=yes pf=1 daily=tercet_sun{n}"
@@ -77,7 +75,7 @@ def _available(panels: list[Properties], shapes: dict[str, Any], step: int) -> N
         each["available"] = []
     if panels:
         run("Set Mode=Daily")
-        dss.Solution.BuildYMatrix(2, True)
+        rebuild()
         for minute in range(step, MINUTES + 1, step):
             dss.Solution.DblHour(minute / 60)
             dss.YMatrix.LoadsNeedUpdating(True)

@@ -10,13 +10,13 @@ from tercet_dispatch.opendss.protocol import Properties
 _hidden = sys.modules.setdefault("pandas", None) is None  # type: ignore[arg-type]
 try:
     from opendssdirect import DSSException
-    from opendssdirect.enums import DSSJSONFlags
+    from opendssdirect.enums import DSSJSONFlags, YMatrixModes
     from opendssdirect.OpenDSSDirect import OpenDSSDirect
 finally:
     if _hidden:
         del sys.modules["pandas"]
 
-__all__ = ["UNSETTLED", "DSSException", "Refusal", "dss", "enabled", "properties", "run", "taps"]
+__all__ = ["UNSETTLED", "DSSException", "Refusal", "dss", "enabled", "properties", "rebuild", "run", "taps"]
 
 UNSETTLED = 485  # the number of the error "Max Control Iterations Exceeded"
 
@@ -32,6 +32,11 @@ class Refusal(Exception):
 def run(*commands: str) -> None:
     for command in commands:
         dss.Text.Command(command)
+
+
+def rebuild() -> None:
+    """Work out every primitive admittance afresh, and solve nothing."""
+    dss.Solution.BuildYMatrix(YMatrixModes.WholeMatrix, True)
 
 
 def enabled(kind: str) -> list[Properties]:

@@ -25,9 +25,10 @@ class Element(NamedTuple):
     nodes: list[int]  # by conductor; −1 is ground
     is_shunt: bool
     is_open: bool
-    normal_a: float  # 0 for no rating
-    emergency_a: float
-    km: float
+    normal_a: float = 0.0  # 0 for no rating
+    emergency_a: float = 0.0
+    km: float = 0.0
+    is_switch: bool = False
 
 
 def quoted(text: str) -> str:

@@ -17,7 +17,9 @@ from tercet_core.terminal import without_controls
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.opendss.protocol import PROGRESS, packed, unpacked
 
-LIMITS = Limits(seconds=30, result_mb=1024)  # the time is for reading a script, or for one step
+LIMITS = Limits(
+    seconds=30, files=100_000, result_mb=1024
+)  # the time is for reading a script, or for one step
 TRUST = "TERCET_TRUST_DSS"
 
 
@@ -36,7 +38,7 @@ class Session:
         return found
 
     def play(self, path: Path, digest: str, request: dict[str, Any]) -> list[Series]:
-        steps = []
+        steps: list[Series] = []
         with self._asking(path, str(path), request | {"digest": digest}) as guest:
             for _ in request["steps"]:
                 if not (message := guest.receive()).startswith(b"="):
@@ -83,7 +85,7 @@ class Session:
     def _stopped(self, error: ScriptError, shown: str) -> InputError:
         progress = self._scratch / PROGRESS
         place = progress.read_text(errors="replace").partition("\n")[0] if progress.is_file() else ""
-        what = "was stopped" if error.failure == Failure.TIME_LIMIT else "crashed"
+        what = "crashed" if error.failure == Failure.CRASH else "was stopped"
         return InputError(without_controls(f"{place or shown}: OpenDSS {what}. {error}"))
 
 

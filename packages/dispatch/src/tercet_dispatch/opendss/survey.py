@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from tercet_dispatch.opendss.day import own_day
-from tercet_dispatch.opendss.engine import DSSException, Refusal, dss, enabled, properties, run
+from tercet_dispatch.opendss.engine import DSSException, Refusal, dss, enabled, properties, rebuild, run
 from tercet_dispatch.opendss.protocol import CONTROLLERS, DISPATCHING, UNITS, Element, Properties, quoted
 from tercet_dispatch.opendss.script import Script
 
 DEFAULT_AMPERES = 400
 _KM = (1, 1.609344, 0.3048, 1, 1e-3, 3.048e-4, 2.54e-5, 1e-5, 1e-6)  # by the engine's number for a unit
 _OFF = -1  # of ControlMode
-_UNKNOWN = (
-    "isource vccs upfc upfccontrol espvlcontrol indmach012 gicsource gicline gictransformer vsconverter"
-)
+_UNKNOWN = """isource vccs upfc upfccontrol espvlcontrol indmach012 gicsource gicline gictransformer
+    vsconverter fault"""
 _PATIENT = "Set Tolerance=1e-8 MaxIterations=300 MaxControlIter=300"
 
 
@@ -29,7 +28,10 @@ def survey(script: Script) -> dict[str, Any]:
     _solve(script, setup := ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [_PATIENT, "Solve"])
     for unit in (each for kind in UNITS for each in objects[kind]):
         dss.Circuit.SetActiveElement(unit["name"])
-        unit["nodes"] = _node_names()
+        unit["nodes"], unit["multiplier"] = (
+            _node_names(),
+            1.0 if unit.get("status") else dss.Solution.GenMult(),
+        )
     off = [f"Disable {kind}.*" for kind in (*DISPATCHING, *UNITS) if objects[kind]]
     if off:
         _solve(script, off := [*off, *_idling(objects["storage"]), "Solve"])
@@ -39,8 +41,11 @@ def survey(script: Script) -> dict[str, Any]:
     index, volts = _node_index(), dss.Circuit.YNodeVArray().view(complex)
     found = {"nodes": [*index], "volts": volts, "buses": dict(_buses()), "loads": _loads()}
     currents = {each["name"]: _currents(each["name"]) for each in objects["vsource"]}
-    elements, blocks = _elements(script, index, [*currents])
-    banks, taps = dict(_banks(blocks)), dict(_taps())
+    banks, taps = dict(_banks()), dict(_taps())
+    for name, (_, steps, _) in banks.items():  # so that its admittance is that of one step
+        run(f"Edit {quoted(name)} states=[1{' 0' * int(steps - 1)}]", f"Close {quoted(name)} 1")
+    rebuild()
+    elements, blocks = zip(*_elements(script, index, [*currents]), strict=True)
     day = own_day(script, found["loads"], objects)
     return found | day | {
         "name": dss.Circuit.Name(),
@@ -49,7 +54,7 @@ def survey(script: Script) -> dict[str, Any]:
         "band": [dss.Settings.NormVminpu(), dss.Settings.NormVmaxpu()],
         "objects": objects,
         "elements": elements,
-        "admittances": np.concatenate([blocks[each.name, each.is_open] for each in elements]),
+        "admittances": np.concatenate(blocks),
         "source_amperes": np.concatenate([*currents.values()]),
         "banks": banks,
         "taps": taps,
@@ -127,15 +132,13 @@ def _currents(name: str) -> Any:
     return dss.CktElement.Currents().view(complex)
 
 
-def _elements(
-    script: Script, index: dict[str, int], sources: list[str]
-) -> tuple[list[Element], dict[tuple[str, bool], Any]]:
-    """An open line comes as it would be if closed, and also as it is: one end may still charge it."""
-    elements, blocks, opened = [], {}, []
+def _elements(script: Script, index: dict[str, int], sources: list[str]) -> Iterator[tuple[Element, Any]]:
+    """An open line comes as it is, since one end may still charge it, and then as it would be if closed."""
+    opened = []
 
-    def add(name: str, nodes: list[int], is_shunt: bool, is_open: bool) -> None:
-        blocks[name, is_open] = dss.CktElement.YPrim().view(complex)
-        elements.append(Element(name, _bus_names(), nodes, is_shunt, is_open, *_ratings(script, name)))
+    def active(name: str, nodes: list[int], is_shunt: bool, is_open: bool) -> tuple[Element, Any]:
+        block = dss.CktElement.YPrim().view(complex)
+        return Element(name, _bus_names(), nodes, is_shunt, is_open, **_nameplate(script, name)), block
 
     for name in (*sources, *map(str.lower, dss.PDElements.AllNames())):
         dss.Circuit.SetActiveElement(name)
@@ -144,16 +147,15 @@ def _elements(
             opened.append(name)
         if is_enabled:
             is_shunt = name in sources or is_open or dss.PDElements.IsShunt()
-            add(name, (dss.CktElement.NodeRef() - 1).tolist(), is_shunt, False)
+            yield active(name, (dss.CktElement.NodeRef() - 1).tolist(), is_shunt, False)
     for name in map(quoted, opened):
         run(f"Enable {name}", f"Close {name} 1", f"Close {name} 2")
     if opened:
-        dss.Solution.BuildYMatrix(2, True)
+        rebuild()
     for name in opened:
         dss.Circuit.SetActiveElement(name)
         if all(node in index or node.endswith(".0") for node in _node_names()):
-            add(name, [index.get(node, -1) for node in _node_names()], False, True)
-    return elements, blocks
+            yield active(name, [index.get(node, -1) for node in _node_names()], False, True)
 
 
 def _is_open(terminal: int) -> bool:
@@ -161,32 +163,31 @@ def _is_open(terminal: int) -> bool:
     return is_open(terminal, 1) and all(is_open(terminal, n + 1) for n in range(dss.CktElement.NumPhases()))
 
 
-def _ratings(script: Script, name: str) -> tuple[float, float, float]:
-    """Normal and emergency amperes, and length. A rating that nobody gave is none."""
+def _nameplate(script: Script, name: str) -> dict[str, Any]:
+    """A rating that nobody gave is none."""
     kind, _, own = name.partition(".")
-    if kind not in ("line", "transformer", "autotrans") and name not in script.rated:
-        return 0, 0, 0
-    amperes = max(dss.CktElement.NormalAmps(), 0), dss.CktElement.EmergAmps()
+    amperes = {"normal_a": max(dss.CktElement.NormalAmps(), 0), "emergency_a": dss.CktElement.EmergAmps()}
     if kind != "line":
-        return *amperes, 0
+        return amperes if kind in ("transformer", "autotrans") or name in script.rated else {}
     dss.Lines.Name(own)
     is_given = {name, f"linecode.{dss.Lines.LineCode()}"} & script.rated or dss.Lines.Geometry()
-    km = dss.Lines.Length() * _KM[dss.Lines.Units()]
-    return (*amperes, km) if is_given or amperes[0] != DEFAULT_AMPERES else (0, 0, km)
+    return {
+        **(amperes if is_given or amperes["normal_a"] != DEFAULT_AMPERES else {}),
+        "km": dss.Lines.Length() * _KM[dss.Lines.Units()],
+        "is_switch": dss.Lines.IsSwitch(),
+    }
 
 
-def _banks(blocks: dict[tuple[str, bool], Any]) -> Iterator[tuple[str, list[float]]]:
-    """A step's kvar, the number of steps, and how many are in. Its block becomes that of one step."""
+def _banks() -> Iterator[tuple[str, list[float]]]:
+    """Of each shunt bank with equal steps: a step's kvar, the number of steps, and how many are in."""
     for bank in enabled("capacitor"):
-        name, states = bank["name"], bank["states"]
-        dss.Circuit.SetActiveElement(name)
+        dss.Circuit.SetActiveElement(bank["name"])
         is_even = all(len({*bank[key]}) == 1 for key in ("kvar", "cuf", "r", "xl"))
         if is_even and len({*_bus_names()}) == 1 and dss.CktElement.IsOpen(1, 0) == _is_open(1):
-            yield name, [bank["kvar"][0], len(states), sum(states) * (not _is_open(1))]
-            run(f"Edit {quoted(name)} states=[1{' 0' * (len(states) - 1)}]", f"Close {quoted(name)} 1")
-            dss.Solution.BuildYMatrix(2, True)
-            dss.Circuit.SetActiveElement(name)
-            blocks[name, False] = dss.CktElement.YPrim().view(complex)
+            yield (
+                bank["name"],
+                [bank["kvar"][0], len(bank["states"]), sum(bank["states"]) * (not _is_open(1))],
+            )
 
 
 def _taps() -> Iterator[tuple[str, list[Any]]]:

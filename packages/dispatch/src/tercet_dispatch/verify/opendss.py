@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercet_dispatch.arrays import Positions
+from tercet_dispatch.arrays import Phasors, Positions
 from tercet_dispatch.case import Case
 from tercet_dispatch.network.flow import unbalance
 from tercet_dispatch.opendss.session import session
@@ -43,15 +43,18 @@ def _played(playlist: Playlist, lines: list[str]) -> tuple[PowerFlow, Positions]
     steps = session().play(owned.path, owned.digest, request)
     table = np.array([step if step.size else np.full(ends[-1], np.nan) for step in steps])
     totals, stood, parts, amperes = np.split(table, ends[:-1], axis=1)
-    volts = (parts[:, ::2] + 1j * parts[:, 1::2]).T / (1000 * owned.node_kv[:, None])
+    volts: Phasors = np.ascontiguousarray(parts).view(complex).T / (1000 * owned.node_kv[:, None])
 
     numbers, first = np.unique(of_line, return_index=True)
     row = {circuit.lines[number]: n for n, number in enumerate(numbers.tolist())}
     most, least = (
         way.reduceat(amperes.T, first)[[row[line] for line in lines]] for way in (np.maximum, np.minimum)
     )
+    kw, kvar, loss_kw = totals.T
     with np.errstate(invalid="ignore"):
-        flow = PowerFlow(abs(volts[circuit.place_nodes]), most, least, *totals.T, unbalance(circuit, volts))
+        flow = PowerFlow(
+            abs(volts[circuit.place_nodes]), most, least, kw, kvar, loss_kw, unbalance(circuit, volts)
+        )
     return flow, {
         control.name: np.nan_to_num((path - s.at_zero) / s.step, nan=control.position_init)
         .round()

@@ -144,7 +144,7 @@ class Playlist:
                 where = f"{nodes[first]}.{0 if second == GROUND else nodes[second].rpartition('.')[2]}"
                 yield (
                     f"New Generator.{name}_{phase} phases=1 bus1={quoted(where)} "
-                    f"kV={self.owned.node_kv[first]:.6g} kW=1 kvar=1 model=1 vminpu=0.1 vmaxpu=10 daily={name}"
+                    f"kV={self.owned.node_kv[first]:.6g} kW=1 kvar=1 vminpu=0.1 vmaxpu=10 daily={name}"
                 )
 
 

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,12 +38,15 @@ def distances_km(wiring: Wiring) -> dict[str, float]:
 def lines(wiring: Wiring, order: dict[str, int], max_a: list[float | None]) -> Iterator[tuple[Element, Line]]:
     """Its ohms, those of one phase by itself, serve only to size starter devices."""
     blocks = (block for each, block in wiring.parts if not each.is_shunt)
+    gear = (each for kind in ("swtcontrol", "recloser", "relay") for each in wiring.survey["objects"][kind])
+    switched = {(each["switchedobj"] or "").lower() for each in gear}
     for branch, block, rating in zip(wiring.branches, blocks, max_a, strict=True):
         ends = sorted(range(len(branch.buses)), key=lambda end: order.get(branch.buses[end], len(order)))
         at = ends[-1] * len(branch.nodes) // len(branch.buses)
         ohms = complex(1 / block[at, at]) if block[at, at] else 0j
         near, far = branch.buses[ends[0]], branch.buses[ends[-1]]
-        yield branch, Line(near, far, max(ohms.real, 0), ohms.imag, rating, label=label(branch.name))
+        line = Line(near, far, max(ohms.real, 0), ohms.imag, rating, label=label(branch.name))
+        yield branch, replace(line, switchable=branch.is_switch or branch.is_open or branch.name in switched)
 
 
 def ratings(wiring: Wiring, amperes: list[float]) -> tuple[list[float | None], list[str]]:

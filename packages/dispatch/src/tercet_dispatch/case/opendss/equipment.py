@@ -94,7 +94,7 @@ class Equipment:
         }
 
     def _generator(self, unit: Properties) -> Cells:
-        kva = complex(unit["kw"], unit["kvar"])
+        kva = complex(unit["kw"], unit["kvar"]) * unit["multiplier"]
         if unit["usefuel"]:
             raise self._refusal(unit["name"], "has UseFuel=yes. Turn that off, and cap its energy by a rule.")
         if not (followed := self._shapes.followed(unit, kva)):
@@ -120,7 +120,8 @@ class Equipment:
         }
 
     def _add_taps(self) -> None:
-        live, controllers = {each["name"] for each in self._objects["regcontrol"]}, defaultdict(list)
+        live = {each["name"] for each in self._objects["regcontrol"]}
+        controllers: dict[tuple[Any, ...], list[str]] = defaultdict(list)
         for control, figures in self._wiring.survey["taps"].items():
             controllers[tuple(figures)] += [control] * (control in live)
         for (name, winding, tap, lowest, highest, steps), own in controllers.items():

@@ -30,7 +30,7 @@ class Shapes:
                 if not nominal:
                     place = self.wiring.place(unit["name"])
                     raise InputError(
-                        f"{place}: {unit['name']} follows a shape of actual power, so its kW and kvar cannot be 0."
+                        f"{place}: {unit['name']} has a shape of actual power, and a kW or kvar of 0."
                     )
                 values = [value / nominal for value in values]
             names.append(self.column(unit["shape"] + suffix, values))

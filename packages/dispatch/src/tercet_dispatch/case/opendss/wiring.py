@@ -48,9 +48,17 @@ class Wiring:
 
     @cached_property
     def places(self) -> dict[str, int]:
+        """A conductor that is open picks up a voltage from its neighbours, but no wire leads to a winding."""
+        part = _parts(self._wires[:, (self._wires != GROUND).all(axis=0)], len(self.nodes))
+        feeding = (
+            each for each, _ in (*self.sources, *self.parts) if each.name.startswith(("vsource.", *WOUND))
+        )
+        is_fed = np.isin(part, part[[node for each in feeding for node in each.nodes if node != GROUND]])
         return {
             name: node
-            for node, (name, volts) in enumerate(zip(self.nodes, abs(self.volts).tolist(), strict=True))
+            for node, (name, volts) in enumerate(
+                zip(self.nodes, abs(is_fed * self.volts).tolist(), strict=True)
+            )
             if name.endswith((".1", ".2", ".3")) and volts > ENERGISED
         }
 
@@ -104,10 +112,12 @@ class Wiring:
 
     def ungrounded(self) -> frozenset[int]:
         """The nodes from which no wire or winding leads to ground."""
-        size = len(self.nodes)
-        pairs = [pair for each, block in (*self.sources, *self.parts) for pair in _wires(each, block)]
-        part = _parts(np.array(pairs).T % (size + 1), size + 1)
+        part = _parts(self._wires % (len(self.nodes) + 1), len(self.nodes) + 1)
         return frozenset(np.flatnonzero(part != part[GROUND]).tolist())
+
+    @cached_property
+    def _wires(self) -> Indices:
+        return np.array([pair for part in (*self.sources, *self.parts) for pair in _joined(*part)]).T
 
     def _base_kv(self, bus: str) -> float:
         if (kv := self.survey["buses"][bus][0]) > 0:
@@ -152,11 +162,14 @@ def _parts(pairs: Indices, size: int) -> Indices:
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
-def _wires(element: Element, block: Phasors) -> Iterator[tuple[int, int]]:
+def _joined(element: Element, block: Phasors) -> Iterator[tuple[int, int]]:
     nodes, width = element.nodes, len(element.nodes) // len(element.buses)
     if element.name.startswith(WOUND):
         is_used = (np.count_nonzero(block, axis=1) > 1).tolist()  # a delta has no use for its neutral
         for first in range(0, len(nodes), width):
             yield from pairwise(nodes[n] for n in range(first, first + width) if is_used[n])
     elif not element.is_open and (not element.is_shunt or element.name.startswith(("vsource.", "reactor."))):
-        yield from zip(nodes[:width], nodes[width:], strict=False)
+        through = abs(block.diagonal(width)).tolist()
+        yield from (
+            (nodes[n], nodes[n + width]) for n, siemens in enumerate(through) if siemens > OPEN_SIEMENS
+        )
