@@ -268,6 +268,12 @@ def test_rules_for_a_phase_and_for_unbalance_hold_in_the_engine(hillside):
     assert played.flow.voltage[[node.endswith(".2") for node in hillside.buses]].min() > 0.9799
 
 
+def test_a_load_that_jumps_at_the_edge_of_the_band_still_gets_a_schedule(hillside):
+    """Above its vmaxpu of 1.05, a load of model 4 draws less than just below."""
+    problem = posed(hillside, objective="cost", window=["09:00", "12:00"], set={"tap": {"automatic": 0}})
+    assert 1.04 < solve(uncontrolled(problem).problem).by_owner.flow.voltage.max() < 1.0501
+
+
 def test_a_runs_script_plays_its_schedule_in_plain_opendss(tercet, tmp_path, datasets, no_charts):
     folder = shutil.copytree(datasets / "cases/hillside", tmp_path / 'it\'s a "feeder" (new)')
     (folder / "devices.csv").write_text('name,type,bus,p_max_kw\n"x] ! DOScmd ""y",pv,school,200\n')

@@ -45,6 +45,13 @@ class Ports:
         first, second = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
         return cls(first, second, np.ones(len(first)), np.tile(Curve(), (len(first), 1)))
 
+    @property
+    def has_jumps(self) -> bool:
+        """Whether some curve breaks off at `v_min` or `v_max`."""
+        curves, nominal = Curve(*self.curve.T), np.full((len(self.first), 2), 1 + 1j)
+        edges = np.array([curves.v_min, curves.v_max]).T.clip(0.1, 10) * self.volts[:, None]
+        return not np.allclose(self.drawn(nominal, edges - 1e-9), self.drawn(nominal, edges + 1e-9))
+
     def __add__(self, other: "Ports") -> "Ports":
         return Ports(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 

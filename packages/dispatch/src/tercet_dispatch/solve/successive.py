@@ -27,7 +27,7 @@ from tercet_dispatch.verify import Schedule
 from tercet_dispatch.verify.baseline import SHARES_OF_SUPPORT, supporting
 
 MOST_ROUNDS, PATIENT_ROUNDS = 40, 12
-MOST_RESTORATIONS, MOST_HALVINGS = 2, 8
+MOST_RESTORATIONS, MOST_RETREATS, MOST_HALVINGS = 2, 2, 8
 FIRST_DAMPING, FIRMER = 1e-5, 6.0  # of the objective's largest term, for a move by the problem's base
 USUAL_POSITIONS = 8
 NEAR = 0.05  # of each input's range: a step that has moved less keeps its slopes
@@ -47,7 +47,7 @@ def settle(problem: Problem, aim: Aim, ranges: Ranges, decided: Switches | None)
     search, restorations = _Search(problem, (*powers_of(problem), *loose), ranges, decided), 0
     for number in range(MOST_ROUNDS if search.start() else 0):
         if done := search.solve(aim):
-            if search.move(done, is_late=number >= PATIENT_ROUNDS):
+            if search.move(done, is_late=number >= PATIENT_ROUNDS) and not search.backs_off():
                 return done._replace(found=replace(done.found, bound=-np.inf))
             continue
         # Far from the solution, the slopes may hold no schedule though the network does.
@@ -67,7 +67,7 @@ class _Search:
         self.unit = np.array(
             [USUAL_POSITIONS if what == "position" else problem.base_kva for _, what in inputs]
         )
-        self.damping = FIRST_DAMPING
+        self.damping, self.retreats = FIRST_DAMPING, 0
         self.corners = {corner: Linearisation(problem, inputs, corner) for corner in problem.corners}
         self.sloped_at = np.full((len(inputs), problem.steps), np.inf)  # where each step's slopes were taken
         self.near = NEAR * np.array([np.ptp(_ends(problem, ranges, *each)) for each in inputs]).reshape(-1, 1)
@@ -142,6 +142,32 @@ class _Search:
             self.sloped_at[:] = np.inf
         scale = max(abs(done.goal.minimised.at(x)), done.m.size_of(done.goal.minimised) / 10)
         return not is_off.any() and (is_late or np.maximum(abs(unforeseen), allowed).sum() < CLOSE * scale)
+
+    def backs_off(self) -> bool:
+        """Near a voltage at which a load jumps there are two power flows, and a replay may find the other.
+
+        The limits on voltage then move in by as much as the two differ.
+        """
+        problem, tolerance = self.problem, UNITS["p.u."].tolerance
+        if self.retreats == MOST_RETREATS or not problem.case.circuit.loads.has_jumps:
+            return False
+        apart = np.array(
+            [
+                Linearisation(problem, (), corner).stand_at(self.schedule).values["voltage"]
+                - flows.values["voltage"]
+                for corner, flows in self.corners.items()
+            ]
+        )
+        if not abs(apart).max() > tolerance:
+            return False
+        limits = (
+            k.moved_to(k.value - k.sign * ((k.sign * apart).max() + tolerance))
+            if k.series == "voltage"
+            else k
+            for k in problem.limits
+        )
+        self.problem, self.retreats = replace(problem, limits=tuple(limits)), self.retreats + 1
+        return True
 
     def _curvature(self, networks: list[Linearised]) -> Series:
         return sum(map(curvature, (each.slopes for each in networks), self.worth or ()), self.learnt)
