@@ -49,11 +49,13 @@ nav:
   - Tutorials:
       - Dispatch: dispatch-tutorial.md
       - Re-planning: depot-tutorial.md
+      - OpenDSS: opendss-tutorial.md
       - Evolve: evolve-tutorial.md
       - Coach: coach-tutorial.md
   - How to:
       - own-feeder.md
       - switching.md
+      - opendss.md
       - own-environment.md
       - models.md
       - fine-tuning.md

@@ -54,7 +54,9 @@ def _patterns(
             names.append((f"(?:{nouns}){_NUMBER_SIGN}{number[1]}", "device", device))
     names += [(_named(f"(?:{CONTROL_NOUNS[c.type]}) ", c.name), "control", c.name) for c in case.controls]
     names += [(_named(f"(?:bus|node|busbar){_NUMBER_SIGN}", bus), "bus", bus) for bus in buses]
-    names += [(f"(?:line|cable|switch) {_spelled(line)}", "line", line) for line in lines]
+    names += [
+        (f"(?:line|cable|switch) {_spelled(line)}", "line", line) for line in lines if line not in buses
+    ]
 
     # Names that differ only in case or spacing cannot be told apart in a request.
     uses = Counter(_spelled(name) for name in (*buses, *(unit.name for unit in case.units)))
