@@ -183,7 +183,7 @@ def test_the_day_left_alone_is_the_files_own_daily_simulation(small):
 
 def test_a_long_shape_gives_the_day_that_the_engines_clock_stands_in(small):
     year = "New Loadshape.year npts=4 interval=12 mult=[1 2 3 4]\nLoad.base.yearly=year"
-    case = load_case(small(year, "Set Hour=24"))
+    case = load_case(small(year, "Set Mode=Yearly Hour=24"))
     assert [*case.profiles["year_shape"]] == [3] * 12 + [4] * 12
     assert "day 2 of its shapes" in " ".join(case.notices)
 

@@ -258,6 +258,11 @@ class Case:
         named = tuple(device for device in self.devices if device.name == word)
         return named or tuple(device for device in self.devices if device.type == word)
 
+    def devices_at(self, bus: str) -> tuple[Device, ...]:
+        """On any of its phases."""
+        places = {*self.buses_called(bus)}
+        return tuple(device for device in self.devices if places.intersection(self.buses_called(device.bus)))
+
     def controls_called(self, word: str) -> tuple[Control, ...]:
         """The control of this name, or else every control of this type."""
         named = tuple(control for control in self.controls if control.name == word)

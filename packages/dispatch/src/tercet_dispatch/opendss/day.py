@@ -13,7 +13,9 @@ MINUTES = 1440
 MOST_NODE_STEPS = 1_000_000  # beyond which shapes are averaged, so that a day can be planned in one piece
 
 
-def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Properties]]) -> dict[str, Any]:
+def own_day(
+    script: Script, loads: list[Properties], objects: dict[str, list[Properties]], day: int
+) -> dict[str, Any]:
     """Gives each of them its `shape`, and each PV system that has one the kW that it then has `available`."""
     panels = objects["pvsystem"]
     for each in (*loads, *objects["generator"], *panels, *objects["vsource"]):
@@ -26,7 +28,6 @@ def own_day(script: Script, loads: list[Properties], objects: dict[str, list[Pro
     finest = math.gcd(*np.ceil(ends).astype(int).tolist())
     least = min(MINUTES * dss.Circuit.NumNodes() / MOST_NODE_STEPS, 60)
     step = next(step for step in (finest, 5, 15, 30, 60) if step >= max(least, finest))
-    day = int(dss.Solution.DblHour() // 24)
     minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
     shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
     _available([each for each in panels if each["shape"]], shapes, step)

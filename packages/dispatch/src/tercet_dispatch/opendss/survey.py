@@ -22,16 +22,14 @@ def survey(script: Script) -> dict[str, Any]:
     """`setup` takes the circuit from where the script leaves it to the state that is described."""
     if not dss.Basic.NumCircuits():
         raise Refusal(f"{script.shown}: defines no circuit. Give the file that holds `New Circuit`.")
-    controls_are_on = dss.Solution.ControlMode() != _OFF
+    controls_are_on, hour = dss.Solution.ControlMode() != _OFF, dss.Solution.DblHour()
     _refuse_unknown(script, controls_are_on)
     objects = {kind: enabled(kind) for kind in (*UNITS, *CONTROLLERS, "vsource")}
     _solve(script, setup := ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [_PATIENT, "Solve"])
     for unit in (each for kind in UNITS for each in objects[kind]):
         dss.Circuit.SetActiveElement(unit["name"])
-        unit["nodes"], unit["multiplier"] = (
-            _node_names(),
-            1.0 if unit.get("status") else dss.Solution.GenMult(),
-        )
+        unit["nodes"] = _node_names()
+        unit["multiplier"] = 1.0 if unit.get("status") else dss.Solution.GenMult()
     off = [f"Disable {kind}.*" for kind in (*DISPATCHING, *UNITS) if objects[kind]]
     if off:
         _solve(script, off := [*off, *_idling(objects["storage"]), "Solve"])
@@ -46,7 +44,7 @@ def survey(script: Script) -> dict[str, Any]:
         run(f"Edit {quoted(name)} states=[1{' 0' * int(steps - 1)}]", f"Close {quoted(name)} 1")
     rebuild()
     elements, blocks = zip(*_elements(script, index, [*currents]), strict=True)
-    day = own_day(script, found["loads"], objects)
+    day = own_day(script, found["loads"], objects, day=int(hour // 24))
     return found | day | {
         "name": dss.Circuit.Name(),
         "setup": setup + off + held,

@@ -90,7 +90,7 @@ class Evidence:
         tokens = self.tokens(part.quote)
         if controls := self.case.controls_called(subject):
             return any(self.case.controls_called(t.value) == controls for t in tokens if t.kind == "control")
-        at_named_bus = {d for d in self.case.devices for t in tokens if (t.kind, t.value) == ("bus", d.bus)}
+        at_named_bus = {d for t in tokens if t.kind == "bus" for d in self.case.devices_at(t.value)}
         named = self.devices_named(tokens)
         is_implied = (
             not named

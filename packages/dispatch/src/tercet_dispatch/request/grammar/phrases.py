@@ -106,7 +106,7 @@ def _device_at_bus(found: list[Token], case: Case) -> Merged:
     if bus is None:
         return None
     candidates = (thing.value,) if thing.kind == "device" else case.devices_called(thing.value)
-    there = [device for device in candidates if {*case.buses_called(device.bus)} & {*case.buses_called(bus)}]
+    there = [device for device in candidates if device in case.devices_at(bus)]
     return [("device", there[0]) if len(there) == 1 else ("unsupported", f"is not one device of {case.name}")]
 
 

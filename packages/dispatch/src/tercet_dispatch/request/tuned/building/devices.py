@@ -47,7 +47,7 @@ def _leans_on(clause: Clause, lender: Clause, earlier: Sequence[Clause], implied
 
 def _unit_at(clause: Clause, place: Piece, case: Case) -> str:
     """As in "the plant at bus 50"."""
-    units = [unit for unit in case.devices if unit.bus == bus_named(clause, place, case)]
+    units = [*case.devices_at(bus_named(clause, place, case))]
     if len(units) != 1 or not found("unit_at", clause.before(place)):
         raise DoubtError(clause, "it names a place, but not one device there")
     return units[0].name
@@ -138,7 +138,7 @@ def _located(clause: Clause, thing: Piece, units: Sequence[Device], locator: Pie
         is_a_rating = locator.start < thing.start or found("own_rating", clause.before(locator))
         matching = [unit for unit in units if is_a_rating and _is_rated(unit, locator)]
     elif locator.kind == "bus" or found("at_a_bus", between):
-        matching = [unit for unit in units if unit.bus == bus_named(clause, locator, case)]
+        matching = [unit for unit in units if unit in case.devices_at(bus_named(clause, locator, case))]
     else:  # "generators 1 and 2"
         matching = [
             unit for unit in units if thing.kind == "type" and unit.name == f"{unit.type}{digits(locator)}"
