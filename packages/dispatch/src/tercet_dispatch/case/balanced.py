@@ -40,6 +40,8 @@ def balanced_circuit(case: Case) -> Circuit:
         bank.name: Adjustable("capacitor", np.array([first_bank + n]), 0, 1) for n, bank in enumerate(banks)
     }
     controls |= {tap.name: _tap(case, tap) for tap in case.controls if tap.type == "tap"}
+    for tap in (c for c in case.controls if controls[c.name].kind == "tap"):
+        conductors.amperes[controls[tap.name].where] *= 1 - tap.step * tap.position_init
 
     start = np.zeros(len(index), dtype=complex)
     for bus, voltage in case.sources.items():
