@@ -64,6 +64,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.everything: $(INPUTS) | $(BIN)/python
-	$(INSTALL) ".[local,pandapower,cluster,docs,dev]"
+	$(INSTALL) ".[local,cluster,docs,dev]"
 	$(INSTALL) --no-deps $(PACKAGES:%=--editable %)
 	@touch .venv/.runtime $@

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tercet_core.cli import main
-from tercet_dispatch.case import load_case
+from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.solve import Explanation, solve
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import check, replay
@@ -94,10 +94,11 @@ def planned():
     """The checked operation under a spec, which minimises cost by default; or else the explanation."""
 
     def plan(case, **spec):
+        case = case if isinstance(case, Case) else load_case(case)
         problem = pose(case, parse_spec({"objective": "cost"} | spec))
         if isinstance(solution := solve(problem), Explanation):
             return solution
-        operation = replay(problem, solution.schedule)
+        operation = solution.by_owner or replay(problem, solution.schedule)
         assert check(operation).passed
         return operation
 

@@ -6,10 +6,8 @@ import subprocess
 import sys
 from decimal import Decimal
 
-import numpy as np
 import openpyxl
 import pandapower as pp
-import pandas as pd
 import pytest
 
 import tercet_dispatch as dispatch
@@ -277,37 +275,3 @@ def test_pandapowers_uncontrollable_units_keep_their_files_power(net, plan, tmp_
     schedule = plan(tmp_path / out, objective="loss").schedule
     for name, kw, kvar in (("sgen0", 3500, -400), ("storage0", -300, -100)):
         assert ({*schedule.p_kw[name]}, {*schedule.q_kvar[name]}) == ({kw}, {kvar})
-
-
-def test_a_quadratic_cost_is_not_taken_for_its_linear_term(net, plan):
-    net.sgen["controllable"] = True
-    pp.create_poly_cost(net, 0, "sgen", 10, cp2_eur_per_mw2=500)
-    with pytest.raises(InputError, match="no cost_per_kwh for sgen0"):
-        plan(net)
-
-
-def test_a_controllable_unit_keeps_within_its_files_limits(net):
-    net.sgen[["controllable", "min_q_mvar", "max_q_mvar"]] = True, -0.5, 0.1
-    assert dispatch.load_case(net).devices[0].q_max_kvar == 100
-    net.storage[["controllable", "max_p_mw"]] = True, 0
-    with pytest.raises(InputError, match="only charge or only discharge"):
-        dispatch.load_case(net)
-
-
-def test_a_network_with_profiles_follows_their_first_day(net, plan, tmp_path):
-    time = ["31.05.2026 12:00", "31.05.2026 18:00", "01.06.2026 00:00"]
-    net.load["profile"], net.sgen["profile"], net.storage["profile"] = "G1", "BM 1", "S"
-    net["profiles"] = {
-        "load": pd.DataFrame({"time": time, "G1_pload": [0.5, 1, 0], "G1_qload": [0.2, -1, 0]}),
-        "renewables": pd.DataFrame({"time": time, "BM 1": [0.2, 0.4, 0]}),
-        "powerplants": pd.DataFrame(),
-        "storage": pd.DataFrame({"time": time, "S": [1, -1, 0]}),
-    }
-    pp.to_json(net, tmp_path / "net.json")
-    assert dispatch.load_case(net).starts == (12 * 60, 18 * 60)
-    result = plan(tmp_path / "net.json")
-    assert (result.schedule.p_kw["sgen0"].tolist(), result.schedule.p_kw["storage0"].tolist()) == (
-        [700, 1400],
-        [-300, 300],
-    )
-    assert np.allclose(result.operation.problem.load_kva[1], [1000 + 100j, 2000 - 500j])

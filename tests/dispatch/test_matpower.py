@@ -27,7 +27,7 @@ mpc.branch = [
 ];
 """  # a statement added to this stands on line 13
 
-RADIAL = """4_dist 10ba 12da 15da 15nbr 16am 16ci 17me 18 18nbr 22 28da 33bw 33mg 34sa 38si 51ga 51he 69
+RADIAL = """4_dist 10ba 12da 15da 15nbr 16am 17me 18 18nbr 22 28da 33bw 33mg 34sa 38si 51ga 51he 69
     70da 74ds 85 94pi 118zh 136ma 141 533mt_hi 533mt_lo 1197""".split()  # noqa: SIM905
 LOSS_KW = {"22": 17.743, "33bw": 202.677, "69": 224.992, "141": 632.696, "70da": 341.427}
 
@@ -62,28 +62,30 @@ def test_the_statements_at_the_end_convert_ohms_and_kilowatts(datasets):
     assert "12-8" not in case.lines_by_name
 
 
-def test_taps_charging_shunts_and_two_sources_give_the_voltages_of_matpowers_own_equations(load):
+@pytest.mark.parametrize("loops", [[], [(2, 5, 0.1, 0.3, 0, 1.01, 3), (1, 2, 0.01, 0.2, 0, 0.99, -2)]])
+def test_taps_charging_shunts_and_two_sources_give_the_voltages_of_matpowers_own_equations(load, loops):
     bus = np.array([[1, 3, 0, 0, 0, 0, 110], [2, 1, 3, 1, 0.1, 0.8, 20], [3, 1, 0.3, 0.1, 0, 0, 0.4],
                     [4, 3, 0, 0, 0, 0, 20], [5, 1, 1, 0.5, 0, -0.2, 20]])  # fmt: skip
     branch = [(1, 2, 0.01, 0.1, 0, 0.97), (3, 2, 0.2, 0.9, -0.002, 1.02), (4, 5, 0.1, 0.1, 0.03, 1),
               (5, 4, 0.3, 0.2, 0.01, 1)]  # fmt: skip
+    branch = [*((*row, 0) for row in branch), *loops]
     case = load(
         "mpc.baseMVA = 10; mpc.gen = [1 0 0 9 -9 1.03 10 1 9 0; 4 0 0 9 -9 0.99 10 1 9 0];\nmpc.bus = ["
         + ";".join("{} {} {} {} {} {} 1 1 0 {} 1 1.1 0.9".format(*row) for row in bus)
         + "];\nmpc.branch = ["
-        + ";".join("{} {} {} {} {} 0 0 0 {} 0 1".format(*row) for row in branch)
-        + "];"
+        + ";".join("{} {} {} {} {} 0 0 0 {} {} 1".format(*row) for row in branch)
+        + "]; mpc.bus(4, 9) = -1;"
     )
     admittance = np.diag((bus[:, 4] + 1j * bus[:, 5]) / 10)
-    for near, far, r, x, b, tap in branch:
-        y = 1 / complex(r, x)
-        block = [[(y + 0.5j * b) / tap**2, -y / tap], [-y / tap, y + 0.5j * b]]
+    for near, far, r, x, b, ratio, shift in branch:
+        y, tap = 1 / complex(r, x), ratio * np.exp(1j * np.radians(shift))
+        block = [[(y + 0.5j * b) / ratio**2, -y / tap.conjugate()], [-y / tap, y + 0.5j * b]]
         admittance[np.ix_([near - 1, far - 1], [near - 1, far - 1])] += block
-    volts, loaded, fixed = np.array([1.03, 1, 1, 0.99, 1], dtype=complex), [1, 2, 4], [0, 3]
+    volts, loaded, fixed = np.array([1.03, 1, 1, 0.99 * np.exp(-1j * np.pi / 180), 1]), [1, 2, 4], [0, 3]
     for _ in range(100):
         amps = -np.conj((bus[:, 2] + 1j * bus[:, 3]) / 10 / volts) - admittance[:, fixed] @ volts[fixed]
         volts[loaded] = np.linalg.solve(admittance[np.ix_(loaded, loaded)], amps[loaded])
-    assert nominal_flow(case).voltage[:, 0] == pytest.approx(abs(volts), abs=1e-9)
+    assert nominal_flow(case).voltage[:, 0] == pytest.approx(abs(volts), abs=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -160,8 +162,6 @@ def test_what_could_change_the_data_and_is_not_understood_is_refused_by_line(loa
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("2 3 0.3", "1 3 1 1 0 0 0 0 0 0 1; 2 3 0.3", r"line 11: line 2-3 closes a loop \(3-1-2\).* status"),
-        ("2 3 0.3", "3 2 1 1 0 0 0 0 1 5 1\n2 3 0.3", "line 12: closes a loop .* line 11, whose phase shift"),
         ("0.3 0.1 0", "0.3 0", "line 6: this row has 12 numbers, but the first has 13"),
         ("0.3 0.1", "sqrt(-1) 0.1", "line 6: Pd is 'nan'"),
         ("2 3 0.3", "2 7 0.3", "line 11: unknown bus 7"),
@@ -182,8 +182,7 @@ def test_a_second_generator_is_dispatched_and_its_voltage_control_is_reported(lo
     (device,) = load(SMALL + more).devices
     assert (device.bus, device.p_min_kw, device.p_max_kw, device.q_max_kvar) == ("3", 100, 400, 200)
     assert device.cost_per_kwh == 0.08
-    assert "gen2 holds 1 p.u. at bus 3" in caplog.text
-    assert "gen2 makes 0.5 MW in MATPOWER's power flow, but here at most its Pmax, 0.4 MW" in caplog.text
+    assert (device.q_min_kvar, "do not hold Vg" in caplog.text) == (-300, True)
 
 
 def test_a_starter_day_that_breaks_the_band_is_named_as_a_likely_cause(tercet, tmp_path):

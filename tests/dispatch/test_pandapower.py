@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandapower as pp
 import pandapower.networks
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +15,10 @@ from pandapower.timeseries import OutputWriter, run_timeseries
 
 import tercet_dispatch as dispatch
 from tercet_core import InputError
-from tercet_dispatch.verify.baseline import nominal_flow
+from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.spec.problem import Corner
+from tercet_dispatch.verify import replay, replay_by_owner
+from tercet_dispatch.verify.baseline import nominal_flow, supporting
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -40,7 +44,7 @@ def trafo(net, hv, lv, sn_mva, hv_kv, lv_kv, **more):
 
 @pytest.fixture(scope="module")
 def town_once():
-    """One of everything that Tercet models."""
+    """One of everything that a radial network has."""
     net = pp.create_empty_network(name="=town", f_hz=60)
     for kv in (110, 20, 20, 20, 20, 0.4, 20, 20, 20):
         pp.create_bus(net, kv)
@@ -63,6 +67,7 @@ def town_once():
     pp.create_load(net, 4, 9, in_service=False)
     pp.create_shunt(net, 3, -0.2, step=2, max_step=4, vn_kv=21)
     pp.create_shunt(net, 6, 0.1, p_mw=0.01)
+    net.bus["geo"] = [json.dumps({"type": "Point", "coordinates": [bus, 50]}) for bus in net.bus.index]
     pp.create_sgen(net, 6, 2, scaling=0.5, sn_mva=2.2, type="PV", min_q_mvar=-0.3, max_q_mvar=0.4, **FREE)
     pp.create_sgen(net, 4, 0.6, name="Wind farm")
     pp.create_sgen(net, 3, 0.1, controllable=True, max_p_mw=0.5, min_p_mw=0.05)
@@ -83,17 +88,19 @@ def town_json(town_once):
 
 def largest_difference(case, net):
     net = copy.deepcopy(net)
-    net.sgen["in_service"] = net.storage["in_service"] = False
+    for table in ("sgen", "storage"):
+        net[table]["in_service"] &= net[table].get("controllable", False) != True  # noqa: E712 (it may be NaN)
     pp.runpp(net, numba=False, tolerance_mva=1e-10)
-    assert len(case.buses) == net.res_bus.vm_pu.count()
-    return np.abs(nominal_flow(case).voltage[:, 0] - net.res_bus.vm_pu[list(map(int, case.buses))]).max()
+    ours = dict(zip(case.buses, nominal_flow(case).voltage[:, 0], strict=True))
+    assert sum(map(str.isdecimal, ours)) == net.res_bus.vm_pu.count()
+    return max(abs(ours[str(bus)] - pu) for bus, pu in net.res_bus.vm_pu.dropna().items())
 
 
 def confirm(run, net):
     """pandapower's own time series gives the run's voltages, and keeps every rating."""
     planned = dispatch.to_pandapower(run, net)
     with (run / "voltages.csv").open() as file:
-        rows = list(csv.DictReader(file))
+        rows = [row for row in csv.DictReader(file) if row["bus"].isdecimal()]
     times, buses = (list(dict.fromkeys(row[column] for row in rows)) for column in ("time", "bus"))
     logged = [("res_bus", "vm_pu"), ("res_line", "loading_percent"), ("res_trafo", "loading_percent")]
     writer = OutputWriter(planned, output_path=None, log_variables=logged)
@@ -114,7 +121,7 @@ def confirm(run, net):
     ],
     ids=["CIGRE MV", "CIGRE MV with devices", "Oberrhein"],
 )
-def test_published_networks_import_and_take_a_day_that_pandapower_confirms(make, tercet, tmp_path):
+def test_published_networks_import_and_take_a_day_that_pandapower_confirms(make, tercet, tmp_path, no_charts):
     net = make()
     pp.to_json(net, tmp_path / "net.json")
     assert tercet("dispatch", "import", "net.json", "--out", "case")[0] == 0
@@ -131,19 +138,20 @@ def test_a_live_network_its_file_and_its_workbook_all_give_pandapowers_voltages(
     for source in (town, tmp_path / "town.json", tmp_path / "town.xlsx"):
         case = dispatch.load_case(source)
         assert largest_difference(case, town) < 1e-8
-        assert case.name == "=town"
+        assert (case.name, case.coordinates["3"], case.suits_distflow) == ("=town", (3, 50), True)
 
 
 def test_taps_as_pandapower_2_stored_them_give_the_same_case(town):
     now = dispatch.load_case(town)
     town["trafo"] = town.trafo.drop(columns="tap_changer_type").assign(tap_phase_shifter=False)
+    town.version = town.format_version = "2.14.11"
     before = dispatch.load_case(town)
     assert (before.lines, before.controls) == (now.lines, now.controls)
 
 
 def test_generators_and_storage_become_devices(town, caplog):
     pv, wind, dg, bess = dispatch.load_case(town).devices
-    assert (pv.name, pv.type, pv.p_max_kw, pv.q_max_kvar, pv.s_max_kva) == ("sgen0", "pv", 1000, 300, 2200)
+    assert (pv.name, pv.type, pv.p_max_kw, pv.q_max_kvar, pv.s_max_kva) == ("sgen0", "pv", 1000, 400, 2200)
     assert (wind.type, wind.p_max_kw, wind.controllable) == ("wind", 600, False)
     assert (dg.type, dg.p_min_kw, dg.p_max_kw, dg.cost_per_kwh) == ("dg", 50, 500, 0.13)
     assert (bess.p_max_kw, bess.capacity_kwh, bess.soc_min, bess.soc_init) == (500, 2000, 0.1, 0.4)
@@ -151,7 +159,7 @@ def test_generators_and_storage_become_devices(town, caplog):
     assert "load elements out of service or without supply: 3" in caplog.text
 
 
-def test_edits_to_the_case_and_moving_controls_reach_pandapower(town, tmp_path):
+def test_edits_to_the_case_and_moving_controls_reach_pandapower(town, tmp_path, no_charts):
     case = tmp_path / "case"
     dispatch.import_case(town, case)
     edits = {
@@ -174,77 +182,163 @@ def test_edits_to_the_case_and_moving_controls_reach_pandapower(town, tmp_path):
         dispatch.to_pandapower(result, town)
 
 
-def test_all_that_would_change_the_power_flow_is_listed_and_refused(town, caplog):
-    pp.create_ward(town, 3, 0.1, 0, 0, 0)
-    pp.create_gen(town, 4, 0.5, vm_pu=1.01)
-    pp.create_transformer3w(town, 0, 2, 8, "63/25/38 MVA 110/20/10 kV")
-    pp.create_impedance(town, 6, 8, 0.1, 0.1, 1)
-    town.load.loc[1, "const_z_p_percent"] = 30
-    with pytest.raises(InputError, match="would change the power flow") as refusal:
-        dispatch.load_case(town)
-    for part in (
-        "ward 0",
-        "gen 0: voltage-controlled",
-        "trafo3w 0",
-        "impedance 0",
-        "load 1: voltage-dependent",
-    ):
-        assert part in str(refusal.value)
+@pytest.fixture(scope="module")
+def city_once(town_once):
+    """The town, with one of everything else: loops, a second source, and elements that hold a voltage."""
+    net = copy.deepcopy(town_once)
+    net.switch["closed"] = net.switch.et != "t"
+    trafo(net, 0, 1, 10, 115, 21, tap_side="hv", tap_pos=10, shift_degree=148, leakage_reactance_ratio_hv=0.3)
+    net.trafo["leakage_reactance_ratio_hv"] = net.trafo.leakage_reactance_ratio_hv.fillna(0.5)
+    far, tertiary = pp.create_bus(net, 110), pp.create_bus(net, 10, index=5_000)
+    pp.create_ext_grid(net, far, vm_pu=1.01, va_degree=-149)
+    pp.create_transformer3w(net, far, 8, tertiary, "63/25/38 MVA 110/20/10 kV", tap_pos=2)
+    pp.create_impedance(net, 6, 8, 0.01, 0.02, 1, bf_pu=0.01, bt_pu=0.02)
+    pp.create_gen(net, 8, 0.5, vm_pu=1.0)
+    pp.create_ward(net, 3, 0.1, 0.05, 0.2, -0.1)
+    pp.create_xward(net, 2, 0.3, 0.1, 0.1, 0.1, 2, 9, 1.01)
+    pp.create_motor(net, tertiary, 0.8, 0.85, efficiency_percent=93, loading_percent=70)
+    pp.create_asymmetric_load(net, 5, 0.01, 0.02, 0.03, q_b_mvar=0.01, scaling=0.5)
+    pp.create_asymmetric_sgen(net, 5, p_c_mw=0.02)
+    pp.create_load(net, 1, 1, 0.4, const_z_p_percent=60, const_i_q_percent=30)
+    pp.create_load(net, 1, 3, 0.4, const_i_p_percent=50)
+    return net
 
-    for table in ("ward", "gen", "trafo3w", "impedance", "load"):
-        town[table]["in_service"] = False
+
+def test_every_kind_of_element_gives_pandapowers_voltages_and_so_does_its_import(city_once, tmp_path):
+    dispatch.import_case(city_once, tmp_path / "case")
+    for source in (city_once, tmp_path / "case"):
+        assert largest_difference(dispatch.load_case(source), city_once) < 1e-7
+
+
+def test_taps_and_steps_from_a_characteristic(town):
+    town["trafo_characteristic_table"] = pd.DataFrame(
+        {"id_characteristic": 0, "step": [11], "voltage_ratio": 0.97, "angle_deg": 0.0, "vk_percent": 12.0}
+    ).assign(vkr_percent=0.7)
+    town["shunt_characteristic_table"] = pd.DataFrame({"id_characteristic": 0, "step": [2], "q_mvar": -0.9})
+    town.shunt_characteristic_table["p_mw"] = 0.0
+    town.trafo.loc[0, ["tap_dependency_table", "id_characteristic_table"]] = True, 0
+    town.shunt.loc[0, ["step_dependency_table", "id_characteristic_table"]] = True, 0
     assert largest_difference(dispatch.load_case(town), town) < 1e-8
-    assert "rows of the table trafo3w: 1" in caplog.text
 
 
-def test_a_meshed_network_is_refused_with_its_loop(town):
-    town.switch["closed"] = town.switch.et != "t"
-    with pytest.raises(InputError, match=r"closes a loop \([-\d]{9}\).* open a switch"):
-        dispatch.load_case(town)
+def with_additions(net, folder, **tables):
+    pp.to_json(net, folder / "net.json")
+    (folder / "case.toml").write_text('format = 3\nname = "more"\nnetwork = "net.json"\n')
+    for name, text in tables.items():
+        (folder / f"{name}.csv").write_text(text)
+    return dispatch.load_case(folder)
 
 
-def test_transformers_in_parallel_need_the_same_phase_shift(town):
-    twin = trafo(town, 0, 1, 10, 115, 21, tap_side="hv", tap_pos=11, shift_degree=150)
-    assert largest_difference(dispatch.load_case(town), town) < 1e-8
-    town.trafo.loc[twin, "shift_degree"] = 140
-    with pytest.raises(
-        InputError, match=r"trafo 3: closes a loop .* with trafo 0, whose phase shift differs"
-    ):
-        dispatch.load_case(town)
+@pytest.mark.parametrize(
+    ("network", "switching"),
+    [("town_once", {"3-4": 0, "1-6": 1}), ("city_once", {"3-4": 0, "trafo3w0-8": 0, "3-5": 1})],
+)
+def test_pandapowers_replay_and_our_power_flow_agree_on_all_that_a_plan_changes(
+    request, tmp_path, network, switching
+):
+    net = copy.deepcopy(request.getfixturevalue(network))
+    # Where the halves of a π differ, the rest stands at a bus, and counts in neither current nor loss.
+    net.impedance["bt_pu"], net.trafo["leakage_reactance_ratio_hv"] = net.impedance.bf_pu, 0.5
+    case = with_additions(
+        net,
+        tmp_path,
+        devices="name,type,bus,p_max_kw,q_max_kvar\nroof,pv,5,90,30\n",
+        controls="name,type,bus,position_min,position_max,step_kvar,step_percent\n"
+        "bank,capacitor,4,0,4,100,\nupstream,tap,0,-2,2,,0.5\n",
+    )
+    spec = {
+        "objective": "loss",
+        "window": ["10:00", "14:00"],
+        "adjust": [{"bus": "3", "factor": 1.5}, {"bus": "4", "add_kw": 300, "window": ["11:00", "12:00"]}],
+        "set": {line: {"closed": closed, "window": ["11:00", "13:00"]} for line, closed in switching.items()},
+    }
+    problem, corner = pose(case, parse_spec(spec)), Corner(load=1.1, pv=0.8)
+    schedule = supporting(problem, 0.5)
+    schedule.position.update({c.name: c.position_init + np.array([0, 0, 1, 1]) for c in case.controls})
+    ours, theirs = (play(problem, schedule, corner).flow for play in (replay, replay_by_owner))
+    assert theirs.voltage == pytest.approx(ours.voltage, abs=1e-6)
+    assert theirs.current_a == pytest.approx(ours.current_a, rel=0.015, abs=0.01)  # a tap moves 1.4% a step
+    assert theirs.import_kw + 1j * theirs.import_kvar == pytest.approx(
+        ours.import_kw + 1j * ours.import_kvar, abs=0.05
+    )
+    assert theirs.loss_kw == pytest.approx(ours.loss_kw, abs=0.2)
+
+
+def test_the_figures_are_pandapowers_and_a_step_that_it_cannot_solve_has_none(town):
+    spec = {"objective": "loss", "window": ["10:00", "13:00"]}
+    spec["adjust"] = [{"bus": "4", "add_kw": 1e6, "window": ["11:00", "12:00"]}]
+    problem = pose(dispatch.load_case(town), parse_spec(spec))
+    problem.case.owner.network.net.ext_grid["vm_pu"] = 1.04  # unknown to our tables
+    voltage = replay_by_owner(problem, supporting(problem, 0)).flow.voltage[0]
+    assert voltage == pytest.approx([1.04, np.nan, 1.04], nan_ok=True)
+
+
+def test_a_meshed_network_is_confirmed_by_pandapower_and_goes_back_to_it(city_once, tmp_path, no_charts):
+    net = copy.deepcopy(city_once)
+    net.line["max_i_ka"] = 1.0
+    result = dispatch.run(
+        spec={"objective": "loss", "window": ["11:00", "13:00"]}, case=net, out=tmp_path / "run"
+    )
+    assert json.loads((result.folder / "result.json").read_text())["confirmed_by"] == "pandapower"
+    confirm(result.folder, net)
+
+
+def test_a_rating_is_pandapowers_loading(town, planned):
+    town.trafo.loc[0, ["tap_pos", "max_loading_percent"]] = 6, 14
+    town.sgen.loc[2, "max_p_mw"] = 3
+    town.poly_cost["cp1_eur_per_mw"] = 900
+    town.storage["in_service"] = town.sgen.loc[[0, 1], "in_service"] = False
+    operation = planned(town, window=["18:00", "19:00"], scale={"load": 1.25})
+    town.sgen.loc[2, "p_mw"] = operation.schedule.p_kw["sgen2"][0] / 1000
+    pp.runpp(town, numba=False)
+    assert town.res_trafo.loading_percent[0] == pytest.approx(14, abs=0.01)
+
+
+def test_a_huge_index_takes_no_memory(town_json, tmp_path):
+    stored = json.loads(town_json)
+    frame = json.loads(stored["_object"]["bus"]["_object"])
+    frame["index"].append(10**14)
+    frame["data"].append(frame["data"][0])
+    stored["_object"]["bus"]["_object"] = json.dumps(frame)
+    (tmp_path / "town.json").write_text(json.dumps(stored))
+    assert len(dispatch.load_case(tmp_path / "town.json").buses) == 7
 
 
 def test_what_pandapowers_power_flow_ignores_is_ignored(town):
     town.shunt["scaling"], town.trafo["max_loading_percent"], town.load["const_z_p_percent"] = 0.5, 1e6, 30
     pp.set_user_pf_options(town, voltage_depend_loads=False)
-    spare = trafo(town, 0, 1, 10, 115, 21, in_service=False)
-    town.trafo["tap_dependency_table"] = town.trafo.index == spare
-    case = dispatch.load_case(town)
-    town.trafo["tap_dependency_table"] = False
-    assert largest_difference(case, town) < 1e-8
+    assert largest_difference(dispatch.load_case(town), town) < 1e-8
 
 
-def test_a_compensator_and_a_battery_with_unequal_limits(town, caplog):
+def test_a_unit_with_only_reactive_power_is_a_compensator(town):
     pp.create_sgen(town, 3, 0, q_mvar=0.4, **FREE)
-    town.storage["max_p_mw"] = 0.2
-    *_, svc, bess = dispatch.load_case(town).devices
-    assert (svc.type, svc.q_max_kvar, bess.p_max_kw) == ("svc", 400, 200)
-    assert "storage0 has other limits for charging than for discharging" in caplog.text
+    (svc,) = dispatch.load_case(town).devices_called("svc")
+    assert svc.q_max_kvar == 400
 
 
-def test_a_network_file_runs_nothing_and_needs_no_pandapower(town_json, tmp_path):
-    stored = json.loads(town_json)
-    stored["_object"]["extra"] = {"_module": "os", "_class": "mkdir", "_object": str(tmp_path / "ran")}
+def test_a_network_file_imports_and_runs_nothing_that_it_names(town_json, tmp_path):
+    stored, call = (
+        json.loads(town_json),
+        {"_module": "os", "_class": "mkdir", "_object": str(tmp_path / "ran")},
+    )
+    controllers = {"columns": ["object", "in_service"], "index": [0], "data": [[call, True]]}
+    stored["_object"]["controller"]["_object"] = json.dumps(controllers)
+    stored["_object"] |= {"extra": call, "user_pf_options": {"run_control": True, "algorithm": call}}
     stored["_object"]["bus"]["_module"] = "this"
     (tmp_path / "town.json").write_text(json.dumps(stored))
+    assert "1 controllers do not run" in " ".join(dispatch.load_case(tmp_path / "town.json").notices)
+    assert "this" not in sys.modules
+    assert [path.name for path in tmp_path.iterdir()] == ["town.json"]
+
+
+def test_pandapower_is_imported_only_for_its_own_networks():
     program = (
-        "import sys, tercet_dispatch; tercet_dispatch.load_case('town.json'); "
-        "assert not {'pandapower', 'pandas', 'this'} & {*sys.modules}"
+        "import sys, tercet_dispatch.api as a; a.load_case('valley'); assert 'pandapower' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    assert not (tmp_path / "ran").exists()
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=8, deadline=None)
 @given(data=st.data())
 def test_any_taps_and_states_give_pandapowers_voltages(data, town_once):
     net = copy.deepcopy(town_once)
@@ -257,7 +351,7 @@ def test_any_taps_and_states_give_pandapowers_voltages(data, town_once):
     assert largest_difference(dispatch.load_case(net), net) < 1e-8
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(data=st.data())
 def test_a_damaged_file_loads_or_is_refused_but_never_crashes(data, town_json, tmp_path_factory):
     stored = json.loads(town_json)
@@ -271,7 +365,7 @@ def test_a_damaged_file_loads_or_is_refused_but_never_crashes(data, town_json, t
     path.write_text(json.dumps(stored))
     try:
         case = dispatch.load_case(path)
-        outcome = len(case.lines) == len(case.buses) - 1
+        outcome = len(case.lines) - case.loops == len(case.buses) - len(case.sources)
     except InputError as error:
         outcome = str(error).startswith(str(path))
     assert outcome

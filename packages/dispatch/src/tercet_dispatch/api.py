@@ -1,5 +1,6 @@
 """Dispatch from Python."""
 
+import datetime
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tercet_core import InputError
 from tercet_core.errors import validated
 from tercet_dispatch.case import BUNDLED, Case, Origin, load_case
+from tercet_dispatch.case.storage import load_again
 from tercet_dispatch.comparison import Comparison, compared
 from tercet_dispatch.config import DispatchConfig, ReadConfig
 from tercet_dispatch.job import dispatch, read_request
@@ -28,10 +30,10 @@ def run(
     """Plan a request or a spec, check the schedule and write a run folder.
 
     `case` is a loaded case, or whatever `load_case` takes, such as a live pandapower network.
-    `options` are the other fields of `DispatchConfig`, such as `model`, `engine` and `out`. A request that
+    `options` are the other fields of `DispatchConfig`, such as `date`, `model` and `out`. A request that
     no schedule can meet gives a result with `status` "infeasible". Bad input raises `InputError`.
     """
-    loaded = case if isinstance(case, Case) else load_case(case)
+    loaded = _loaded(case, options.get("date"))
     given = spec.to_json() if isinstance(spec, Spec) else spec
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"request": request, "case": name, "spec": given, **options})
@@ -40,7 +42,7 @@ def run(
 
 def read(request: str, *, case: Origin | Case, **options: Any) -> Reading:
     """Read a request and solve nothing. `options` choose a model. Raises `RefusalError` if in doubt."""
-    loaded = case if isinstance(case, Case) else load_case(case)
+    loaded = _loaded(case, options.get("date"))
     config = validated(ReadConfig, {"request": request, "case": loaded.name, **options})
     client = Client(config) if config.model else None
     return read_request(request, loaded, client, config.prompts, reader=config.reader)
@@ -61,7 +63,7 @@ def replan(
     """
     stored = stored_run(earlier)
     case = _case_of(stored) if case is None else case
-    loaded = case if isinstance(case, Case) else load_case(case)
+    loaded = case if isinstance(case, Case) else load_again(case, stored.folder.settings(DispatchConfig).date)
     spec = rest_of(stored, loaded, at, set or {})
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"case": name, "spec": spec.to_json(), "out": out})
@@ -72,6 +74,14 @@ def replan(
 def compare(first: Result | str | Path, second: Result | str | Path) -> Comparison:
     """What changed from the `first` run to the `second`. Print it, or read its `figures`."""
     return compared(stored_run(first), stored_run(second))
+
+
+def _loaded(case: Origin | Case, date: datetime.date | str | None) -> Case:
+    if not isinstance(case, Case):
+        return load_case(case, date=date)
+    if date is not None and str(date) != str(case.chosen_date):
+        raise InputError("date: this case is loaded already. Give the date to load_case.")
+    return case
 
 
 def _case_of(stored: StoredRun) -> Origin:

@@ -25,14 +25,14 @@ TEMPLATE = "case.xlsx"
 _NEW_CASE = "a new folder, or a new workbook if the name ends in .xlsx"
 _FIGURES = """\
 {case}: {buses} buses, {lines} lines, {devices} devices, {steps} steps.
-At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off:
+At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with {off} off:
   losses {loss_kw:,.2f} kW
   lowest voltage {min_voltage:.4f} p.u., at bus {min_voltage_bus}
   largest current {max_current_a:,.1f} A"""
 _OPENDSS_FIGURES = """\
 {case}: {buses} buses with {nodes} nodes, {lines} lines, {devices} devices, \
 {controls} controls, {steps} steps.
-At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with devices off, and controls where they start:
+At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with {off} off, and controls where they start:
   losses {loss_kw:,.3f} kW (OpenDSS: {opendss_loss_kw:,.3f})
   lowest voltage {min_voltage:.4f} p.u., at node {min_voltage_bus} (OpenDSS: {opendss_min_voltage:.4f})
   largest current {max_current_a:,.1f} A"""
@@ -73,9 +73,10 @@ def register(commands: Commands) -> None:
     parser = add_command(group, "read", summary, _read, '"REQUEST" --case CASE [options]')
     add_flags(parser, ReadConfig, positional=["request"])
 
-    summary = "check a case, and run its power flow at nominal load with devices off"
-    parser = add_command(group, "check", summary, _check, "CASE [--json]")
+    summary = "check a case, and run its power flow at nominal load with controllable devices off"
+    parser = add_command(group, "check", summary, _check, "CASE [options]")
     parser.add_argument("case", metavar="CASE", help=ReadConfig.model_fields["case"].description)
+    parser.add_argument("--date", help=ReadConfig.model_fields["date"].description)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
 
     summary = "choose the open points: for least loss, or to restore most load after a fault"
@@ -91,9 +92,10 @@ def register(commands: Commands) -> None:
     parser.add_argument("--voltage-min", type=float, metavar="PU", help=lowest)
 
     summary = "turn an OpenDSS, MATPOWER, pandapower or Excel file into a case"
-    parser = add_command(group, "import", summary, _import, "FILE --out DIR")
+    parser = add_command(group, "import", summary, _import, "FILE --out DIR [--date DATE]")
     parser.add_argument("file", metavar="FILE", help="a .dss, .m, .json or .xlsx file, or any other case")
     parser.add_argument("--out", required=True, metavar="DIR", help=_NEW_CASE)
+    parser.add_argument("--date", help=ReadConfig.model_fields["date"].description)
 
     parser = add_command(group, "init", "write a small case to type your own over", _init, "[FILE]")
     parser.add_argument("file", nargs="?", metavar="FILE", help=f"{_NEW_CASE} (default: {TEMPLATE})")
@@ -157,7 +159,7 @@ def _read(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.report.summary import reading_text
     from tercet_dispatch.spec import pose
 
-    case = load_case(config.case)
+    case = load_case(config.case, date=config.date)
     reading = read(config.request, case=case, **config.model_dump(exclude={"request", "case"}))
     require_whole(reading)
     print(reading_text(reading, pose(case, reading.spec)), file=sys.stderr)
@@ -168,8 +170,8 @@ def _read(arguments: argparse.Namespace) -> int:
 def _check(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.case import load_case
 
-    figures = _figures(load_case(arguments.case))
-    print(json.dumps(figures, indent=2) if arguments.json else _in_words(figures))
+    case = load_case(arguments.case, date=arguments.date)
+    print(json.dumps(_figures(case), indent=2) if arguments.json else _in_words(case))
     return 0
 
 
@@ -186,7 +188,7 @@ def _switch(arguments: argparse.Namespace) -> int:
 def _import(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.case import import_case
 
-    return _report_saved(import_case(arguments.file, arguments.out))
+    return _report_saved(import_case(arguments.file, arguments.out, date=arguments.date))
 
 
 def _init(arguments: argparse.Namespace) -> int:
@@ -200,7 +202,7 @@ def _init(arguments: argparse.Namespace) -> int:
 def _report_saved(case: "Case") -> int:
     print(f"Wrote {case.folder}.", flush=True)
     try:
-        print(_in_words(_figures(case)))
+        print(_in_words(case))
     except OverloadError as error:  # the case is saved, and its devices may yet carry it
         logger.warning("%s", error)
     return 0
@@ -220,8 +222,9 @@ def _figures(case: "Case") -> dict[str, Any]:
     return {"case": case.name, **{what: len(items) for what, items in sizes.items()}, **figures}
 
 
-def _in_words(figures: dict[str, Any]) -> str:
-    return (_OPENDSS_FIGURES if "nodes" in figures else _FIGURES).format_map(figures)
+def _in_words(case: "Case") -> str:
+    off = "devices" if all(device.controllable for device in case.devices) else "only controllable devices"
+    return (_OPENDSS_FIGURES if case.phased else _FIGURES).format(off=off, **_figures(case))
 
 
 def _bench(arguments: argparse.Namespace) -> int:

@@ -1,5 +1,6 @@
 """The settings of each job: its flags, its `--config` file and its form in the Prefect UI."""
 
+import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,6 +15,7 @@ Engine = Literal["compile", "agents"]
 Reader = Literal["auto", "rules", "tuned"]
 _READER = "auto is the model if one is set, and otherwise the rules and then the tuned reader"
 _CASE = "valley, railway, business, depot, hillside, a case folder, or a .xlsx, .dss, .m or .json file"
+_DATE = "the day of a pandapower network's own profiles, as 2016-07-01 (default: that of the highest load)"
 
 
 class AgentOptions(ModelOptions):
@@ -29,6 +31,7 @@ class AgentOptions(ModelOptions):
 class ReadConfig(ModelOptions):
     request: str = Field(description="what you want, in plain words")
     case: str = Field(description=_CASE)
+    date: datetime.date | None = Field(default=None, description=_DATE)
     reader: Reader = Field(default="auto", description=_READER)
 
 
@@ -39,6 +42,7 @@ class DispatchConfig(AgentOptions):
 
     request: str | None = Field(default=None, description="what you want, in plain words")
     case: str = Field(description=_CASE)
+    date: datetime.date | None = Field(default=None, description=_DATE)
     spec: Path | dict[str, Any] | None = Field(default=None, description="a JSON spec, instead of a request")
     reader: Reader = Field(default="auto", description=_READER)
     engine: Engine | None = Field(

@@ -9,13 +9,12 @@ from pydantic import BaseModel
 from tercet_core import InputError
 from tercet_core.errors import validated
 from tercet_core.files import read_json
-from tercet_core.installs import missing
 from tercet_dispatch.report.timeseries import FOLDER, NEW
 from tercet_dispatch.result import Result
 
 
 class _Element(BaseModel):
-    table: Literal["load", "sgen", "storage", "shunt", "trafo"]
+    table: Literal["load", "sgen", "gen", "storage", "shunt", "trafo"]
     column: str
     bus: str
 
@@ -32,17 +31,16 @@ def to_pandapower(run: Result | str | Path, net: Any) -> Any:
     `run` is a result or its folder, and `net` the network that its case was imported from. Devices that were
     added to the case are created. Injections that are not in it, and other controllers, go out of service.
     """
-    try:
-        import pandas
-        from pandapower.control import ConstControl
-        from pandapower.timeseries import DFData
-    except ImportError:
-        raise missing("pandapower", "./packages/dispatch[pandapower]") from None
+    import pandas
+    from pandapower.control import ConstControl
+    from pandapower.timeseries import DFData
 
     folder = Path(run.folder if isinstance(run, Result) else run) / FOLDER
     index, planned = _read_index(folder / "index.json"), copy.deepcopy(net)
-    for table in ("load", "sgen", "storage", "controller"):
+    for table in ("load", "sgen", "storage", "motor", "asymmetric_load", "asymmetric_sgen", "controller"):
         planned[table]["in_service"] = False
+    for table in ("ward", "xward"):  # their constant powers come back as new loads
+        planned[table][["ps_mw", "qs_mvar"]] = 0.0
     planned.gen["in_service"] &= planned.gen["slack"]
     known_first = sorted(index.elements, key=lambda element: element.column.startswith(NEW))
     indexes = {(element.table, element.column): _find(element, planned, folder) for element in known_first}
@@ -74,7 +72,7 @@ def _find(element: _Element, net: Any, folder: Path) -> int:
         if table.at[index, "lv_bus" if element.table == "trafo" else "bus"] == bus:
             table.at[index, "in_service"] = True
             return index
-    elif bus in net.bus.index and element.table in ("load", "sgen", "storage"):
+    elif bus in net.bus.index and element.table in ("load", "sgen", "gen", "storage"):
         create = getattr(pandapower, f"create_{element.table}")
         capacity = {"max_e_mwh": float("nan")} if element.table == "storage" else {}
         return int(create(net, bus, p_mw=0, name=element.column.removeprefix(NEW), index=index, **capacity))

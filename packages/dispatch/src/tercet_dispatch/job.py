@@ -36,7 +36,8 @@ def dispatch(
 ) -> Result:
     """Run the whole job. Input that is bad on its face is refused before any folder is made."""
     executor = executor or LocalExecutor()
-    case = case or executor.run(load_case, config.case)
+    case = case or executor.run(load_case, config.case, date=config.date)
+    config = config.model_copy(update={"date": case.chosen_date})  # for resume and replan
     reading = None
     if config.spec is not None:
         reading = executor.run(read_spec, config.spec, case)

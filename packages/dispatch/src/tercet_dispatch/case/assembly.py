@@ -46,7 +46,8 @@ def assemble(draft: Draft) -> Case:
         profiles=profiles,
         controls=controls,
         owner=draft.owner,
-        caveats=_caveats(draft),
+        chosen_date=timeline.first_day if draft.calendar else None,
+        caveats=_caveats(draft, devices),
         notices=tuple(_notices(draft, profiles, timeline.step_minutes, controls)),
     )
 
@@ -117,8 +118,8 @@ def _equipment(
             raise row.error(
                 f"the network has no regulator or capacitor {item.name!r}. {suggest(item.name, known)}"
             )
-        elif item.automatic and not draft.owner:
-            raise row.error("automatic is for a control that an OpenDSS or pandapower network runs itself.")
+        elif item.automatic and not draft.phased:
+            raise row.error("automatic is for a control that an OpenDSS network runs itself.")
         if item.type == "tap" and not draft.phased and tapped.setdefault(item.bus, item.name) != item.name:
             raise row.error(f"bus {item.bus} already has the tap changer {tapped[item.bus]}. Keep one.")
     return devices, controls
@@ -185,12 +186,25 @@ def _notices(
             yield f"pandapower cannot take the tap {tap.name}. Name it for its trafo, as in trafo3."
 
 
-def _caveats(draft: Draft) -> tuple[str, ...]:
+def _made_up_parts(table: str, row: Row, used: set[str | None]) -> list[str]:
+    """A note on the profiles may say which columns it is about, and then only those in use count."""
+    if table == "profiles" and (named := re.fullmatch(rf"{STARTER}: made-up (.+)", str(row.cells[NOTE]))):
+        columns = named[1].split(", ")
+        if {*columns} <= {"price", "pv", "wind"}:
+            return [
+                f"the {column}" + " profile" * (column != "price") for column in columns if column in used
+            ]
+    return [f"the {table}"]
+
+
+def _caveats(draft: Draft, devices: tuple[Device, ...]) -> tuple[str, ...]:
     marked = {
         name: [row for row in table.rows if str(row.cells.get(NOTE, "")).startswith(STARTER)]
         for name, table in draft.tables.items()
     }
-    what = [f"the {name}" for name, rows in marked.items() if rows and name != "devices"]
+    used = {"price", *(device.column for device in devices)}
+    tables = [(name, rows[0]) for name, rows in marked.items() if rows and name != "devices"]
+    what = [part for name, row in tables for part in _made_up_parts(name, row, used)]
     what += [row.name("name") for row in marked["devices"]]
     listed = ", ".join(what[:8]) + (f" and {len(what) - 8} more" if len(what) > 8 else "")
     return (f"Made-up starter figures are in use for {listed}.",) if what else ()

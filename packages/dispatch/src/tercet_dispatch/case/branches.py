@@ -15,16 +15,20 @@ def read_line(row: Row, from_bus: str, to_bus: str, bus_kv: Mapping[str, float])
             f"bus {from_bus} is at {bus_kv[from_bus]:g} kV, and bus {to_bus} at {bus_kv[to_bus]:g} kV. "
             "Give both the same base_kv or, if this line is a transformer, give it a tap_ratio such as 1."
         )
+    if (open_at := row.name("open_at") if row.has("open_at") else None) not in (None, from_bus, to_bus):
+        raise row.error(f"open_at is {open_at!r:.40}, but must be one of its ends, {from_bus} or {to_bus}.")
+    least = -math.inf if row.has("tap_ratio") else 0  # a leg of a transformer's equivalent may be negative
     return Line(
         from_bus,
         to_bus,
-        r_ohm=row.value("r_ohm", at_least=0),
+        r_ohm=row.value("r_ohm", at_least=least),
         x_ohm=row.value("x_ohm"),
         max_a=row.rating("max_a"),
         b_us=row.optional("b_us") or 0.0,
-        g_us=row.optional("g_us", at_least=0) or 0.0,
+        g_us=row.optional("g_us", at_least=least) or 0.0,
         ratio=row.optional("tap_ratio", 0.5, 2) or 1.0,
         switchable=row.is_set("switchable"),
+        open_at=open_at,
         shift_deg=row.optional("shift_deg", -360, 360) or 0.0,
     )
 

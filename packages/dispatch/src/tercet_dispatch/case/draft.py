@@ -1,6 +1,8 @@
 """A case as its files give it, before it is checked. Every reader makes one, and every writer takes one."""
 
+import datetime
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +23,7 @@ from tercet_dispatch.case.layout import (
 from tercet_dispatch.case.table import Table
 from tercet_dispatch.devices.device import MOST_CO2
 from tercet_dispatch.network import Circuit
+from tercet_dispatch.tiers import read_tiers
 
 FORMAT: Final = 3
 PRICE_PER_KWH = "price_per_kwh"
@@ -45,6 +48,13 @@ class Settings(BaseModel):
     demand_charge: float | None = Field(default=None, ge=0, le=1e12)
     peak_so_far_kw: float | None = Field(default=None, ge=0, le=1e12)
     co2_kg_per_kwh: float | None = Field(default=None, ge=0, le=MOST_CO2)
+    import_min_kw: float | None = Field(default=None, ge=-1e12, le=1e12)
+    import_max_kw: float | None = Field(default=None, ge=-1e12, le=1e12)
+    import_min_kvar: float | None = Field(default=None, ge=-1e12, le=1e12)
+    import_max_kvar: float | None = Field(default=None, ge=-1e12, le=1e12)
+    import_cost_per_kw2h: float | None = Field(default=None, ge=0, le=1e12)
+    import_cost_tiers: str | None = None
+    fixed_cost_per_h: float | None = Field(default=None, ge=-1e12, le=1e12)
     currency: str | None = Field(default=None, max_length=12)
     origin: Literal["pandapower"] | None = None  # then runs write their schedule for it too
 
@@ -54,10 +64,19 @@ class Settings(BaseModel):
         return plain_name(tidy(text))
 
     @model_validator(mode="after")
-    def _band_is_in_order(self) -> Self:
-        if self.voltage_min > self.voltage_max:
-            raise ValueError(f"voltage_min {self.voltage_min} is above voltage_max {self.voltage_max}")
+    def _limits_are_in_order(self) -> Self:
+        for pair in ("voltage_{}", "import_{}_kw", "import_{}_kvar"):
+            low, high = (getattr(self, pair.format(side)) for side in ("min", "max"))
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"{pair.format('min')} {low} is above {pair.format('max')} {high}")
+        read_tiers(self.import_cost_tiers, 0, "import_cost_tiers")
         return self
+
+
+class Dated(BaseModel):
+    """A day of a network's own profiles, as an argument or the setting beside `network` gives it."""
+
+    date: datetime.date
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,16 @@ class Draft:
     phased: Phased | None = None  # in place of the tables of buses, lines, transformers and loads
     owner: Owner | None = None
     unless: dict[str, set[str]] = field(default_factory=dict)  # the settings or tables that void a notice
+    prices: dict[str, float] = field(default_factory=dict)  # by column, where a file has them but no profiles
+    calendar: Callable[[datetime.date], Table] | None = None  # the profiles of any day in the network's file
+
+    def on(self, day: datetime.date) -> "Draft":
+        if self.calendar is None:
+            raise InputError(
+                f"{self.path}: a date chooses a day of a pandapower network's own profiles, and this case "
+                "follows none. Leave the date out."
+            )
+        return replace(self, tables=self.tables | {"profiles": self.calendar(day)})
 
     def rows(self, table: str) -> list[Row]:
         return self.tables[table].rows if table in self.tables else []
@@ -95,6 +124,11 @@ class Draft:
     @property
     def states_price_unit(self) -> bool:
         return "_per_" in self.tables["profiles"].headings.get("price", "")
+
+    @property
+    def price_heading(self) -> dict[str, str]:
+        """For a table that is made with the file's own prices, whose unit is beyond doubt."""
+        return {"price": PRICE_PER_KWH} if self.prices else {}
 
     def kept_in(self, folder: Path) -> "Draft":
         """As it is saved there. No table can hold an unbalanced network, so that stays in its own file."""

@@ -15,12 +15,19 @@ from tercet_dispatch.clock import DAY, clock
 from tercet_dispatch.devices import Device
 from tercet_dispatch.network import Circuit
 from tercet_dispatch.network.loads import Curve
+from tercet_dispatch.tiers import Tiers, read_tiers, rises
 
 ControlType = Literal["tap", "capacitor"]
 CONTROL_TYPES: tuple[ControlType, ...] = get_args(ControlType)
 
 MAX_BUSES = 20_000
 MAX_STEPS = 10_000
+IMPORT_LIMITS = {  # settings, each with the quantity and the side that it bounds
+    "import_min_kw": ("import_kw", "min"),
+    "import_max_kw": ("import_kw", "max"),
+    "import_min_kvar": ("import_kvar", "min"),
+    "import_max_kvar": ("import_kvar", "max"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Line:
     shift_deg: float = 0.0  # by which `to_bus` then lags. It matters only in a loop.
     label: str | None = None  # where its buses do not tell it from another, or its file names it
     switchable: bool = True  # whether the search for open points may open or close it
+    open_at: str | None = None  # while it is open: the only end that is, if the other stays connected
 
     @property
     def name(self) -> str:
@@ -151,9 +159,17 @@ class Case:
     demand_charge: float | None = None  # for each kW of the highest import, above `peak_so_far_kw`
     peak_so_far_kw: float | None = None
     co2_kg_per_kwh: float | None = None  # of import, where no profile gives it
+    import_min_kw: float | None = None  # of all sources together
+    import_max_kw: float | None = None
+    import_min_kvar: float | None = None
+    import_max_kvar: float | None = None
+    import_cost_per_kw2h: float | None = None  # on top of the price, as are the tiers
+    import_cost_tiers: str | None = None
+    fixed_cost_per_h: float | None = None
     currency: str | None = None
     utc_offsets: tuple[str, ...] = ()  # of each step, where the clocks change
     first_day: date | None = None
+    chosen_date: date | None = None  # where its network's file holds other days too
     origin: str | None = None  # the tool whose file it was imported from
     caveats: tuple[str, ...] = ()  # sentences that every result repeats under "Assumed"
     notices: tuple[str, ...] = ()  # about its files, which every result repeats too
@@ -235,6 +251,10 @@ class Case:
     @property
     def has_wind(self) -> bool:
         return any(device.type == "wind" for device in self.devices)
+
+    @property
+    def import_rises(self) -> Tiers:
+        return rises(read_tiers(self.import_cost_tiers, 0, "import_cost_tiers"))
 
     def kv(self, bus: str) -> float:
         """Line to line."""

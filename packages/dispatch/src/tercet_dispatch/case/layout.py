@@ -13,7 +13,7 @@ NOTE = "note"  # any table may have this column, which is for people
 STARTER = "STARTER"  # a note that begins so marks its row as made up
 FLAG_COLUMNS = ("closed", "controllable", "on_init", "automatic", "switchable")
 TEXT_COLUMNS = {NOTE, *FLAG_COLUMNS, "name", "type", "profile", "time", "date", "setting", "arrive", "depart",
-                "cost_tiers", "bus", "from_bus", "to_bus", "hv_bus", "lv_bus"}  # fmt: skip
+                "cost_tiers", "bus", "from_bus", "to_bus", "hv_bus", "lv_bus", "open_at"}  # fmt: skip
 
 # Other units that a heading may name, with the power of ten that brings a number to the column's own.
 _UNITS = {
@@ -88,7 +88,7 @@ TABLES = {
         MAX_BUSES,
     ),
     "lines": _layout(
-        "from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio shift_deg switchable name"
+        "from_bus to_bus r_ohm x_ohm", "closed max_a b_us g_us tap_ratio shift_deg switchable open_at name"
     ),
     "transformers": _layout(
         "hv_bus lv_bus s_kva vk_percent vkr_percent",

@@ -12,7 +12,7 @@ from tercet_dispatch.case.branches import read_line, read_transformer
 from tercet_dispatch.case.cells import Row, by_name
 from tercet_dispatch.case.draft import Draft
 from tercet_dispatch.case.feeder import Line
-from tercet_dispatch.case.topology import in_order, in_parallel
+from tercet_dispatch.case.topology import in_order, in_parallel, open_ended_kva
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,12 @@ class Network:
 
     @cached_property
     def shunt_kva(self) -> dict[str, complex]:
-        return {
-            bus: drawn
+        ties = open_ended_kva(self.open_lines, self.kv.__getitem__)
+        own = {
+            bus: complex(row.optional("shunt_kw") or 0, row.optional("shunt_kvar") or 0)
             for bus, row in self.buses.items()
-            if (drawn := complex(row.optional("shunt_kw") or 0, row.optional("shunt_kvar") or 0))
         }
+        return {bus: drawn for bus, kva in own.items() if (drawn := kva + ties.get(bus, 0))}
 
     @cached_property
     def bus_band(self) -> dict[str, dict[str, float]]:

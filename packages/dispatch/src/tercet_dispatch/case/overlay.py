@@ -7,7 +7,7 @@ from typing import Any
 
 from tercet_core import InputError
 from tercet_core.errors import validated
-from tercet_dispatch.case.draft import OF_THE_NETWORK, Draft, Settings
+from tercet_dispatch.case.draft import OF_THE_NETWORK, Dated, Draft, Settings
 from tercet_dispatch.case.layout import column_name
 from tercet_dispatch.case.readers import NETWORK_READERS
 from tercet_dispatch.case.table import Table
@@ -30,6 +30,10 @@ def overlaid(
             f"{place}: network must name a {', '.join(NETWORK_READERS)} file, not {file.name!r:.60}."
         )
     draft = reader(file)
+    if "date" in settings:
+        day = validated(Dated, {"date": settings["date"]}, place).date
+        draft = (replace(draft, path=path, calendar=None) if "profiles" in tables else draft).on(day)
+        settings = {key: value for key, value in settings.items() if key != "date"}
     merged = dict(draft.tables)
     for name in ("devices", "controls"):
         if name in tables:
@@ -67,4 +71,4 @@ def _following(draft: Draft, profiles: Table) -> Draft:
     if phased := draft.phased:
         followed = (c if c in (STEADY, *profiles.columns) else "load" for c in phased.circuit.load_profiles)
         phased = replace(phased, circuit=replace(phased.circuit, load_profiles=tuple(followed)))
-    return replace(draft, tables=tables, phased=phased)
+    return replace(draft, tables=tables, phased=phased, calendar=None)

@@ -104,7 +104,7 @@ def _wrong_prices(case: Case, draft: Draft) -> Iterator[tuple[str, str]]:
             f"export earns around {np.median(exported):g} per kWh, while prices are around {price:g}. If "
             "it is per MWh, head its column export_price_per_mwh. Give both in the same money."
         )  # fmt: skip
-    if prices.max() < low:
+    if prices.max() < low and draft.tables["profiles"].headings.get("price") != PRICE_PER_KWH:
         yield "profiles", (
             f"prices are at most {prices.max():g} per kWh. If the column holds prices per kWh, "
             f"head it {PRICE_PER_KWH}."

@@ -38,20 +38,21 @@ def made_up(profile: str, hour: int) -> float:
 
 
 def _lightening(network: Network) -> float:
-    """The load is lighter on a feeder that could not otherwise keep its voltage band."""
+    """The load is lighter on a feeder that could not otherwise keep its tightest band."""
     settings = network.draft.settings
     drop = max(_drops(network, _load_behind_kva(network)).values()) * max(_DAY["load"]) / 100
-    room = (settings.slack_voltage - settings.voltage_min) * SHARE_OF_BAND
+    floors = [settings.voltage_min, *(band.get("voltage_min", 0) for band in network.bus_band.values())]
+    room = (settings.slack_voltage - max(floors)) * SHARE_OF_BAND
     return max(room / drop, 0.5) if drop > max(room, 0) else 1
 
 
 def _profiles(draft: Draft, lighter: float) -> Table:
-    table = Table(f"{draft.path}, starter profiles")
+    table = Table(f"{draft.path}, starter profiles", headings=draft.price_heading)
     has_wind = any(str(row.cells.get("type")).lower() == "wind" for row in draft.rows("devices"))
     for hour in range(24):
         shares = {name: made_up(name, hour) for name in _DAY if has_wind or name != "wind"}
         shares["load"] = round(shares["load"] * lighter, 2)
-        table.add(f"row {hour + 2}", time=f"{hour:02}:00", **shares, note=MADE_UP)
+        table.add(f"row {hour + 2}", time=f"{hour:02}:00", **shares | draft.prices, note=MADE_UP)
     return table
 
 

@@ -1,5 +1,6 @@
 """Load a case from wherever it is kept, and save it as a folder or a workbook."""
 
+import datetime
 import logging
 import os
 import tempfile
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from tercet_core import InputError
+from tercet_core.errors import validated
 from tercet_core.files import write_whole
 from tercet_dispatch.case.assembly import assemble
-from tercet_dispatch.case.draft import Draft
+from tercet_dispatch.case.draft import Dated, Draft
 from tercet_dispatch.case.feeder import Case
 from tercet_dispatch.case.folder import case_files, read_folder
 from tercet_dispatch.case.pandapower import read_live_network
@@ -39,17 +41,23 @@ _ADVICE = {
 }
 
 
-def load_case(name_or_path: Origin) -> Case:
+def load_case(name_or_path: Origin, *, date: datetime.date | str | None = None) -> Case:
     """A bundled case by name, a case folder, a workbook, another tool's file, or a live pandapower network.
 
-    Raises `InputError`, naming file, row and cause.
+    `date` chooses the day of a network's own profiles. Raises `InputError`, naming file, row and cause.
     """
-    return _announced(_checked(_read(name_or_path)))
+    return _announced(_checked(_read(name_or_path, date)))
 
 
-def import_case(source: Origin, out: str | Path) -> Case:
+def load_again(source: Origin, date: datetime.date | None) -> Case:
+    """On the day that an earlier run chose, if this case has days to choose from."""
+    draft = _read(source)
+    return _announced(_checked(draft.on(date) if date and draft.calendar else draft))
+
+
+def import_case(source: Origin, out: str | Path, *, date: datetime.date | str | None = None) -> Case:
     """Save any case as a new folder, or as a new workbook if `out` ends in .xlsx, and return it."""
-    return _save(lambda: _read(source), out)
+    return _save(lambda: _read(source, date), out)
 
 
 def write_template(out: str | Path) -> Case:
@@ -74,13 +82,13 @@ def _save(read: Callable[[], Draft], out: str | Path) -> Case:
             _write_new_folder(path, case_files(draft))
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}).") from None
-    return _announced(replace(case, folder=path))
+    return _announced(replace(case, folder=path, chosen_date=None))
 
 
-def _read(source: Origin) -> Draft:
-    return with_starter_tables(
-        read_live_network(source) if isinstance(source, Mapping) else _read_path(source)
-    )
+def _read(source: Origin, date: datetime.date | str | None = None) -> Draft:
+    day = None if date is None else validated(Dated, {"date": date}).date
+    draft = read_live_network(source) if isinstance(source, Mapping) else _read_path(source)
+    return with_starter_tables(draft.on(day) if day else draft)
 
 
 def _read_path(source: str | Path) -> Draft:

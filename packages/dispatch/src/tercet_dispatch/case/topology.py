@@ -1,7 +1,7 @@
 """Closed lines must reach every bus from a source. They form trees, and any further one closes a loop."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -75,6 +75,16 @@ def turned(line: Line, kv: Callable[[str], float]) -> Line:
         ratio=1 / line.ratio,
         shift_deg=-line.shift_deg,
     )
+
+
+def open_ended_kva(lines: Iterable[Line], kv: Callable[[str], float]) -> dict[str, complex]:
+    """A cable or a transformer that is open at one end still draws this at the other, at 1 p.u."""
+    drawn: dict[str, complex] = defaultdict(complex)
+    for line in (k if k.open_at == k.from_bus else turned(k, kv) for k in lines if k.open_at):
+        half = complex(line.g_us, line.b_us) / 2e6
+        siemens = half + half / (1 + half * complex(line.r_ohm, line.x_ohm))
+        drawn[line.to_bus] += 1000 * kv(line.to_bus) ** 2 * siemens.conjugate()
+    return drawn
 
 
 def in_parallel(lines: Sequence[Line]) -> Line:

@@ -106,6 +106,7 @@ def _settings(table: Table) -> dict[str, str | float]:
                 "slack_bus",
                 "origin",
                 "currency",
+                "import_cost_tiers",
             )
             values[key] = row.value("value") if is_number else row.name("value")
     return values

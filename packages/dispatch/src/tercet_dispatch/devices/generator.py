@@ -1,9 +1,7 @@
 """A diesel or gas generator."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,13 +10,12 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from tercet_dispatch.arrays import Flags, Series
 from tercet_dispatch.devices.device import MOST_CO2, Device, Duty, Test, Values
+from tercet_dispatch.tiers import Tiers, read_tiers, rises
 
 if TYPE_CHECKING:
     from tercet_dispatch.model.algebra import Expression
     from tercet_dispatch.model.assembly import Model
     from tercet_dispatch.spec import Problem
-
-_TIER = re.compile(r"\s*(\d+(?:[.,]\d+)?)\s+above\s+(\d+(?:\.\d+)?)\s*(?:kW)?\s*", re.IGNORECASE)
 
 
 class Generator(Device, type="dg"):
@@ -51,21 +48,12 @@ class Generator(Device, type="dg"):
     def _can_run(self) -> Self:
         if self.p_min_kw > (most := min(self.p_max_kw, self.s_max_kva or np.inf)):
             raise ValueError(f"p_min_kw is {self.p_min_kw:g}, but must be from 0 to {most:g}")
-        if any(b[0] <= a[0] or b[1] < a[1] for a, b in pairwise(self.tiers)):
-            raise ValueError(
-                "cost_tiers must rise from cost_per_kwh, in kW and in cost, so that the curve is convex"
-            )
+        _ = self.tiers
         return self
 
     @property
-    def tiers(self) -> list[tuple[float, float]]:
-        """From each output upward, what a kWh costs."""
-        found = [_TIER.fullmatch(part) for part in self.cost_tiers.split(";")] if self.cost_tiers else []
-        if not all(found):
-            raise ValueError(
-                f"cost_tiers is {self.cost_tiers!r:.60}. Write it as: 0.2 above 250; 0.3 above 350"
-            )
-        return [(0, self.cost_per_kwh), *((float(m[2]), float(m[1].replace(",", "."))) for m in found if m)]
+    def tiers(self) -> Tiers:
+        return read_tiers(self.cost_tiers, self.cost_per_kwh, "cost_tiers")
 
     def lacks(self, objective: str) -> str | None:
         column = {"cost": "cost_per_kwh", "emissions": "co2_kg_per_kwh"}.get(objective)
@@ -205,8 +193,8 @@ class Generator(Device, type="dg"):
         fuel = self.cost_per_kwh * hours * x["p_kw"]
         if self.cost_per_kw2h:
             fuel = fuel + self.cost_per_kw2h * hours * x["p_squared"]
-        for (_, below), (kw, price) in pairwise(self.tiers):
-            fuel = fuel + (price - below) * hours * x[f"above {kw}"]
+        for kw, rise in rises(self.tiers):
+            fuel = fuel + rise * hours * x[f"above {kw}"]
         rates = {"no-load": ("on", self.no_load_cost * hours), "starts": ("starts", self.start_cost)}
         return {"fuel": fuel} | {part: rate * x[series] for part, (series, rate) in rates.items() if rate}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tercet_dispatch.arrays import Flags, Series
-from tercet_dispatch.model.algebra import Expression
+from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.assembly import Model
 
 
@@ -28,6 +28,21 @@ def bought_kw(m: Model, exactly: Flags, corner: int = 0) -> Expression:
     m.require((bought - (sign > 0) * imported)[sign != 0] == 0)
     m.require((bought - imported)[sign == 0] >= 0)
     return bought
+
+
+def surcharge_per_h(m: Model) -> Expression:
+    """What the source's own cost curve adds to the price."""
+    case, imported, (most_in, most_out) = m.problem.case, m.network.import_kw, _reach_kw(m, 0)
+    money, size = lift(np.zeros(m.problem.steps)), most_in.max()
+    if case.import_cost_per_kw2h:
+        kw = m.variables("exchanged_kw", imported.shape, low=-most_out - size, high=most_in, size=size)
+        m.require(kw == imported)
+        money += case.import_cost_per_kw2h * m.square("exchanged_kw_squared", kw)
+    for threshold, rise in case.import_rises:
+        above = m.variables("above_kw", imported.shape, low=0, high=most_in, start=most_in / 2, size=size)
+        m.require(above >= imported - threshold)
+        money += rise * above
+    return money
 
 
 def _reach_kw(m: Model, corner: int) -> tuple[Series, Series]:

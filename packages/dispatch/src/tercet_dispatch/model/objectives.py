@@ -8,7 +8,7 @@ import numpy as np
 from tercet_dispatch.arrays import Indices, Series
 from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.assembly import Model
-from tercet_dispatch.model.exchange import bought_kw
+from tercet_dispatch.model.exchange import bought_kw, surcharge_per_h
 from tercet_dispatch.model.rules import add_limits
 from tercet_dispatch.spec import Problem, Weights
 
@@ -37,6 +37,10 @@ def cost(m: Model) -> Expression:
             m.given("price", price) * bought - m.given("export_price", export) * (bought - imported)
         ).sum()
         money *= problem.hours
+    if problem.case.import_cost_per_kw2h or problem.case.import_cost_tiers:
+        money += surcharge_per_h(m).sum() * problem.hours
+    if problem.case.fixed_cost_per_h:
+        money += problem.case.fixed_cost_per_h * problem.steps * problem.hours
     if charge := problem.case.demand_charge:
         so_far = problem.case.peak_so_far_kw or 0.0
         money += charge * (peak_import(m, at_least=so_far) - so_far)

@@ -11,6 +11,7 @@ from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import Limit, Problem, Weights
 from tercet_dispatch.spec.objectives import OBJECTIVES
+from tercet_dispatch.spec.overrides import CASE
 from tercet_dispatch.spec.wording import assumed, listed, understood, weights_words
 from tercet_dispatch.verify import Operation, check
 
@@ -199,7 +200,9 @@ def _hints(result: Result, explanation: Explanation) -> Iterator[str]:
     if any(remedy.limit.source == "rating" for remedy in of_the_case):
         yield "A rule cannot loosen a rating. If one is wrong, change it in the case."
     if named := next((r for r in explanation.remedies if r.limit.column), None):
-        setting = json.dumps({named.limit.rule.of: {named.limit.column: named.nearest}}, ensure_ascii=False)
+        setting = json.dumps(
+            {named.limit.rule.of or CASE: {named.limit.column: named.nearest}}, ensure_ascii=False
+        )
         yield f'For this plan alone, a spec can say "set": {setting}.'
     yield from _clashes(problem, [remedy.limit for remedy in explanation.remedies])
     if automatic := [control.name for control in problem.controls if control.automatic]:

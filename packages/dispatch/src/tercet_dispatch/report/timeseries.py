@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tercet_dispatch.case import NamedLoad
 from tercet_dispatch.case.delimited import csv_text
+from tercet_dispatch.case.pandapower.loads import REACTIVE
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.overrides import LINE_COLUMNS
 from tercet_dispatch.verify import Operation
@@ -65,11 +66,12 @@ def changes_network(problem: Problem) -> bool:
 
 def _loads(operation: Operation) -> Iterator[_Element]:
     problem, case = operation.problem, operation.problem.case
-    unnamed_kva = problem.load_kva.copy()
+    unnamed_kva, named = problem.load_kva.copy(), defaultdict[tuple[str, str], Any](float)
     for load in (load for load in case.profiled_loads if isinstance(load, NamedLoad)):
-        kva = complex(load.p_kw, load.q_kvar) * problem.profile("load", load.profile)
-        unnamed_kva[case.bus_index[load.bus]] -= kva
-        yield _power(load.name, load.bus, "load", -kva)
+        share = problem.profile("load", load.profile) * problem.load_factors.get(load.bus, 1)
+        unnamed_kva[case.bus_index[load.bus]] -= (kva := complex(load.p_kw, load.q_kvar) * share)
+        named[re.sub(rf"^(load\d+){REACTIVE}$", r"\1", load.name), load.bus] += kva
+    yield from (_power(name, bus, "load", -kva) for (name, bus), kva in named.items())
     for bus, rest in zip(case.buses, unnamed_kva, strict=True):
         if np.abs(rest).max() > 1e-6:
             yield _power(f"load of bus {bus}", bus, "load", -rest)
@@ -79,7 +81,12 @@ def _devices(operation: Operation) -> Iterator[_Element]:
     schedule = operation.schedule
     for device in operation.problem.case.devices:
         kva = schedule.p_kw[device.name] + 1j * schedule.q_kvar[device.name]
-        yield _power(device.name, device.bus, "storage" if device.has("soc") else "sgen", kva)
+        if not device.holds_voltage:
+            yield _power(device.name, device.bus, "storage" if device.has("soc") else "sgen", kva)
+        elif device.name not in operation.problem.unavailable and not device.bus.startswith("xward"):
+            match, ones = re.fullmatch(r"gen(0|[1-9]\d*)", device.name), np.ones(len(kva))
+            series = {"p_mw": kva.real / 1000, "vm_pu": device.holds_voltage * ones, "scaling": ones}
+            yield _Element("gen", match[1] if match else NEW + device.name, device.bus, series)
 
 
 def _controls(operation: Operation) -> Iterator[_Element]:

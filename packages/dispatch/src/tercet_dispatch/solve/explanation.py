@@ -36,7 +36,7 @@ class Remedy:
             return sentence(
                 f"{fails} It {'lacks' if limit.side == 'max' else 'cannot take up'} {nearest.lstrip('-')}"
             )
-        how = f", as {limit.column} of {limit.rule.of}" if limit.column else ""
+        how = f", as {limit.column} of {limit.rule.of or 'the case'}" if limit.column else ""
         return sentence(f"{fails} The nearest limit that can be met is {nearest}{how}")
 
 

@@ -25,7 +25,7 @@ class Block(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Limit:
     rule: Rule  # with only this side set
-    source: Literal["request", "band", "rating", "device", "island"]
+    source: Literal["request", "band", "rating", "source", "device", "island"]
     says: str
     blocks: tuple[Block, ...]
     series: str  # the name of what it bounds, in the model and in the check

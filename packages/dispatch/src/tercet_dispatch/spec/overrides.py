@@ -14,9 +14,9 @@ from tercet_dispatch.case.branches import read_line
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.draft import FORMAT, Settings
 from tercet_dispatch.case.equipment import read_control, read_device
-from tercet_dispatch.case.feeder import by_any_name
+from tercet_dispatch.case.feeder import IMPORT_LIMITS, by_any_name
 from tercet_dispatch.case.layout import FLAG_COLUMNS, TABLES, column_name
-from tercet_dispatch.case.topology import Place, in_order, turned
+from tercet_dispatch.case.topology import Place, in_order, open_ended_kva, turned
 from tercet_dispatch.devices import KINDS, Device, Uncontrollable
 from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.schema import Change, Spec
@@ -24,11 +24,12 @@ from tercet_dispatch.spec.schema import Change, Spec
 CASE = "case"
 TO_JOIN = "Close a tie for that time"
 TIMED_SETTINGS = ("voltage_min", "voltage_max")
-SETTINGS = (*TIMED_SETTINGS, "slack_voltage", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh", "currency")
+SETTINGS = (*TIMED_SETTINGS, "slack_voltage", "demand_charge", "peak_so_far_kw", "co2_kg_per_kwh", "currency",
+            *IMPORT_LIMITS, "import_cost_per_kw2h", "import_cost_tiers", "fixed_cost_per_h")  # fmt: skip
 LINE_COLUMNS = (
     "r_ohm",
     "x_ohm",
-    *(column for column in TABLES["lines"].optional if column not in ("name", "switchable")),
+    *(column for column in TABLES["lines"].optional if column not in ("name", "switchable", "open_at")),
 )
 SWITCH_COLUMNS = ("closed", "max_a")  # all that can be set where an engine holds the impedances
 CONTROL_COLUMNS = ("position_min", "position_max", *TABLES["controls"].optional)
@@ -133,8 +134,8 @@ def _unit(case: Case, unit: Device | Control, values: dict[str, Any]) -> Device 
         row = _row(unit.name, vars(unit) | step | planned | values)
         if case.owner and values.keys() & step.keys():
             raise row.error(f"its step is that of the {case.owner.engine} network. Change it there.")
-        if (control := read_control(row, unit.bus)).automatic and not case.owner:
-            raise row.error("automatic is for a control that an OpenDSS or pandapower network runs itself.")
+        if (control := read_control(row, unit.bus)).automatic and not case.phased:
+            raise row.error("automatic is for a control that an OpenDSS network runs itself.")
         return control
     row = _row(unit.name, unit.model_dump(exclude_unset=True) | {"controllable": unit.controllable} | values)
     if not case.buses_called(bus := row.name("bus")):
@@ -176,6 +177,8 @@ def _switched(case: Case, changes: Changes) -> Case:
         line, is_open = lines.pop(key := named.label or named.ends)
         line = line if line.label or line.name == word else turned(line, case.kv)
         row = _row(word, vars(line) | {"tap_ratio": line.ratio, "closed": not is_open} | change.values)
+        for column in change.values.keys() & {"r_ohm", "g_us"}:
+            row.optional(column, at_least=0)
         given = read_line(row, line.from_bus, line.to_bus, {bus: case.kv(bus) for bus in line.ends})
         lines[key] = replace(given, label=line.label), not row.is_set("closed")
     place = _row(", ".join(dict.fromkeys(word for word, _ in changes)), {})
@@ -201,7 +204,11 @@ def with_lines(case: Case, lines: Sequence[Line], open_lines: Sequence[Line], pl
             raise place.error(
                 f"this changes or turns the line on which {tap.name} stands, which cannot be planned."
             )
-    return replace(case, lines=closed, loops=loops, open_lines=tuple(open_lines))
+    was, now = (open_ended_kva(some, case.kv) for some in (case.open_lines, open_lines))
+    shunt_kva = case.shunt_kva | {
+        b: case.shunt_kva.get(b, 0) + now.get(b, 0) - was.get(b, 0) for b in was | now
+    }
+    return replace(case, lines=closed, loops=loops, open_lines=tuple(open_lines), shunt_kva=shunt_kva)
 
 
 def _feeding(lines: Sequence[Line], bus: str) -> list[tuple[str, float]]:

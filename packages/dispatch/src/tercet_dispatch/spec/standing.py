@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tercet_dispatch.arrays import Flags
+from tercet_dispatch.case.feeder import IMPORT_LIMITS
 from tercet_dispatch.spec.limit import SIDES, Block, Limit, each_step, sides
 from tercet_dispatch.spec.problem import Problem
 from tercet_dispatch.spec.quantities import SUBSTATION
@@ -16,7 +17,13 @@ from tercet_dispatch.spec.wording import amount, during_words, rule_words
 
 def standing_limits(problem: Problem) -> tuple[Limit, ...]:
     """`problem` holds the request's limits."""
-    return *_island(problem), *_band(problem), *_line_ratings(problem), *_duties(problem)
+    return (
+        *_island(problem),
+        *_band(problem),
+        *_line_ratings(problem),
+        *_source_limits(problem),
+        *_duties(problem),
+    )
 
 
 def _island(problem: Problem) -> Iterator[Limit]:
@@ -79,6 +86,15 @@ def _line_ratings(problem: Problem) -> Iterator[Limit]:
                 f"current stays at or below {amount(max_a, 'A')} in the {len(names):,} lines with that rating"
             )
         yield Limit(rule, "rating", says, blocks, "current_a", "max_a" if is_one else None)
+
+
+def _source_limits(problem: Problem) -> Iterator[Limit]:
+    connected = np.flatnonzero(~problem.islanded)
+    for key, (quantity, side) in IMPORT_LIMITS.items():
+        if (value := getattr(problem.case, key)) is not None and connected.size:
+            rule = Rule.model_validate({"quantity": quantity, side: value})
+            says = f"{rule_words(rule, problem.case)} (the source's limit)"
+            yield Limit(rule, "source", says, (Block((SUBSTATION,), connected),), quantity, key)
 
 
 def _duties(problem: Problem) -> Iterator[Limit]:

@@ -74,10 +74,12 @@ def assumed(problem: Problem) -> list[str]:
         lines.append(f"These buses keep a band of their own: {listed([*own])}.")
     if any(limit.source == "rating" for limit in problem.limits):
         lines.append("Lines stay within their ratings.")
+    if of_source := [rule_words(k.rule, problem.case) for k in problem.limits if k.source == "source"]:
+        lines.append(f"The source's limits hold: {'; '.join(of_source)}.")
     if fixed := [device.name for device in problem.available if not device.controllable]:
         names = listed(fixed if len(fixed) <= 8 else [*fixed[:7], f"{len(fixed) - 7} more"])
         lines.append(f"These are not controllable, so they inject just what the case gives: {names}.")
-    lines += _device_assumptions(problem)
+    lines += dict.fromkeys(_device_assumptions(problem))
     if problem.case.demand_charge:
         lines.append(_demand_charge_words(problem.case))
     if problem.movable:

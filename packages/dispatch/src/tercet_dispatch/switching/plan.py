@@ -19,7 +19,7 @@ from tercet_dispatch.spec.wording import listed
 from tercet_dispatch.switching.search import Score, least_loss, most_restored
 from tercet_dispatch.switching.zones import Tree, Zones
 from tercet_dispatch.verify.baseline import nominal_flow
-from tercet_dispatch.verify.nodal import measured, nominal_loading
+from tercet_dispatch.verify.nodal import at_nominal_power, measured, nominal_loading
 
 COLLAPSED = 1e6
 
@@ -179,8 +179,9 @@ class _Network:
         is_live = circuit.is_supplied()
         wanted_kva = self.load * circuit.load_kva
         served_kva = wanted_kva * is_live[circuit.loads.first]
+        holding = at_nominal_power(unit for unit in self.case.devices if unit.holds_voltage)
         loading = nominal_loading(
-            self.case, replace(circuit, start=circuit.start * is_live, load_kva=served_kva)
+            self.case, replace(circuit, start=circuit.start * is_live, load_kva=served_kva), holding
         )
         flow = measured(self.case, solved(loading))
         voltage = np.where(is_live[circuit.place_nodes], flow.voltage[:, 0], 0)

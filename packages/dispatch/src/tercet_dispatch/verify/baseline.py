@@ -10,7 +10,7 @@ from tercet_dispatch.case import Case
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.network.flow import solved
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.verify.nodal import measured, nominal_loading
+from tercet_dispatch.verify.nodal import at_nominal_power, measured, nominal_loading
 from tercet_dispatch.verify.operation import Operation, Schedule
 from tercet_dispatch.verify.powerflow import PowerFlow, power_flow
 from tercet_dispatch.verify.replay import replay, replay_by_owner
@@ -68,14 +68,18 @@ def supporting(problem: Problem, share: float) -> Schedule:
 
 
 def nominal_flow(case: Case) -> PowerFlow:
-    """One step at nominal load, with every control where it starts. Only units that hold a voltage are on."""
+    """One step at nominal load, with every control where it starts. Only uncontrollable units are on."""
+    units = at_nominal_power(case.devices)
     if case.suits_distflow:
-        flow = power_flow(case, np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None])
+        demand_kva = np.asarray(case.load_kw + 1j * case.load_kvar, dtype=complex)[:, None]
+        for _, bus, kva in units:
+            demand_kva[case.bus_index[bus]] -= kva
+        flow = power_flow(case, demand_kva)
     else:
-        flow = measured(case, solved(nominal_loading(case, case.circuit)))
+        flow = measured(case, solved(nominal_loading(case, case.circuit, units)))
     if flow.collapsed.any():
         words = _too_heavy(case, "at its nominal value", float(case.load_kw.sum()))
-        if case.devices:
+        if any(device.controllable for device in case.devices):
             words += (
                 " Devices are off in this check: `tercet dispatch run` plans a feeder that they can carry."
             )

@@ -1,12 +1,13 @@
 """A schedule on a circuit: the power flow for whatever sweeps along a balanced tree cannot solve."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from tercet_dispatch.arrays import Phasors, Series
 from tercet_dispatch.case import Case
+from tercet_dispatch.devices import Device, Uncontrollable
 from tercet_dispatch.network import Circuit, Ports
 from tercet_dispatch.network.flow import Flow, unbalance
 from tercet_dispatch.network.loading import Loading
@@ -30,11 +31,16 @@ def loading_of(case: Case, port_kva: Phasors, injected: Injected, position: Mapp
     return Loading(circuit, ports, drawn, position, held)
 
 
-def nominal_loading(case: Case, circuit: Circuit) -> Loading:
-    """With every control where it starts. Only units that hold a voltage are on, if they have supply."""
-    holding = [d for d in case.devices if d.holds_voltage and circuit.start[circuit.pairs_at(d.bus)[0][0]]]
+def at_nominal_power(units: Iterable[Device]) -> Injected:
+    """Those of them that are not controllable."""
+    fixed = [unit for unit in units if isinstance(unit, Uncontrollable)]
+    return [(unit.name, unit.bus, np.array([complex(unit.p_max_kw, unit.q_kvar)])) for unit in fixed]
+
+
+def nominal_loading(case: Case, circuit: Circuit, units: Injected) -> Loading:
+    """With every control where it starts, and those of the units that have supply."""
     position = {control.name: np.array([1.0 * control.position_init]) for control in case.controls}
-    injected = [(d.name, d.bus, np.array([d.p_max_kw + 0j])) for d in holding]
+    injected = [unit for unit in units if circuit.start[circuit.pairs_at(unit[1])[0][0]]]
     return replace(loading_of(case, circuit.load_kva[:, None], injected, position), circuit=circuit)
 
 

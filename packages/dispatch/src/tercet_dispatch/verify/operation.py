@@ -116,6 +116,13 @@ class Operation:
             "energy bought": problem.profile("price") * import_kw.clip(min=0) * problem.hours,
             "energy sold": problem.export_price * import_kw.clip(max=0) * problem.hours,
         }
+        if case.import_cost_per_kw2h or case.import_cost_tiers:
+            tiers = sum(rise * (import_kw - kw).clip(0) for kw, rise in case.import_rises)
+            parts["import surcharge"] = (
+                (case.import_cost_per_kw2h or 0) * import_kw**2 + tiers
+            ) * problem.hours
+        if case.fixed_cost_per_h:
+            parts["fixed costs"] = np.full(problem.steps, case.fixed_cost_per_h * problem.hours)
         if case.demand_charge:
             above_kw = np.maximum(import_kw.max() - (case.peak_so_far_kw or 0), 0)
             parts["demand charge"] = np.full(problem.steps, case.demand_charge * above_kw / problem.steps)

@@ -16,7 +16,7 @@ from tercet_dispatch.network import GROUND
 from tercet_dispatch.opendss.protocol import quoted
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.problem import Corner
-from tercet_dispatch.verify.nodal import Injected
+from tercet_dispatch.verify.nodal import Injected, at_nominal_power
 from tercet_dispatch.verify.operation import Schedule
 from tercet_dispatch.verify.replay import injected
 
@@ -46,10 +46,10 @@ class Playlist:
 
     @classmethod
     def nominal(cls, case: Case) -> "Playlist":
-        """One step at nominal load, with devices off and each control held where it starts."""
+        """One step at nominal load, with only uncontrollable units on, and controls held where they start."""
         held = [replace(control, automatic=False) for control in case.controls]
         position = {control.name: np.array([control.position_init]) for control in held}
-        return cls([case], 0, case.circuit.load_kva[:, None], [], held, position)
+        return cls([case], 0, case.circuit.load_kva[:, None], at_nominal_power(case.devices), held, position)
 
     @cached_property
     def owned(self) -> Owned:

@@ -1,39 +1,28 @@
-"""Which parts of a pandapower network are live, and whether Tercet can model them all."""
+"""A pandapower network as a draft: its buses and sources, and all that hangs on them."""
 
-from collections import defaultdict
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tercet_core import InputError
 from tercet_dispatch.case.cells import Row
 from tercet_dispatch.case.draft import Draft
-from tercet_dispatch.case.feeder import MAX_BUSES
-from tercet_dispatch.case.imported import Bus, Import
-from tercet_dispatch.case.pandapower import branches, injections
+from tercet_dispatch.case.feeder import MAX_BUSES, Owner
+from tercet_dispatch.case.imported import WIDEST_BAND, Bus, Import, Source
+from tercet_dispatch.case.pandapower import branches, controls, engine
+from tercet_dispatch.case.pandapower.costs import Costs
+from tercet_dispatch.case.pandapower.engine import Model, Original
 from tercet_dispatch.case.pandapower.frames import Frames, file_frames, live_frames, note
-from tercet_dispatch.case.pandapower.profiles import OwnDay
+from tercet_dispatch.case.pandapower.loads import add_loads
+from tercet_dispatch.case.pandapower.profiles import Calendar
+from tercet_dispatch.case.pandapower.units import add_units
 
-_MODELLED = {"bus", "line", "trafo", "switch", "ext_grid", "gen", "load", "sgen", "storage", "shunt",
-             "poly_cost"}  # fmt: skip
-_ONLY_POWER = {"ward", "motor", "asymmetric_load", "asymmetric_sgen"}  # these do nothing at 0 MW
-_INSTEAD = {
-    "trafo3w": "three two-winding transformers that meet at a new bus",
-    "ward": "a load and a shunt (pandapower.toolbox.replace_ward_by_internal_elements)",
-    "impedance": "a line (pandapower.toolbox.replace_impedance_by_line)",
-    "motor": "a load",
-    "asymmetric_load": "a balanced load",
-    "asymmetric_sgen": "a balanced sgen",
-}
-_USUAL_OPTIONS = {
-    "trafo_model": "t",
-    "switch_rx_ratio": branches.SWITCH_R_OVER_X,
-    "consider_line_temperature": False,
-    "tdpf": False,
-    "distributed_slack": False,
-    "neglect_open_switch_branches": False,
-    "enforce_p_lims": False,
-}
+_NO_MODEL = ("dcline", "svc", "tcsc", "ssc", "vsc", "vsc_stacked", "vsc_bipolar")
+_READ = (*engine.TABLES, *engine.CHARACTERISTICS, "poly_cost", "pwl_cost", "bus_geodata", "controller")
 
 
 def read_network_file(path: Path) -> Draft:
@@ -44,91 +33,106 @@ def read_live_network(net: Mapping[str, Any]) -> Draft:
     return _draft(live_frames(net))
 
 
-def _draft(net: Frames) -> Draft:
-    if len(net["bus"]) > MAX_BUSES:
-        raise InputError(f"{net.path}: more than the limit of {MAX_BUSES:,} buses.")
-    for option, usual in _USUAL_OPTIONS.items():
-        if net.options.get(option, usual) != usual:
-            raise InputError(
-                f"{net.path}: user_pf_options sets {option}, which changes the power flow. "
-                f"Tercet follows pandapower's default, {usual!r}. Remove the option."
-            )
-    case, sources, links = Import(net.path), _sources(net), branches.links(net)
-    supplied = _reached(sources, links)
-    for index, row in net["bus"].items():
-        if index in supplied:
-            case.buses[index] = Bus(
-                row.position,
-                kv=row.value("vn_kv", 0.01, 1200),
-                source_voltage=sources.get(index),
-                band=(row.optional("min_vm_pu"), row.optional("max_vm_pu")),
-                note=note(row),
-            )
-    case.left_out["buses out of service or without supply"] = len(net["bus"]) - len(supplied)
-    case.left_out["power limits of sources"] = sum(
-        any(map(row.has, ("min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar")))
-        for row in net["ext_grid"].values()
+def _draft(frames: Frames) -> Draft:
+    if len(frames["bus"]) > MAX_BUSES:
+        raise InputError(f"{frames.path}: more than the limit of {MAX_BUSES:,} buses.")
+    case, costs, calendar = Import(frames.path), Costs(frames), Calendar(frames)
+    kv = {index: row.value("vn_kv", 0.01, 1200) for index, row in frames["bus"].items()}
+    for name, row in branches.inner_buses(frames):
+        kv[name] = kv[frames.bus(row, "hv_bus" if "hv_bus" in row.cells else "bus")]
+    numbers = {bus: number for number, bus in enumerate(kv)}
+    links = branches.links(frames, numbers)
+    branches.require_impedances(frames)
+    _add_sources(case, frames, costs)
+
+    net = engine.built(frames)
+    standing, apart = engine.modelled(net, frames), _taken_apart(net, frames)
+    _add_buses(case, frames, kv, standing, apart)
+    _leave_out_or_refuse(case, frames)
+    closed = [link for link in links if branches.add_branch(case, link, standing, apart, kv)]
+    controls.add_tap_changers(case, frames, standing, closed, numbers)
+    controls.add_banks(case, frames)
+    add_loads(case, frames, calendar, standing, numbers)
+    add_units(case, frames, calendar, costs)
+    case.left_out["costs of what is not dispatched"] = len(costs.unused)
+
+    draft, parts = case.draft(frames.name, origin="pandapower"), {link.name: link.part for link in links}
+    original = Original(
+        net,
+        numbers,
+        {f"{table}{index}": (table, n) for table in engine.TABLES for n, index in enumerate(frames[table])},
+        {key: [parts[name] for name in names] for key, names in case.members.items()},
+        frozenset(link.part for link in closed),
+        {link.part: branches.ratio(link, apart) for link in links},
     )
-    _refuse_what_has_no_model(net, case)
-    branches.add_branches(case, net, links)
-    day = OwnDay(net)
-    injections.add_injections(case, net, day)
-    day.add_to(case)
-    draft = case.draft(net.name, origin="pandapower")
-    return case.finished(draft)
+    draft = replace(draft, owner=Owner("pandapower", original))
+    if not calendar.followed:
+        return draft
+    case.table("devices")  # a network with a day of its own gets no starter devices
+    tables = draft.tables | {"profiles": calendar.day(draft, None)}
+    return replace(draft, tables=tables, calendar=partial(calendar.day, draft))
 
 
-def _sources(net: Frames) -> dict[str, float]:
-    sources: dict[str, float] = {}
-    for row in (*net["ext_grid"].values(), *(row for row in net["gen"].values() if row.optional("slack"))):
-        bus = net.bus(row)
-        if row.is_set("in_service") and net["bus"][bus].is_set("in_service"):
-            voltage = row.value("vm_pu", 0.5, 1.5)
-            if sources.setdefault(bus, voltage) != voltage:
-                raise row.error(f"another source holds bus {bus} at a different voltage. Keep one.")
-    if not sources:
-        raise InputError(f"{net.path}: has no source. Put an ext_grid in service.")
-    return sources
+def _taken_apart(net: engine.Net, frames: Frames) -> Model:
+    """Each bus is a node with its own fixed shunts, and each switch that has an impedance is a branch."""
+    steps = [0 if controls.is_bank(row) else row.value("step") for row in frames["shunt"].values()]
+    closed = (net.switch.et != "b") | (net.switch.z_ohm > 0)
+    return engine.modelled(net, frames, switch={"closed": closed}, shunt={"step": steps})
 
 
-def _reached(sources: Mapping[str, float], links: list[branches.Link]) -> set[str]:
-    neighbours = defaultdict(list)
-    for one, other in (link.ends for link in links if all(link.connected)):
-        neighbours[one].append(other)
-        neighbours[other].append(one)
-    reached, pending = set(), list(sources)
-    while pending:
-        if (bus := pending.pop()) not in reached:
-            reached.add(bus)
-            pending += neighbours[bus]
-    return reached
+def _add_sources(case: Import, frames: Frames, costs: Costs) -> None:
+    for table in ("ext_grid", "gen"):
+        for index, row in frames[table].items():
+            if table == "gen" and not row.optional("slack"):
+                continue
+            if row.is_set("in_service") and frames["bus"][bus := frames.bus(row)].is_set("in_service"):
+                limits = tuple(map(row.optional, ("min_p_mw", "max_p_mw", "min_q_mvar", "max_q_mvar")))
+                voltage, angle = row.value("vm_pu", 0.5, 1.5), row.optional("va_degree") or 0
+                case.sources.append(Source(row, bus, voltage, angle, limits, costs.take(table, index)))
+    if not case.sources:
+        raise InputError(f"{frames.path}: has no source. Put an ext_grid in service.")
 
 
-def _refuse_what_has_no_model(net: Frames, case: Import) -> None:
-    found = list(injections.unmodelled(case, net))
-    for table, rows in net.tables.items():
-        if table not in _MODELLED:
-            live = [index for index, row in rows.items() if _is_live(table, row, case)]
-            found.append(
-                (table, live, f"use {_INSTEAD.get(table, 'a load or an sgen with its present power')}")
-            )
-            case.left_out[f"rows of the table {table:.40}"] = len(rows)
-    if refused := "".join(
-        f"\n  {table} {', '.join(indexes[:8])}{', …' if len(indexes) > 8 else ''}: {advice}"
-        for table, indexes, advice in found
-        if indexes
-    ):
-        raise InputError(
-            f"{net.path}: Tercet has no model of these, and leaving them out would change the power flow. "
-            f"Replace them, or take them out of service:{refused}"
+def _add_buses(case: Import, frames: Frames, kv: dict[str, float], standing: Model, apart: Model) -> None:
+    from pandapower.pypower.idx_bus import BS, GS
+
+    for number, (name, row) in enumerate([*frames["bus"].items(), *branches.inner_buses(frames)]):
+        if not standing.is_supplied(standing.node(number)):
+            case.left_out["buses out of service or without supply"] += name in frames["bus"]
+            continue
+        shunt_kva = 1000 * complex(*apart.nodes[apart.node(number), [GS, BS]]).conjugate()
+        bus = Bus(
+            row.position, kv[name], shunt_kva=shunt_kva, band=WIDEST_BAND, note=f"inside {row.position}"
         )
+        if name in frames["bus"]:
+            band = row.optional("min_vm_pu"), row.optional("max_vm_pu")
+            bus = replace(bus, band=band, xy=_coordinates(frames, name), note=note(row))
+        case.buses[name] = bus
+    if not standing.net._options["calculate_voltage_angles"]:
+        case.sources = [replace(source, angle_deg=0) for source in case.sources]
 
 
-def _is_live(table: str, row: Row, case: Import) -> bool:
-    if "in_service" not in row.cells or not row.is_set("in_service"):
-        return False
-    powers = [column for column in row.cells if column.endswith(("_mw", "_mvar"))]
-    if table in _ONLY_POWER and not any(map(row.optional, powers)):
-        return False
-    ends = [column for column in row.cells if column.split("_")[-1] == "bus" and row.has(column)]
-    return any(row.name(end) in case.buses for end in ends)
+def _coordinates(frames: Frames, bus: str) -> tuple[float | None, float | None]:
+    """They only draw the map, so a bus goes without any that are not a point."""
+    row = frames["bus_geodata"].get(bus)
+    with suppress(InputError, KeyError, TypeError, ValueError):
+        if row is None:
+            point = json.loads(frames["bus"][bus].text("geo"))["coordinates"]
+            row = Row("", "", dict(zip("xy", point, strict=False)))
+        return row.value("x"), row.value("y")
+    return None, None
+
+
+def _leave_out_or_refuse(case: Import, frames: Frames) -> None:
+    for table in _NO_MODEL:
+        for row in frames[table].values():
+            ends = [column for column in ("bus", "from_bus", "to_bus") if row.has(column)]
+            if row.is_set("in_service") and any(row.name(end) in case.buses for end in ends):
+                raise row.error(
+                    "Tercet has no model of DC links or FACTS devices, and leaving this out would change "
+                    "the power flow. Replace it with a gen or an sgen, or take it out of service."
+                )
+    if running := sum(row.is_set("in_service") for row in frames["controller"].values()):
+        case.notices.append(f"as in runpp, the network's {running} controllers do not run.")
+    for table in (table for table in frames.tables if table not in _READ):
+        case.left_out[f"rows of the table {table:.40}"] = len(frames[table])
