@@ -188,6 +188,23 @@ def test_a_request_beyond_the_spec_goes_to_the_agents_and_is_repaired(run, endpo
     assert len((folder / "calls.jsonl").read_text().splitlines()) == 12
 
 
+def test_pandapower_has_the_last_word_on_the_agents_schedule(endpoint, tmp_path, no_charts):
+    import pandapower as pp
+
+    net = pp.create_empty_network()
+    pp.create_buses(net, 2, 20)
+    pp.create_ext_grid(net, 0)
+    pp.create_line_from_parameters(net, 0, 1, 5, 0.4, 0.3, 0, 0.3)
+    pp.create_load(net, 1, 2, 0.5)
+    pp.create_poly_cost(net, pp.create_sgen(net, 1, 0.5, controllable=True, max_p_mw=0.5), "sgen", 100)
+    replies = (EXTRACTION, *ROUNDS, fenced(PREDICATE), fenced(program(BUDGET)))
+    endpoint.reply(*(reply.replace("CHP-1", "sgen0") for reply in replies))
+    model = {"model": "openai/scripted", "api_base": endpoint.url}
+    result = tercet_dispatch.run(REQUEST.replace("CHP-1", "sgen0"), case=net, out=tmp_path / "run", **model)
+    assert "Schedule confirmed by pandapower" in str(result)
+    assert result.schedule.p_kw["sgen0"].sum() == pytest.approx(1000, abs=0.1)
+
+
 def test_after_three_repairs_the_run_fails_with_no_schedule(run, tmp_path):
     status, out, err = run(*[program()] * 4)
     assert (status, out) == (1, "")

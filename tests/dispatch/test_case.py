@@ -38,8 +38,8 @@ def test_bundled_cases_give_the_published_figures(name, loss_kw, min_voltage):
         ({"buses": ("3,90,40", "2,90,40")}, r"buses.csv, row 4: duplicate bus '2', already in row 3"),
         ({"lines": ("2,3,", "2,99,")}, r"lines.csv, row 3: unknown bus '99'"),
         (
-            {"lines": ("21,8,2,2,0", "21,8,2,2,1")},
-            r"row 34: line 21-8 closes a loop \(8-7-6-5-4-3-2-19-20-21\)",
+            {"lines": ("21,8,2,2,0", "2,1,2,2,1")},
+            r"row 34: line 2-1 is already in row 2. .* a name of its own",
         ),
         ({"lines": ("0.2511,1", "0.2511,0")}, r"buses.csv, row 4: bus 3 is on an island"),
         ({"lines": ("0.2511,1", "0.2511,2")}, r"lines.csv, row 3: closed is '2'"),

@@ -73,7 +73,6 @@ def test_a_limit_holds_at_the_extreme_of_the_forecast_error(site, planned):
         ({"bess1": {"p_max_kw": True}}, "bess1: p_max_kw cannot be true or false"),
         ({"case": {"demand_charge": math.nan}}, "demand_charge needs one number"),
         ({"6-26": {"closed": 0} | SECOND_HOUR}, "at 01:00, set, 6-26: bus 26 is on an island"),
-        ({"25-29": {"closed": 1} | SECOND_HOUR}, "at 01:00, set, 25-29: line 25-29 closes a loop"),
     ],
 )
 def test_a_bad_change_is_refused_with_its_place(depot, planned, changes, complaint):

@@ -37,7 +37,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     assert {row["q_kvar"] for row in rows if row["device"] == "svc1"} == {"0.000"}
 
     page = (folder / "report.html").read_text()
-    assert page.count("<svg") == 7
+    assert page.count("<svg") == 9
     assert "<math" in page
     assert not re.search(r'(src|href)="http|<script', page)
 

@@ -17,7 +17,7 @@ from tercet_dispatch.request.reading import Objection, check_length
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import Problem, load_spec, parse_spec, pose
-from tercet_dispatch.verify import check, replay, uncontrolled
+from tercet_dispatch.verify import Check, Operation, check, replay, replay_by_owner, uncontrolled
 from tercet_llm import Client
 
 logger = logging.getLogger("tercet.dispatch")
@@ -108,9 +108,9 @@ def plan(
     """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
     problem = pose(case, reading.spec)
     _require_figures(problem)
-    if engine == "agents" and (case.owner or not problem.suits_distflow):
+    if engine == "agents" and not problem.suits_distflow:
         raise InputError(
-            "the agents write DistFlow, which needs a balanced radial feeder in Tercet's own tables. "
+            "the agents write DistFlow, which needs a balanced radial feeder with loads of constant power. "
             f"{case.name} is not one, so its request must fit a spec."
         )
     result = Result(reading, uncontrolled(problem), folder)
@@ -127,11 +127,13 @@ def plan(
     work = agents.work(reading, solution, compiled.operation, executor)
     if (accepted := work.accepted) is None:
         return replace(result, agents=work)
+    assert accepted.operation
+    operation = replay_by_owner(problem, accepted.operation.schedule) if case.owner else accepted.operation
     return replace(
         result,
-        operation=accepted.operation,
-        check=accepted.check,
-        objective=accepted.objective,
+        operation=operation,
+        check=_passed(operation),
+        objective=accepted.objective if reading.objective_beyond else operation.objective,
         bound=None if reading.objective_beyond else solution.bound,  # more limits only raise the optimum
         source=accepted.program,
         agents=work,
@@ -155,15 +157,18 @@ def _require_figures(problem: Problem) -> None:
 
 def check_schedule(result: Result, solution: Solution) -> Result:
     operation = solution.by_owner or replay(result.uncontrolled.problem, solution.schedule)
-    checked = check(operation)
-    if not checked.passed:
-        raise PlanningError(f"the schedule failed the AC check: {checked.failures[0]}.")
     return replace(
         result,
         operation=operation,
-        check=checked,
+        check=_passed(operation),
         objective=operation.objective,
         bound=solution.bound,
         by_ipopt=solution.by_ipopt,
         source=solution.source,
     )
+
+
+def _passed(operation: Operation) -> Check:
+    if not (checked := check(operation)).passed:
+        raise PlanningError(f"the schedule failed the AC check: {checked.failures[0]}.")
+    return checked
