@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -40,17 +41,19 @@ def tercet(case: Case, spec: Spec) -> tuple[float, float]:
     return operation.objective, seconds
 
 
-def cvxpy(case: Case, spec: Spec) -> tuple[float, float]:
+def cvxpy(case: Case, spec: Spec, **settings: bool) -> tuple[float, float]:
     started = time.process_time()
-    return relax(case, spec).solve() or math.nan, time.process_time() - started
+    return relax(case, spec).solve(**settings) or math.nan, time.process_time() - started
 
 
-def race(case: Case, spec: Spec, repeats: int) -> tuple[list[float], list[float]]:
-    """Tercet's seconds, and cvxpy's."""
-    rounds = [(tercet(case, spec), cvxpy(case, spec)) for _ in range(repeats)]
-    for ours, theirs in rounds:
-        require_same(case, [ours[0], theirs[0]])
-    return [ours[1] for ours, _ in rounds], [theirs[1] for _, theirs in rounds]
+def race(case: Case, spec: Spec, repeats: int) -> list[list[float]]:
+    """Tercet's seconds, cvxpy's, and cvxpy's with Clarabel's iterative refinement off, which is quicker."""
+    contenders = (tercet, cvxpy, partial(cvxpy, iterative_refinement_enable=False))
+    rounds = [[contender(case, spec) for contender in contenders] for _ in range(repeats)]
+    for (ours, _), *others in rounds:
+        for theirs, _ in others:
+            require_same(case, [ours, theirs])
+    return [[seconds for _, seconds in runs] for runs in zip(*rounds, strict=True)]
 
 
 def spread(seconds: list[float]) -> str:
@@ -121,15 +124,21 @@ def step_by_step(case: Case, sampled: int) -> str:
 
 def print_race(repeats: int) -> None:
     print(f"Seconds: median (least to most) of {repeats}.")
-    print_heading("case", "objective", "Tercet", "cvxpy with Clarabel", "times faster")
+    print_heading(
+        "case",
+        "objective",
+        "Tercet",
+        "cvxpy with Clarabel",
+        "times faster",
+        "the same, tuned",
+        "times faster",
+    )
     race(load_case("valley"), Spec(objective="loss"), 1)
     for name in FEEDERS:
         for spec in (Spec(objective="cost"), Spec(objective="loss")):
-            ours, theirs = race(load_case(name), spec, repeats)
-            ratio = median(theirs) / median(ours)
-            print(
-                f"| {name} | {spec.objective} | {spread(ours)} | {spread(theirs)} | {ratio:.1f} |", flush=True
-            )
+            ours, *peers = race(load_case(name), spec, repeats)
+            cells = (f"{spread(theirs)} | {median(theirs) / median(ours):.1f}" for theirs in peers)
+            print(f"| {name} | {spec.objective} | {spread(ours)} | {' | '.join(cells)} |", flush=True)
 
 
 def print_growth(cases: list[Case]) -> None:

@@ -57,12 +57,12 @@ class Relaxation:
                 return cp.sum(cp.multiply(rate, _positive(import_kw)) + self.totals["kg_per_h"]) * hours
         raise NotImplementedError(f"a weight on {name}")
 
-    def solve(self, objective: Any = None) -> float | None:
-        """The optimum, or None if there is none."""
+    def solve(self, objective: Any = None, **settings: Any) -> float | None:
+        """The optimum, or None if there is none. `settings` are Clarabel's."""
         program = cp.Problem(
             cp.Minimize(self.objective() if objective is None else objective), self.constraints
         )
-        program.solve(solver=cp.CLARABEL)
+        program.solve(solver=cp.CLARABEL, **settings)
         if program.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             return None
         is_deviation = objective is None and self.plan.spec.objective == "voltage_deviation"
