@@ -1,10 +1,12 @@
 import json
+import os
 import random
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import milp
 
 from tercet_core import TercetError
 from tercet_dispatch.case import Line, load_case
@@ -278,3 +280,17 @@ def test_the_doctor_notices_that_ipopt_is_missing(monkeypatch):
     monkeypatch.setattr("pyoptinterface.ipopt.load_library", lambda path: False)
     with pytest.raises(TercetError, match="Ipopt was not found"):
         check_solver(None)
+
+
+def test_what_highs_prints_stays_out_of_stdout(valley, monkeypatch, capfd):
+    def noisy(*args, **options):
+        os.write(1, b"HighsMipSolverData")
+        return milp(*args, **options)
+
+    monkeypatch.setattr("tercet_dispatch.solve.milp.milp", noisy)
+    stops = {"dg": {"p_min_kw": 120, "start_cost": 1}}
+    some = {"quantity": "p_kw", "of": "dg", "total": True, "take": "energy", "min": 50}
+    solved(valley, {"objective": "cost", "window": ["02:00", "04:00"], "set": stops, "rules": [some]})
+    out, err = capfd.readouterr()
+    assert not out
+    assert "Highs" in err

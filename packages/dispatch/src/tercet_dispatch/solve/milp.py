@@ -1,5 +1,10 @@
 """A linear program whose switches are whole, solved by HiGHS."""
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -12,6 +17,7 @@ GAP, ROUGH_GAP = 2e-4, 1e-3
 MOST_NODES = 2000  # and not a time limit, so that the same input gives the same schedule
 MOST_ROUNDS = 20
 BROKEN = 1e-4  # of a row's size
+_STDOUT = threading.Lock()
 
 
 def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series | None:
@@ -48,9 +54,10 @@ def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series
                 "node_limit": MOST_NODES,
                 "presolve": False,
             }
-            x = milp(
-                slope / scale, integrality=integrality, bounds=bounds, constraints=rows, options=options
-            ).x
+            with _stdout_as_stderr():
+                x = milp(
+                    slope / scale, integrality=integrality, bounds=bounds, constraints=rows, options=options
+                ).x
             if x is None:
                 return None
             broken = _worst(np.where(held, 0, np.maximum(low - matrix @ x, matrix @ x - high)), group, BROKEN)
@@ -58,6 +65,19 @@ def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series
                 break
             held |= broken
     return np.asarray(x * size)
+
+
+@contextmanager
+def _stdout_as_stderr() -> Iterator[None]:
+    """HiGHS prints a stray line now and then, whatever its options, and stdout may be a pipe for results."""
+    with _STDOUT:
+        kept = os.dup(1)
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            os.dup2(kept, 1)
+            os.close(kept)
 
 
 def _worst(past: Series, group: Series, least: float) -> Flags:
