@@ -73,7 +73,7 @@ def sequences(circuit: Circuit, volts: Phasors) -> tuple[Phasors, Phasors]:
 def unbalance(circuit: Circuit, volts: Phasors) -> Series:
     """The negative sequence over the positive, whichever way the phases turn."""
     both = abs(np.array(sequences(circuit, volts)))
-    return np.asarray(both.min(axis=0) / both.max(axis=0))
+    return np.asarray(both.min(axis=0) / both.max(axis=0).clip(1e-12))  # a bus may have no supply
 
 
 def solved(loading: Loading, near: Flow | None = None) -> Flow:

@@ -43,6 +43,8 @@ class Switching:
     before: State
     after: State
     conditions: str
+    has_ties: bool = True
+    is_radial: bool = True
 
     @property
     def set(self) -> dict[str, dict[str, int]]:
@@ -63,8 +65,8 @@ class Switching:
         rows = {"Losses (kW)": ("loss_kw", ",.2f"), "Lowest voltage (p.u.)": ("min_voltage", ".4f")}
         rows |= {"Load without supply (kW)": ("unserved_kw", ",.1f")} if self.faults else {}
         lines = [
-            f"{self.case}: the best radial states that a search found, to {aim}.",
-            *(steps or ["  leave every switch as it is"]),
+            f"{self.case}: the best {'radial ' * self.is_radial}states that a search found, to {aim}.",
+            *(steps or ["  leave every switch as it is" + ": none would close a loop" * (not self.has_ties)]),
             f"{'':26}{'Isolated' if self.faults else 'As it is':>12}{'Switched':>12}",
             *(
                 f"  {label:24}{getattr(self.before, key):>12{form}}{getattr(self.after, key):>12{form}}"
@@ -72,8 +74,10 @@ class Switching:
             ),
             self.conditions,
         ]
+        if not self.is_radial:
+            lines.append("The network stays meshed, since some of its loops hold no switch.")
         if self.after.breach:
-            lines.append("No radial state was found that keeps those limits: this one comes nearest.")
+            lines.append("No state was found that keeps those limits: this one comes nearest.")
         if self.after.unsupplied:
             lines.append(f"Still without supply: {listed(self.after.unsupplied)}.")
         elif self.set:
@@ -102,6 +106,11 @@ def switch(
         raise InputError(
             f"{case.name}: no switch lies between the source and that fault, so nothing can be restored."
         )
+    closed = [each for each in zones.usable if each.is_closed]
+    if not zones.is_radial and any(tie.is_closed for tie, _ in zones.loops(zones.tree(closed))):
+        raise InputError(
+            f"{case.name} is run as a mesh, and some loops hold no switch, so it cannot be made radial."
+        )
     were_open = {line.name for line in case.open_lines}
     stay_open = {k.name for k in case.open_lines if not k.switchable} | {
         k.name for k in faulted if k.switchable
@@ -116,7 +125,7 @@ def switch(
         state = network.state(lines := opened(tree))
         return Score(state.breach, round(state.unserved_kw, 6), len(lines ^ were_open), state.loss_kw)
 
-    now_open = opened((most_restored if faulted else least_loss)(zones, score))
+    now_open = opened(tree := (most_restored if faulted else least_loss)(zones, score))
     isolating = {name for each in zones.switches if zones.faulted & {*each.zones} for name in each.lines}
     names = network.circuit.lines
     return Switching(
@@ -128,6 +137,8 @@ def switch(
         after=network.state(now_open),
         conditions=f"By AC power flow at {load:.0%} of nominal load, with devices off. Voltage is held to "
         f"at least {network.floor.min():.4f} p.u., and no overload is made, or made worse.",
+        has_ties=any(zones.loops(tree)),
+        is_radial=zones.is_radial,
     )
 
 
@@ -163,7 +174,7 @@ class _Network:
 
     def state(self, opened: Collection[str]) -> State:
         voltage, current_a, loss_kw, unserved_kw = self._flow(opened)
-        dark = tuple(bus for bus, pu in zip(self.case.buses, voltage, strict=True) if pu == 0)
+        dark = self._by_bus({bus for bus, pu in zip(self.case.buses, voltage, strict=True) if pu == 0})
         live = voltage != 0
         past = np.maximum(self.floor - voltage, voltage - self.ceiling)[live] - UNITS["p.u."].tolerance
         over = (current_a - UNITS["A"].tolerance) / self.max_a - 1
@@ -173,6 +184,14 @@ class _Network:
                 np.inf, unserved_kw, 0.0, dark, COLLAPSED - unserved_kw / (self.case.load_kw.sum() + 1)
             )
         return State(loss_kw, unserved_kw, float(voltage[live].min()), dark, float(breach))
+
+    def _by_bus(self, places: set[str]) -> tuple[str, ...]:
+        """A phase is named only where the rest of its bus is not among them."""
+        return tuple(
+            name
+            for bus, own in self.circuit.phases.items()
+            for name in ([bus] if places.issuperset(own) else filter(places.__contains__, own))
+        )
 
     def _flow(self, opened: Collection[str]) -> tuple[Series, Series, float, float]:
         circuit = self.circuit.with_open(opened)

@@ -29,11 +29,10 @@ class Zones:
         joined = DisjointSet(
             dict.fromkeys(bus for k in (*case.lines, *case.open_lines) for bus in sorted(k.ends))
         )
-        for pair in (
-            *(k.ends for k in case.lines if not k.switchable),
-            *((case.slack_bus, bus) for bus in case.sources),
-        ):
-            joined.merge(*pair)
+        for bus in case.sources:
+            joined.merge(case.slack_bus, bus)
+        fixed = dict.fromkeys(k.ends for k in case.lines if not k.switchable and len(k.ends) == 2)
+        self.is_radial = all([joined.merge(*sorted(ends)) for ends in fixed])  # noqa: C419 (each must merge)
         self.root = joined[case.slack_bus]
         self.faulted = {joined[line.from_bus] for line in faults if not line.switchable}
         between: dict[tuple[frozenset[str], bool], list[Line]] = defaultdict(list)
