@@ -9,8 +9,10 @@ import opendssdirect
 import pytest
 
 from tercet_core import InputError
+from tercet_dispatch import switch
 from tercet_dispatch.api import replan
 from tercet_dispatch.case import import_case, load_case
+from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.request import read_offline
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import parse_spec, pose
@@ -81,6 +83,13 @@ EVERY_LOAD = "\n".join(
         ]
     )
 )
+HIGH_LEG = """
+New Transformer.light phases=1 windings=3 buses=[mid.1 farm.1.0 farm.0.2] kvs=[7.2 .12 .12] kvas=[75 75 75]
+~ xhl=2 xht=2 xlt=1.4
+New Transformer.power phases=1 buses=[mid.2 farm.2.3] kvs=[7.2 .24] kvas=[50 50] xhl=2
+New Load.farm bus1=farm conn=delta kv=.24 kw=45 pf=.9
+New PVSystem.barn bus1=farm conn=delta kv=.24 pmpp=20 kva=25
+"""
 CIRCUITS = {
     "every load model, inside and outside its band": (EVERY_LOAD, "Set LoadMult=0.7"),
     "a centre-tapped service": (
@@ -89,6 +98,7 @@ CIRCUITS = {
         "New Load.home bus1=home.1.2 phases=1 kv=0.24 kw=30 pf=0.9",
         "",
     ),
+    "an open delta with a high leg": (HIGH_LEG, ""),
     "a three-wire system": (
         "New Transformer.t buses=[end d] conns=[delta delta] kvs=[12.47 4.16] kvas=[900 900]\n"
         "New Line.d bus1=d bus2=e length=0.5\nNew Load.d bus1=e.1.2 phases=1 conn=delta kv=4.16 kw=200\n"
@@ -225,11 +235,77 @@ def test_switches_are_the_lines_that_the_file_makes_so(small):
     assert [line.name for line in case.open_lines] == ["t"]
 
 
-def test_a_fuse_that_the_schedule_blows_shows_in_the_replay(small):
-    problem = posed(load_case(small("New Fuse.f MonitoredObj=Line.b RatedCurrent=25")), **EVENING)
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "Fuse.f MonitoredObj=Line.b RatedCurrent=25",
+        "Recloser.f MonitoredObj=Line.b PhaseTrip=45 GroundTrip=99",
+        "Relay.f MonitoredObj=Line.b PhaseCurve=very_inv PhaseTrip=45",
+    ],
+)
+def test_protection_that_the_schedule_trips_is_named(small, guard):
+    problem = posed(load_case(small(f"New {guard}")), **EVENING)
     assert replay_by_owner(problem, supporting(problem, 0)).flow.voltage.min() > 0.95
-    heavy = posed(problem.case, **EVENING, scale={"load": 4})
+    heavy = posed(problem.case, **EVENING, scale={"load": 3}, rules=[{"quantity": "voltage", "min": 0.9}])
     assert np.nanmin(replay_by_owner(heavy, supporting(heavy, 0)).flow.voltage) < 0.5
+    with pytest.raises(PlanningError, match=rf"{guard.split()[0].lower()} trips at 1\d:00"):
+        solve(heavy)
+
+
+def test_a_control_that_hunts_is_named(small):
+    path = small(
+        "New Loadshape.day npts=2 interval=12 mult=[1 4]\nLoad.base.daily=day\n"
+        "New Capacitor.c bus1=end kv=12.47 kvar=300 states=[0]\n"
+        "New CapControl.c capacitor=c element=Line.b type=kvar on=150 off=100"
+    )
+    problem = posed(load_case(path), **EVENING, rules=[{"quantity": "voltage", "min": 0.9}])
+    with pytest.raises(PlanningError, match=r"controls \(c\) do not settle at 16:00"):
+        solve(uncontrolled(problem).problem)
+
+
+def test_kvar_that_a_regulator_undoes_do_not_make_the_day_dearer(small):
+    path = small(
+        "New Transformer.r buses=[end up] kvs=[12.47 12.47] kvas=[5000 5000] xhl=0.1 %loadloss=0.01\n"
+        "New RegControl.r transformer=r winding=2 vreg=122 band=1 ptratio=60\n"
+        "New Load.up bus1=up kv=12.47 kw=2000 kvar=0 model=2\nNew PVSystem.p bus1=end kv=12.47 kva=600"
+    )
+    alone = uncontrolled(posed(load_case(path), **EVENING, objective="cost"))
+    assert solve(alone.problem).by_owner.objective <= alone.objective + 1e-3
+
+
+def test_a_high_leg_is_judged_on_its_own_nominal_voltage(small):
+    case = load_case(path := small(HIGH_LEG))
+    assert case.voltage_max == 1.05
+    problem = posed(case, **EVENING)
+    alone = replay_by_owner(problem, supporting(problem, 0))
+    leg = case.bus_index["farm.3"]
+    to_ground = voltages(plain(f'Redirect "{path}"', "Solve"), case)[leg]
+    assert alone.flow.voltage[leg] == pytest.approx(to_ground / 3**0.5, abs=0.02)
+    assert solve(problem).by_owner.objective < alone.objective
+
+
+def test_a_curve_given_as_points_keeps_its_values(small):
+    path = small(
+        f"{DAY}\nNew XYCurve.eff npts=2 points=[0,0.5 1,0.9]\n"
+        "New PVSystem.p bus1=end kv=12.47 pmpp=100 kva=100 %cutin=0 %cutout=0 effcurve=eff daily=day"
+    )
+    assert load_case(path).profiles["day_shape"][[0, 6]] == pytest.approx([0.2 * 0.58, 0.9])
+
+
+def test_a_yearly_study_gives_its_yearly_shapes_and_that_days_heat(small):
+    path = small(
+        f"{DAY}\nNew Loadshape.year npts=2 interval=24 mult=[0.3 0.7]\n"
+        "New Tshape.heat npts=2 interval=24 temp=[25 75]\n"
+        "New XYCurve.pt npts=2 xarray=[25 75] yarray=[1 0.5]\n"
+        "New PVSystem.p bus1=end kv=12.47 pmpp=100 kva=100 daily=day yearly=year tyearly=heat P-TCurve=pt",
+        "Set Mode=Yearly Hour=24",
+    )
+    assert load_case(path).profiles["year_shape"][-1] == pytest.approx(0.7 * 0.5)
+
+
+def test_an_inverter_whose_kvar_need_sun_is_not_asked_for_them(small):
+    case = load_case(small("New PVSystem.p bus1=end kv=12.47 kva=600 VarFollowInverter=yes"))
+    assert case.devices[0].q_max_kvar == 0
 
 
 def test_controls_do_what_the_file_says(datasets, small, hillside):
@@ -350,6 +426,10 @@ def test_a_request_names_a_bus_a_phase_or_a_line(hillside, words, subject):
             "New PVSystem.p bus1=end\nNew XYCurve.c npts=2 points=[0 1 2 -1]\nNew InvControl.i vvc_curve1=c",
             r"line 7: invcontrol\.i would overrule",
         ),
+        (
+            "New Transformer.t buses=[end lv] kvs=[12.47 0.04]",
+            r"line 5: transformer\.t puts node lv\.\d at 0\.19 p\.u\. .* near 0\.04 kV",
+        ),
         ("New Generator.g bus1=end model=2", r"line 5: generator\.g has model=2"),
         (f"{DAY}\nVsource.source.daily=day", r"vsource\.source follows a shape"),
         (
@@ -361,3 +441,18 @@ def test_a_request_names_a_bus_a_phase_or_a_line(hillside, words, subject):
 def test_what_cannot_be_kept_is_refused_by_name(small, element, says):
     with pytest.raises(InputError, match=says):
         load_case(small(element))
+
+
+def test_buses_left_dark_by_a_fault_are_named_whole(small, recwarn):
+    found = switch(
+        small("New Line.s bus1=end bus2=more switch=yes\nNew Line.c bus1=more bus2=far"), faults=["c"]
+    )
+    assert found.after.unsupplied == ("more", "far")
+    assert not [each for each in recwarn if each.category is RuntimeWarning]
+
+
+def test_a_mesh_that_no_switch_can_open_is_not_called_radial(small):
+    loop = "New Line.c bus1=src bus2=end\nNew Line.s bus1=end bus2=more switch=yes\n"
+    assert "radial" not in str(switch(small(loop)))
+    with pytest.raises(InputError, match="cannot be made radial"):
+        switch(small(loop + "New Line.t bus1=mid bus2=more switch=yes"))

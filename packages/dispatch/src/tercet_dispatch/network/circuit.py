@@ -62,6 +62,7 @@ class Circuit:
         default_factory=dict
     )  # of the file's devices
     ungrounded: frozenset[int] = frozenset()  # nodes of a three-wire system, where devices join phases
+    high_legs: frozenset[int] = frozenset()  # of a grounded delta: nodes whose nominal voltage is √3 p.u.
     opened: frozenset[str] = frozenset()  # lines
     is_three_phase: bool = False
 
@@ -100,7 +101,7 @@ class Circuit:
         nodes = [self.places[place] for place in self.places_called(bus)]
         if (own := self.terminals.get(device)) and {first for first, _ in own} <= {*nodes}:
             return own
-        if len(nodes) > 1 and self.ungrounded.intersection(nodes):
+        if len(nodes) > 1 and (self.ungrounded | self.high_legs).intersection(nodes):
             return tuple(zip(nodes, [*nodes[1:], nodes[0]], strict=True))[: 1 if len(nodes) == 2 else None]
         return tuple((node, GROUND) for node in nodes)
 
@@ -120,6 +121,12 @@ class Circuit:
     @cached_property
     def place_nodes(self) -> Indices:
         return np.array([*self.places.values()])
+
+    def at_places(self, volts: Phasors) -> Phasors:
+        """From an array by node, each in per unit of its own nominal voltage."""
+        picked = volts[self.place_nodes]
+        picked[np.isin(self.place_nodes, [*self.high_legs])] /= np.sqrt(3)
+        return picked
 
     @cached_property
     def rated(self) -> Indices:

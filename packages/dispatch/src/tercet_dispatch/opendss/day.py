@@ -14,12 +14,14 @@ MOST_NODE_STEPS = 1_000_000  # beyond which shapes are averaged, so that a day c
 
 
 def own_day(
-    script: Script, loads: list[Properties], objects: dict[str, list[Properties]], day: int
+    script: Script, loads: list[Properties], objects: dict[str, list[Properties]], day: int, is_yearly: bool
 ) -> dict[str, Any]:
     """Gives each of them its `shape`, and each PV system that has one the kW that it then has `available`."""
-    panels = objects["pvsystem"]
+    panels, (first, second) = objects["pvsystem"], ("yearly", "daily") if is_yearly else ("daily", "yearly")
+    for each in panels:
+        each["heat"] = each[f"t{first}"] or each[f"t{second}"]
     for each in (*loads, *objects["generator"], *panels, *objects["vsource"]):
-        each["shape"] = None if each.get("status") == FIXED else each["daily"] or each["yearly"]
+        each["shape"] = None if each.get("status") == FIXED else each[first] or each[second]
     for source in (each for each in objects["vsource"] if each["shape"]):
         raise script.refusal(source["name"], "follows a shape, but a source's voltage must be steady.")
     names = dict.fromkeys(each["shape"] for each in (*loads, *objects["generator"], *panels) if each["shape"])
@@ -30,7 +32,7 @@ def own_day(
     step = next(step for step in (finest, 5, 15, 30, 60) if step >= max(least, finest))
     minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
     shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
-    _available([each for each in panels if each["shape"]], shapes, step)
+    _available([each for each in panels if each["shape"]], shapes, minutes)
     is_cut = any(own[-1] > MINUTES + 0.5 for own, _ in points.values())
     return {
         "step_minutes": step,
@@ -64,12 +66,12 @@ def _sampled(name: str, edges: Any, minutes: Any, parts: list[Any]) -> dict[str,
     return {"parts": np.round(values, 10).tolist(), "is_actual": dss.LoadShape.UseActual()}
 
 
-def _available(panels: list[Properties], shapes: dict[str, Any], step: int) -> None:
+def _available(panels: list[Properties], shapes: dict[str, Any], edges: Any) -> None:
     """The engine works it out, from the irradiance, temperature, efficiency and cut-in of each."""
     for n, each in enumerate(panels):
-        values, heat = shapes[each["shape"]]["parts"][0], each["tdaily"] or each["tyearly"]
+        values, heat = shapes[each["shape"]]["parts"][0], each["heat"]
         run(
-            f"New Loadshape.tercet_sun{n} npts={len(values)} minterval={step} mult={values}",
+            f"New Loadshape.tercet_sun{n} npts={len(values)} minterval={edges[1] - edges[0]} mult={values}",
             f"Edit {quoted(each['name'])} enabled=yes pf=1 daily=tercet_sun{n}"
             + (f" tdaily={quoted(heat)}" if heat else ""),
         )
@@ -77,7 +79,7 @@ def _available(panels: list[Properties], shapes: dict[str, Any], step: int) -> N
     if panels:
         run("Set Mode=Daily")
         rebuild()
-        for minute in range(step, MINUTES + 1, step):
+        for minute in edges[1:].tolist():
             dss.Solution.DblHour(minute / 60)
             dss.YMatrix.LoadsNeedUpdating(True)
             dss.YMatrix.GetPCInjCurr()

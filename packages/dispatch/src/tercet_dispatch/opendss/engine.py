@@ -16,7 +16,17 @@ finally:
     if _hidden:
         del sys.modules["pandas"]
 
-__all__ = ["UNSETTLED", "DSSException", "Refusal", "dss", "enabled", "properties", "rebuild", "run", "taps"]
+__all__ = [
+    "UNSETTLED",
+    "DSSException",
+    "Refusal",
+    "dss",
+    "enabled",
+    "numbers",
+    "properties",
+    "rebuild",
+    "run",
+]
 
 UNSETTLED = 485  # the number of the error "Max Control Iterations Exceeded"
 
@@ -40,6 +50,7 @@ def rebuild() -> None:
 
 
 def enabled(kind: str) -> list[Properties]:
+    """Not for capacitors: DSS C-API 0.14.5 fills their `cmatrix` from stray memory, at times with no JSON."""
     dss.Basic.SetActiveClass(kind)
     flags = DSSJSONFlags.Full | DSSJSONFlags.LowercaseKeys | DSSJSONFlags.EnumAsInt
     every = json.loads(dss.ActiveClass.ToJSON(flags)) if dss.ActiveClass.Count() else []
@@ -51,5 +62,5 @@ def properties(name: str, *wanted: str) -> list[str]:
     return [dss.Properties.Value(each) for each in wanted]
 
 
-def taps(transformer: str) -> list[float]:
-    return [*map(float, properties(transformer, "taps")[0].strip("[] ").replace(",", " ").split())]
+def numbers(name: str, array: str) -> list[float]:
+    return [*map(float, properties(name, array)[0].strip("[] ").replace(",", " ").split())]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tercet_core.sandbox import Channel
-from tercet_dispatch.opendss.engine import UNSETTLED, DSSException, Refusal, dss, run, taps
-from tercet_dispatch.opendss.protocol import packed, unpacked
+from tercet_dispatch.opendss.engine import UNSETTLED, DSSException, Refusal, dss, numbers, properties, run
+from tercet_dispatch.opendss.protocol import HUNTING, packed, unpacked
 from tercet_dispatch.opendss.script import Script
 from tercet_dispatch.opendss.survey import survey
 
@@ -29,8 +29,8 @@ def main(channel: Channel) -> None:
             elif request["digest"] != digest:
                 raise Refusal(f"{script.shown}: has changed since it was read. Run the command again.")
             else:
-                for figures in _played(request):
-                    channel.send(b"=" + figures.tobytes())
+                for event, figures in _played(request):
+                    channel.send(f"={event}\n".encode() + figures.tobytes())
             script.again()
             request = unpacked(channel.receive())
     except Refusal as refusal:
@@ -39,41 +39,54 @@ def main(channel: Channel) -> None:
         channel.send(packed({"refusal": f"{request['shown']}: OpenDSS says: {error.args[1]:.300}"}))
 
 
-def _played(request: dict[str, Any]) -> Iterator[Any]:
-    """For each step: import, loss, each setting, the nodes' volts and the conductors' amperes, or nothing."""
+def _played(request: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """For each step, what went wrong, if that is known, and then its figures, if it has any.
+
+    They are import, loss, each setting, the nodes' volts and the conductors' amperes.
+    """
     run(*request["setup"])
+    guarded = {name: properties(name, "switchedobj", "switchedterm") for name in request["protection"]}
+    guarded = {name: terminal for name, terminal in guarded.items() if not _is_open(*terminal)}
     nodes = conductors = None
     for commands in request["steps"]:
         run(*commands)
         if any(command.startswith(("Enable", "Disable")) for command in commands):
             nodes = None  # the engine numbers them afresh
-        if not _is_solved():
+        is_settled = _settles()
+        tripped = (name for name, terminal in guarded.items() if _is_open(*terminal))
+        event = next(tripped, "" if is_settled else HUNTING)
+        if not (is_settled and dss.Solution.Converged() and np.isfinite(dss.Circuit.TotalPower()).all()):
             dss.YMatrix.SolutionInitialized(False)
-            yield np.empty(0)
+            yield event, np.empty(0)
             continue
         if nodes is None:
             nodes, conductors = (
                 _nodes(request["nodes"]),
                 _conductors(request["elements"], request["conductors"]),
             )
-        yield np.concatenate(
-            [
-                -dss.Circuit.TotalPower(),
-                [dss.Circuit.Losses()[0] / 1000, *(_setting(*each) for each in request["settings"])],
-                np.append(dss.Circuit.YNodeVArray().view(complex), 0)[nodes].view(float),
-                abs(dss.PDElements.AllCurrents().view(complex)[conductors]),
-            ]
-        )
+        figures = [
+            -dss.Circuit.TotalPower(),
+            [dss.Circuit.Losses()[0] / 1000, *(_setting(*each) for each in request["settings"])],
+            np.append(dss.Circuit.YNodeVArray().view(complex), 0)[nodes].view(float),
+            abs(dss.PDElements.AllCurrents().view(complex)[conductors]),
+        ]
+        yield event, np.concatenate(figures)
 
 
-def _is_solved() -> bool:
+def _is_open(element: str, terminal: str) -> bool:
+    """In any of its phases."""
+    dss.Circuit.SetActiveElement(element)
+    return bool(dss.CktElement.IsOpen(int(terminal), 0))
+
+
+def _settles() -> bool:
     try:
         run("Solve")
     except DSSException as error:
         if error.args[0] != UNSETTLED:
             raise
         return False
-    return bool(dss.Solution.Converged() and np.isfinite(dss.Circuit.TotalPower()).all())
+    return True
 
 
 def _nodes(names: list[str]) -> Any:
@@ -91,6 +104,6 @@ def _conductors(elements: list[str], wanted: Any) -> Any:
 def _setting(name: str, winding: int) -> float:
     """A winding's tap, or the number of a capacitor's steps that are in."""
     if winding:
-        return taps(name)[winding - 1]
+        return numbers(name, "taps")[winding - 1]
     dss.Capacitors.Name(name.partition(".")[2])
     return float(sum(dss.Capacitors.States()) * (not dss.CktElement.IsOpen(1, 0)))

@@ -8,6 +8,7 @@ import numpy as np
 
 PROGRESS = "progress"  # a file in the scratch folder, whose first line says where the engine is
 FIXED = 1  # the `status` of a load or a generator that follows no shape
+HUNTING = "hunting"  # the event of a step whose controls do not settle. Any other names what tripped
 UNITS = ("pvsystem", "storage", "generator")
 REGULATING = ("regcontrol", "capcontrol")
 PROTECTIVE = ("relay", "recloser", "fuse")

@@ -4,12 +4,13 @@ The engine reads every line. Only the files that a line names are looked up here
 of each element, each error, and a line that never ends.
 """
 
-import codecs
 import os
 import re
 from functools import cache
 from pathlib import Path
 
+from tercet_core import InputError
+from tercet_core.files import read_text
 from tercet_dispatch.opendss.engine import UNSETTLED, DSSException, Refusal, dss, run
 from tercet_dispatch.opendss.paths import found
 from tercet_dispatch.opendss.protocol import PROGRESS
@@ -62,7 +63,7 @@ class Script:
     def _read(self, path: Path, shown: str) -> None:
         self._reading.append(path.resolve())
         self._folder, in_comment = path.parent, False
-        for number, line in enumerate(re.split(r"\r\n?|\n", _text(path, shown)), start=1):
+        for number, line in enumerate(_text(path, shown).split("\n"), start=1):
             if in_comment or line.lstrip().startswith("/*"):
                 in_comment = "*/" not in line
             elif (code := _CODE.match(line)) and code[0].strip():
@@ -169,17 +170,6 @@ def _command(word: str) -> str | None:
 
 def _text(path: Path, shown: str) -> str:
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise Refusal(f"{shown}: cannot be read ({error.strerror}).") from None
-    if len(content) > MOST_BYTES:
-        raise Refusal(f"{shown}: is larger than the limit of {MOST_BYTES >> 20} MB.")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise Refusal(f"{shown}: is not a text file, so it is no OpenDSS script.")
-    return text.replace("\x1a", "").replace("\xa0", " ")
+        return read_text(path, MOST_BYTES).replace("\x1a", "").replace("\xa0", " ")
+    except InputError as error:
+        raise Refusal(shown + str(error).removeprefix(str(path))) from None

@@ -37,13 +37,15 @@ class Session:
             self._holds = found["digest"]
         return found
 
-    def play(self, path: Path, digest: str, request: dict[str, Any]) -> list[Series]:
-        steps: list[Series] = []
+    def play(self, path: Path, digest: str, request: dict[str, Any]) -> list[tuple[str, Series]]:
+        """Each step's event, and its figures."""
+        steps: list[tuple[str, Series]] = []
         with self._asking(path, str(path), request | {"digest": digest}) as guest:
             for _ in request["steps"]:
                 if not (message := guest.receive()).startswith(b"="):
                     _unless_refused(message)
-                steps.append(np.frombuffer(message[1:]))
+                event, _, figures = message[1:].partition(b"\n")
+                steps.append((without_controls(event.decode(errors="replace")), np.frombuffer(figures)))
                 guest.renew()
             self._holds = digest
         return steps

@@ -6,13 +6,23 @@ from typing import Any
 import numpy as np
 
 from tercet_dispatch.opendss.day import own_day
-from tercet_dispatch.opendss.engine import DSSException, Refusal, dss, enabled, properties, rebuild, run
+from tercet_dispatch.opendss.engine import (
+    DSSException,
+    Refusal,
+    dss,
+    enabled,
+    numbers,
+    properties,
+    rebuild,
+    run,
+)
 from tercet_dispatch.opendss.protocol import CONTROLLERS, DISPATCHING, UNITS, Element, Properties, quoted
 from tercet_dispatch.opendss.script import Script
 
 DEFAULT_AMPERES = 400
 _KM = (1, 1.609344, 0.3048, 1, 1e-3, 3.048e-4, 2.54e-5, 1e-5, 1e-6)  # by the engine's number for a unit
 _OFF = -1  # of ControlMode
+_YEARLY = 2  # of Mode
 _UNKNOWN = """isource vccs upfc upfccontrol espvlcontrol indmach012 gicsource gicline gictransformer
     vsconverter fault"""
 _PATIENT = "Set Tolerance=1e-8 MaxIterations=300 MaxControlIter=300"
@@ -23,9 +33,10 @@ def survey(script: Script) -> dict[str, Any]:
     if not dss.Basic.NumCircuits():
         raise Refusal(f"{script.shown}: defines no circuit. Give the file that holds `New Circuit`.")
     controls_are_on, hour = dss.Solution.ControlMode() != _OFF, dss.Solution.DblHour()
+    mode = dss.Solution.Mode()
     _refuse_unknown(script, controls_are_on)
     objects = {kind: enabled(kind) for kind in (*UNITS, *CONTROLLERS, "vsource")}
-    _solve(script, setup := ["Set Mode=Snapshot"] * bool(dss.Solution.Mode()) + [_PATIENT, "Solve"])
+    _solve(script, setup := ["Set Mode=Snapshot"] * bool(mode) + [_PATIENT, "Solve"])
     for unit in (each for kind in UNITS for each in objects[kind]):
         dss.Circuit.SetActiveElement(unit["name"])
         unit["nodes"] = _node_names()
@@ -44,7 +55,7 @@ def survey(script: Script) -> dict[str, Any]:
         run(f"Edit {quoted(name)} states=[1{' 0' * int(steps - 1)}]", f"Close {quoted(name)} 1")
     rebuild()
     elements, blocks = zip(*_elements(script, index, [*currents]), strict=True)
-    day = own_day(script, found["loads"], objects, day=int(hour // 24))
+    day = own_day(script, found["loads"], objects, day=int(hour // 24), is_yearly=mode == _YEARLY)
     return found | day | {
         "name": dss.Circuit.Name(),
         "setup": setup + off + held,
@@ -178,14 +189,11 @@ def _nameplate(script: Script, name: str) -> dict[str, Any]:
 
 def _banks() -> Iterator[tuple[str, list[float]]]:
     """Of each shunt bank with equal steps: a step's kvar, the number of steps, and how many are in."""
-    for bank in enabled("capacitor"):
-        dss.Circuit.SetActiveElement(bank["name"])
-        is_even = all(len({*bank[key]}) == 1 for key in ("kvar", "cuf", "r", "xl"))
+    for name in (f"capacitor.{name}" for name in dss.Capacitors.AllNames() if dss.Capacitors.Count()):
+        states, kvar, *rest = (numbers(name, key) for key in ("states", "kvar", "cuf", "r", "xl"))
+        is_even = dss.CktElement.Enabled() and all(len({*each}) <= 1 for each in (kvar, *rest))
         if is_even and len({*_bus_names()}) == 1 and dss.CktElement.IsOpen(1, 0) == _is_open(1):
-            yield (
-                bank["name"],
-                [bank["kvar"][0], len(bank["states"]), sum(bank["states"]) * (not _is_open(1))],
-            )
+            yield name, [kvar[0], len(states), round(sum(states)) * (not _is_open(1))]
 
 
 def _taps() -> Iterator[tuple[str, list[Any]]]:

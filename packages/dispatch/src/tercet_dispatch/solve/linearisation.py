@@ -43,7 +43,7 @@ class Linearisation:
         for (steps, case), flow, (conductors, rows) in zip(
             self.problem.periods, self._flows, self.conductors, strict=True
         ):
-            self.values["voltage"][:, steps] = abs(flow.volts[case.circuit.place_nodes])
+            self.values["voltage"][:, steps] = abs(case.circuit.at_places(flow.volts))
             self.values["current_a"][rows[:, None], steps] = abs(flow.amperes[conductors])
             for name, series in zip(
                 OF_FEEDER, (flow.import_kva.real, flow.import_kva.imag, flow.loss_kw), strict=True
@@ -69,10 +69,10 @@ class Linearisation:
 
     def _store(self, at: Indices, response: Response, conductors: Indices, rows: Indices) -> None:
         slopes, flow, imported = self._slopes, response.flow, response.import_kva
-        volts, nodes = flow.volts[:, response.steps], flow.loading.circuit.place_nodes
+        volts, at_places = flow.volts[:, response.steps], flow.loading.circuit.at_places
         slopes["import_kw"][at, :, 0], slopes["import_kvar"][at, :, 0] = imported.real, imported.imag
         slopes["loss_kw"][at, :, 0], self._curvature[at] = response.loss_kw
-        slopes["voltage"][at] = _along(volts[nodes], response.volts[nodes]).real
+        slopes["voltage"][at] = _along(at_places(volts), at_places(response.volts)).real
         off = self.values["voltage"][:, at].T[..., None] - 1
         slopes[DEVIATION][at] = 2 * slopes["voltage"][at] @ off / self.values["voltage"].size
         currents = _along(flow.amperes[:, response.steps][conductors], response.amperes(conductors))

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.solve.explanation import Explanation, remedies_of
-from tercet_dispatch.solve.optimum import Solution, optimum
+from tercet_dispatch.solve.optimum import GIVES_WAY, Solution, optimum
+from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.quantities import UNITS
-from tercet_dispatch.verify import Check, Operation, check, replay_by_owner
+from tercet_dispatch.verify import Check, Operation, Schedule, check, replay_by_owner
+from tercet_dispatch.verify.baseline import supporting
 
 MOST_ROUNDS = 10
 PLAIN_ROUNDS = 2  # before any limit is tightened
+SHARES_OF_KVAR = (0.5, 0.0)
 
 
 def solve(problem: Problem) -> Solution | Explanation:
@@ -19,8 +24,15 @@ def solve(problem: Problem) -> Solution | Explanation:
     if not (owner := problem.case.owner) or (isinstance(first, Explanation) and not problem.found):
         return first
     tried: list[Operation] = []
-    if solution := _confirmed(problem, first, tried):
+    solution = _confirmed(problem, first, tried)
+    if problem.found and (solution or isinstance(first, Solution)):
+        solution = _or_plainer(problem, solution, tried[-1])
+    if solution:
         return solution
+    if trouble := _trouble(tried[-1]):
+        if isinstance(first, Explanation):
+            return first
+        raise PlanningError(trouble)
     # The schedule that stretches limits least may drive a controller further than an ordinary one would.
     if isinstance(first, Explanation):
         eased = _eased(problem, first)
@@ -46,21 +58,56 @@ def _confirmed(problem: Problem, outcome: Solution | Explanation, tried: list[Op
     for number in range(MOST_ROUNDS):
         outcome = optimum(planned) if number else outcome
         schedule = outcome.nearest.schedule if isinstance(outcome, Explanation) else outcome.schedule
-        if (played := replay_by_owner(problem, schedule)).collapsed:
-            when = problem.times[played.flow.collapsed.argmax()]
-            raise PlanningError(f"{played.engine} finds no power flow for the schedule at {when}.")
+        tried.append(played := replay_by_owner(problem, schedule))
+        if _trouble(played):
+            break
         if (checked := check(played)).passed:
             solution = outcome if isinstance(outcome, Solution) else Solution(schedule, None, planned, {})
             # A bound for other positions, or for tighter limits, is none for this problem.
             bound = None if number or problem.found else solution.bound
             return replace(solution, schedule=played.schedule, bound=bound, by_owner=played)
-        tried.append(played)
         found = played.problem.found
         is_plain = number < PLAIN_ROUNDS and any((found[name] != planned.found[name]).any() for name in found)
         if isinstance(outcome, Explanation) and not is_plain:
             break
         planned = replace(planned if is_plain else _tightened(planned, checked), found=found, near=schedule)
     return None
+
+
+def _trouble(played: Operation) -> str:
+    """What no other round would mend."""
+    if mishap := next((each.mishap for each in played.corners if each.mishap), ""):
+        return f"no schedule was confirmed: {mishap}"
+    if played.collapsed:
+        when = played.problem.times[played.flow.collapsed.argmax()]
+        return f"{played.engine} finds no power flow for the schedule at {when}."
+    return ""
+
+
+def _or_plainer(problem: Problem, solution: Solution | None, last: Operation) -> Solution | None:
+    """A regulator undoes what kvar do to the voltage, so fewer may do better in the engine than the plan."""
+    gain = GIVES_WAY * (len(problem.spec.priorities) > 1)
+    to_beat = last.objective - gain * abs(last.objective) if solution else np.inf
+    alone = supporting(problem, 0)
+    plainer = [_with_less_kvar(problem, last.schedule, alone, share) for share in SHARES_OF_KVAR]
+    if not _trouble(last):  # whose remedy is worth more than a schedule that does nothing
+        idle = carry_out(problem, vars(alone))
+        plainer += [idle] * (idle is not None and idle.objective < to_beat)
+    for ours in filter(None, plainer):
+        played = replay_by_owner(problem, ours.schedule)
+        if played.objective < to_beat and not _trouble(played) and check(played).passed:
+            solution, to_beat = (
+                Solution(played.schedule, None, problem, {}, by_owner=played),
+                played.objective,
+            )
+    return solution
+
+
+def _with_less_kvar(problem: Problem, schedule: Schedule, alone: Schedule, share: float) -> Operation | None:
+    free = [d.name for d in problem.available if d.q_max_kvar or d.q_min_kvar]
+    less = {name: share * schedule.q_kvar[name] + (1 - share) * alone.q_kvar[name] for name in free}
+    set_points = {"p_kw": schedule.p_kw, "q_kvar": schedule.q_kvar | less}
+    return carry_out(problem, set_points, schedule.position, schedule.on) if free else None
 
 
 def _eased(problem: Problem, explanation: Explanation) -> Problem:

@@ -54,7 +54,7 @@ def measured(case: Case, flow: Flow) -> PowerFlow:
     )
     closed = [row[line.name] for line in case.lines]
     return PowerFlow(
-        voltage=abs(flow.volts[circuit.place_nodes]),
+        voltage=abs(circuit.at_places(flow.volts)),
         current_a=np.maximum.reduceat(amperes, first)[closed],
         least_current_a=np.minimum.reduceat(amperes, first)[closed],
         import_kw=imported.real,

@@ -41,6 +41,7 @@ class Operation:
     flow: PowerFlow
     under: Callable[[Corner], "Operation"]  # the same schedule, if the forecasts turn out otherwise
     engine: str | None = None  # that solved the flow, if it is not ours
+    mishap: str = ""  # in that engine, such as a fuse that blew, with the remedy
 
     @cached_property
     def corners(self) -> list["Operation"]:

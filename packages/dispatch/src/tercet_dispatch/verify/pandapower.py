@@ -38,7 +38,7 @@ with quietly():
 Columns = dict[tuple[str, str], Series]  # by table and column: its values, row by step
 
 
-def play(problem: Problem, schedule: Schedule, corner: Corner) -> tuple[PowerFlow, Positions]:
+def play(problem: Problem, schedule: Schedule, corner: Corner) -> tuple[PowerFlow, Positions, str]:
     assert problem.case.owner
     original: Original = problem.case.owner.network
     net = copy.deepcopy(original.net)
@@ -49,7 +49,7 @@ def play(problem: Problem, schedule: Schedule, corner: Corner) -> tuple[PowerFlo
         _played(_switched(net, original, period.case), original, period, powers, positions)
         for period in problem.periods
     )
-    return joined(problem, flows), {}
+    return joined(problem, flows), {}, ""
 
 
 def _by_step(net: Net, table: str, column: str, steps: int) -> Series:

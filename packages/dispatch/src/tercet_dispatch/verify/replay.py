@@ -33,15 +33,15 @@ def replay(problem: Problem, schedule: Schedule, corner: Corner | None = None) -
 def replay_by_owner(problem: Problem, schedule: Schedule, corner: Corner | None = None) -> Operation:
     """Every figure is then the engine's, and so are the positions of the controls that it runs itself.
 
-    The engine's module has `play(problem, schedule, corner)`, which gives a flow and those positions.
+    The engine's module has `play(problem, schedule, corner)`, for a flow, those positions and any mishap.
     """
     assert problem.case.owner
     engine = import_module(f"tercet_dispatch.verify.{problem.case.owner.engine.lower()}")
     schedule = replace(schedule, position=problem.positions(schedule.position))
-    flow, found = engine.play(problem, schedule, corner or Corner())
+    flow, found, mishap = engine.play(problem, schedule, corner or Corner())
     played = replace(schedule, position={**schedule.position, **found})
     again = partial(replay_by_owner, problem, schedule)
-    return Operation(replace(problem, found=found), played, flow, again, problem.case.owner.engine)
+    return Operation(replace(problem, found=found), played, flow, again, problem.case.owner.engine, mishap)
 
 
 def injected(problem: Problem, schedule: Schedule, corner: Corner) -> Injected:

@@ -44,6 +44,12 @@ class Equipment:
     def notices(self) -> Iterator[str]:
         if replaced := [each["name"] for kind in DISPATCHING for each in self._objects[kind]]:
             yield f"the schedule takes the place of {listed(replaced)}."
+        inverters = (*self._objects["pvsystem"], *self._objects["storage"])
+        if idle := [each["name"] for each in inverters if _needs_kw_for_kvar(each)]:
+            yield (
+                f"an inverter that gives no kvar at low power is planned with none: {listed(idle)}. "
+                "A spec can set q_max_kvar for a window."
+            )
 
     def _add(self, table: str, element: str, **cells: Any) -> None:
         file, _, line = self._wiring.place(element).rpartition(", ")
@@ -176,8 +182,14 @@ class Equipment:
         )
 
 
+def _needs_kw_for_kvar(unit: Properties) -> bool:
+    goes_off = unit["varfollowinverter"] and max(unit["%cutin"], unit["%cutout"]) > 0
+    return bool(goes_off or max(unit["%pminnovars"], unit["%pminkvarmax"]) > 0)
+
+
 def _inverter(unit: Properties) -> Cells:
-    given, absorbed = (min(abs(unit[key]), unit["kva"]) for key in ("kvarmax", "kvarmaxabs"))
+    most = 0.0 if _needs_kw_for_kvar(unit) else unit["kva"]
+    given, absorbed = (min(abs(unit[key]), most) for key in ("kvarmax", "kvarmaxabs"))
     return {
         "s_max_kva": unit["kva"],
         "q_max_kvar": given,

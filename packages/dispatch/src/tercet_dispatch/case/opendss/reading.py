@@ -7,6 +7,7 @@ import numpy as np
 
 from tercet_core import InputError
 from tercet_core.errors import validated
+from tercet_dispatch.arrays import Series
 from tercet_dispatch.case.draft import FORMAT, Draft, Phased, Settings
 from tercet_dispatch.case.feeder import Owner
 from tercet_dispatch.case.opendss import branches
@@ -37,7 +38,7 @@ def read_opendss(path: Path) -> Draft:
     circuit = _circuit(wiring, [*ports(wiring, shapes)], equipment)
     flow = _as_the_engine_found(wiring, circuit, equipment)
     max_a, notices = branches.ratings(wiring, branches.carried_amperes(wiring, flow.conductor_currents[:, 0]))
-    settings, widened = _settings(wiring)
+    settings, widened = _settings(wiring, abs(circuit.at_places(wiring.volts)))
     unless = {notice: {"voltage_min", "voltage_max"} for notice in widened}
     unless |= {notice: {"profiles"} for notice in shapes.notices()}
     notices += [*unless, *equipment.notices()]
@@ -74,6 +75,7 @@ def _circuit(wiring: Wiring, loads: list[Port], equipment: Equipment) -> Circuit
         controls=equipment.controls,
         terminals=equipment.terminals,
         ungrounded=wiring.ungrounded(),
+        high_legs=wiring.high_legs,
         opened=frozenset(branches.label(each.name) for each in wiring.branches if each.is_open),
         is_three_phase=True,
     )
@@ -98,9 +100,9 @@ def _as_the_engine_found(wiring: Wiring, circuit: Circuit, equipment: Equipment)
     return flow
 
 
-def _settings(wiring: Wiring) -> tuple[Settings, list[str]]:
+def _settings(wiring: Wiring, volts: Series) -> tuple[Settings, list[str]]:
     """The band is the file's normal one, widened until the voltages at nominal load lie inside."""
-    source, volts = wiring.survey["objects"]["vsource"][0], abs(wiring.volts[[*wiring.places.values()]])
+    source = wiring.survey["objects"]["vsource"][0]
     low, high = normal = wiring.survey["band"]
     low = max(min(low, math.floor(100 * (volts.min() - BAND_MARGIN)) / 100), 0.5)
     high = min(max(high, math.ceil(100 * (volts.max() + BAND_MARGIN)) / 100), 1.5)

@@ -1,5 +1,6 @@
 """The engine's nodes and primitive admittances, in per unit, less those that no source reaches."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -15,7 +16,10 @@ from tercet_dispatch.network import GROUND, Conductors
 from tercet_dispatch.opendss.protocol import Element
 
 ENERGISED = 0.2  # p.u., above which a node 1, 2 or 3 is a phase
+HIGH_LEG = (1.3, 2.0)  # p.u.
+ON_ITS_BASE = (0.7, 1.3)  # p.u.
 OPEN_SIEMENS = 1e-10  # the engine leaves less than this on an open conductor
+PHASES = (".1", ".2", ".3")
 WOUND = ("transformer.", "autotrans.")
 
 
@@ -37,6 +41,7 @@ class Wiring:
         self.sources: list[tuple[Element, Phasors]] = []
         self.parts: list[tuple[Element, Phasors]] = []
         self._keep(zip(every, blocks, strict=True))
+        self._refuse_wrong_bases()
 
     def live(self, nodes: Iterable[int]) -> list[int]:
         """From the engine's numbers to ours. A dead node is at 0 V, as ground is."""
@@ -59,8 +64,17 @@ class Wiring:
             for node, (name, volts) in enumerate(
                 zip(self.nodes, abs(is_fed * self.volts).tolist(), strict=True)
             )
-            if name.endswith((".1", ".2", ".3")) and volts > ENERGISED
+            if name.endswith(PHASES) and volts > ENERGISED
         }
+
+    @cached_property
+    def high_legs(self) -> frozenset[int]:
+        """A delta that is grounded at a centre tap, or at a corner, has one or two phases at √3 p.u."""
+        pu, by_bus = abs(self.volts).tolist(), defaultdict(list)
+        for name, node in self.places.items():
+            if HIGH_LEG[0] < pu[node] < HIGH_LEG[1]:
+                by_bus[name.rpartition(".")[0]].append(node)
+        return frozenset(node for nodes in by_bus.values() if len(nodes) < 3 for node in nodes)
 
     @cached_property
     def branches(self) -> list[Element]:
@@ -126,6 +140,26 @@ class Wiring:
             f"{self.file}: bus {bus} has no base voltage. After the last element, add "
             "`Set VoltageBases=[...]` with each level's kV, and `CalcVoltageBases`."
         )
+
+    def _refuse_wrong_bases(self) -> None:
+        """The engine gives a bus the nearest base that is listed, however far off that is."""
+        pu, (low, high) = np.append(abs(self.volts), 0), ON_ITS_BASE
+        pu[[*self.high_legs]] /= np.sqrt(3)
+        for element in (each for each, _ in (*self.sources, *self.parts)):
+            if not element.name.startswith(("vsource.", *WOUND)):
+                continue
+            windings = np.reshape(element.nodes, (len(element.buses), -1)).tolist()
+            tops = [max(nodes, key=pu.__getitem__) for nodes in windings]
+            if element.name.startswith(WOUND) and not any(low < pu[node] < high for node in tops):
+                continue  # it hangs on an open phase, or beyond a bus that is refused
+            for node in tops:
+                if pu[node] > 1e-6 and not low < pu[node] < high and self.nodes[node].endswith(PHASES):
+                    kv = np.sqrt(3) * self.node_kv[node]
+                    raise InputError(
+                        f"{self.place(element.name)}: {element.name} puts node {self.nodes[node]} at "
+                        f"{pu[node]:.2g} p.u. of its base, {kv:.4g} kV. Add its level, near "
+                        f"{pu[node] * kv:.2g} kV, to `Set VoltageBases`, or correct its kV."
+                    )
 
     def _keep(self, elements: Iterable[tuple[Element, Phasors]]) -> None:
         charging: dict[str, Phasors] = {}
