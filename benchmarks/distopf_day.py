@@ -14,11 +14,12 @@ from distopf.matrix_models.matrix_bess import LinDistMP, cvxpy_solve
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.devices import Device
+from tercet_dispatch.devices.battery import Battery
 
 BASE_KVA = 1000
 
 
-class Day(LinDistMP):
+class Day(LinDistMP):  # type: ignore[misc]
     """In version 1.0.2 every step's regulators write to the first step's variables, and days fail."""
 
     def add_regulator_model(self, a_eq: Any, b_eq: Any, j: int, a: str, t: int = 0) -> Any:
@@ -38,8 +39,9 @@ def least_cost(case: Case, file: Path) -> float:
     phases = {
         d.name: "".join("abc"[int(node[-1]) - 1] for node in case.buses_called(d.bus)) for d in case.devices
     }
-    units, batteries = ([d for d in case.devices if d.has("soc") == stores] for stores in (False, True))
-    batteries = [d for d in batteries if len(phases[d.name]) == 3]  # it fails on a mix, so the others idle
+    units = [d for d in case.devices if not isinstance(d, Battery)]
+    # It fails on a mix of batteries, so those on one phase are left out.
+    batteries = [d for d in case.devices if isinstance(d, Battery) and len(phases[d.name]) == 3]
     model = Day(
         branch_data=given.branch_data,
         bus_data=buses,
@@ -81,7 +83,7 @@ def _unit(device: Device, phases: str) -> dict[str, Any]:
     return row | {"name": device.name, "phases": phases, "control_variable": "PQ", "gen_shape": shape}
 
 
-def _battery(device: Any, phases: str) -> dict[str, Any]:
+def _battery(device: Battery, phases: str) -> dict[str, Any]:
     return {
         "name": device.name,
         "phases": phases,

@@ -45,7 +45,7 @@ def finer(case: Case) -> Case:
     """The same day in ten times the steps, along straight lines between the forecasts."""
     minutes = case.step_minutes // TIMES
     starts = case.starts[0] + minutes * np.arange(TIMES * len(case.starts))
-    profiles = {name: np.interp(starts, case.starts, values) for name, values in case.profiles.items()}
+    profiles: Any = {name: np.interp(starts, case.starts, values) for name, values in case.profiles.items()}
     return replace(case, starts=tuple(starts.tolist()), step_minutes=minutes, profiles=profiles)
 
 
