@@ -79,22 +79,27 @@ def unbalance(circuit: Circuit, volts: Phasors) -> Series:
 def solved(loading: Loading, near: Flow | None = None) -> Flow:
     guess = np.repeat(loading.circuit.start[:, None], loading.steps, axis=1)
     guess = guess if near is None else np.where(np.isnan(near.volts), guess, near.volts)
-    volts, kvar = np.full_like(guess, np.nan), np.zeros((len(loading.held), loading.steps))
+    kvar = np.zeros((len(loading.held), loading.steps))
     with np.errstate(all="ignore"):
+        volts = np.full_like(guess, np.nan) if loading.held else _by_injection(loading, guess.copy())
         for steps, admittance in loading.admittances:
-            if not loading.held:
-                volts[:, steps] = _by_injection(loading, steps, admittance, guess[:, steps])
             for t in steps[np.isnan(volts[0, steps])]:
                 volts[:, [t]], kvar[:, [t]] = _by_newton(loading, np.array([t]), admittance, guess[:, [t]])
     return Flow(loading, volts, kvar)
 
 
-def _by_injection(loading: Loading, steps: Indices, admittance: Admittance, volts: Phasors) -> Phasors:
-    moving = np.arange(len(steps))
+def _by_injection(loading: Loading, volts: Phasors) -> Phasors:
+    """The loads of all steps are worked out at once, though each set of positions has its own matrix."""
+    moving, which = np.arange(loading.steps), np.empty(loading.steps, dtype=int)
+    for number, (steps, _) in enumerate(loading.admittances):
+        which[steps] = number
     for _ in range(MOST_INJECTIONS):
         before = volts[:, moving]
-        injected = loading.supplied[:, steps[moving]] - loading.drawn(steps[moving], before)
-        volts[:, moving] = now = admittance.factorised.solve(injected + loading.circuit.steadying @ before)
+        now = loading.supplied[:, moving] - loading.drawn(moving, before) + loading.circuit.steadying @ before
+        for number in set(which[moving].tolist()):
+            sharing = which[moving] == number
+            now[:, sharing] = loading.admittances[number][1].factorised.solve(now[:, sharing])
+        volts[:, moving] = now
         if not (moving := moving[~(abs(now - before).max(axis=0) < SETTLED)]).size:
             break
     volts[:, moving] = np.nan
