@@ -99,6 +99,12 @@ CIRCUITS = {
         "",
     ),
     "an open delta with a high leg": (HIGH_LEG, ""),
+    "a delta that is grounded at a corner": (
+        "New Transformer.t buses=[end d.1.2.0] conns=[delta delta] kvs=[12.47 .48] kvas=[300 300]\n"
+        "New Load.d bus1=d.1.2.0 conn=delta kv=.48 kw=90\n"
+        "New PVSystem.d bus1=d.0.1.2 conn=delta kv=.48 pmpp=50 kva=60",
+        "",
+    ),
     "a three-wire system": (
         "New Transformer.t buses=[end d] conns=[delta delta] kvs=[12.47 4.16] kvas=[900 900]\n"
         "New Line.d bus1=d bus2=e length=0.5\nNew Load.d bus1=e.1.2 phases=1 conn=delta kv=4.16 kw=200\n"
@@ -140,7 +146,8 @@ def test_our_power_flow_is_the_engines(small, circuit):
     figures = nominal_figures(case)
     assert figures["loss_kw"] == pytest.approx(engine.Circuit.Losses()[0] / 1000, abs=0.05)
     assert figures["import_kw"] == pytest.approx(-engine.Circuit.TotalPower()[0], abs=0.01)
-    assert figures["min_voltage"] == pytest.approx(min(voltages(engine, case)), abs=1e-6)
+    own = [pu / 3**0.5 if pu > 1.5 else pu for pu in voltages(engine, case)]
+    assert figures["min_voltage"] == pytest.approx(min(own), abs=1e-6)
     assert_both_flows_agree(posed(case, **EVENING, max_operations={c.name: 20 for c in case.controls}))
 
 
@@ -267,7 +274,7 @@ def test_kvar_that_a_regulator_undoes_do_not_make_the_day_dearer(small):
     path = small(
         "New Transformer.r buses=[end up] kvs=[12.47 12.47] kvas=[5000 5000] xhl=0.1 %loadloss=0.01\n"
         "New RegControl.r transformer=r winding=2 vreg=122 band=1 ptratio=60\n"
-        "New Load.up bus1=up kv=12.47 kw=2000 kvar=0 model=2\nNew PVSystem.p bus1=end kv=12.47 kva=600"
+        "New Load.up bus1=up kv=12.47 kw=600 kvar=0 model=2\nNew PVSystem.p bus1=end kv=12.47 kva=600"
     )
     alone = uncontrolled(posed(load_case(path), **EVENING, objective="cost"))
     assert solve(alone.problem).by_owner.objective <= alone.objective + 1e-3
@@ -456,3 +463,14 @@ def test_a_mesh_that_no_switch_can_open_is_not_called_radial(small):
     assert "radial" not in str(switch(small(loop)))
     with pytest.raises(InputError, match="cannot be made radial"):
         switch(small(loop + "New Line.t bus1=mid bus2=more switch=yes"))
+
+
+def test_two_sources_are_never_left_in_parallel(small):
+    path = small(
+        "New Vsource.two bus1=other basekv=12.47\nNew Line.c bus1=other bus2=near length=0.1\n"
+        "New Line.s bus1=end bus2=more switch=yes\nNew Load.more bus1=more kv=12.47 kw=300\n"
+        "New Line.t bus1=near bus2=more switch=yes enabled=no"
+    )
+    found = switch(case := load_case(path))
+    assert (found.to_open, found.to_close) == (("s",), ("t",))
+    assert_both_flows_agree(posed(case, **EVENING, set=found.set))

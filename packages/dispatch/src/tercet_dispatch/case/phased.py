@@ -64,7 +64,10 @@ class PhasedNetwork:
         for load in self._loads:
             kva[load.bus] += complex(load.p_kw, load.q_kvar)
         nominal = np.array([*kva.values()])
+        behind = abs(circuit.source_volts).tolist()
+        sources = {at.rpartition(".")[0]: behind[node] for at, node in circuit.places.items() if behind[node]}
         return {
+            "other_sources": dict([*sources.items()][1:]),  # the engine numbers the circuit's own first
             "buses": tuple(circuit.places),
             "load_kw": nominal.real,
             "load_kvar": nominal.imag,

@@ -50,12 +50,7 @@ def _draw_lines(axes: "Axes", operation: Operation, layout: Layout, room: float)
     problem, place, case = operation.problem, layout.places, layout.case
 
     def path(line: Line) -> list[tuple[float, float]]:
-        ends = [
-            (near, far)
-            for far in line.ends
-            for near, by in [layout.feeding.get(far, ("", None))]
-            if by is line
-        ]
+        ends = [(by, far) for far in line.ends if (by := layout.feeding.get(far, [""])[0]) in line.ends]
         near, far = (place[bus] for bus in (ends[0] if ends else (line.from_bus, line.to_bus)))
         return [near, (near[0], far[1]), far] if ends and not layout.is_geographic else [near, far]
 

@@ -66,7 +66,10 @@ class Switching:
         rows |= {"Load without supply (kW)": ("unserved_kw", ",.1f")} if self.faults else {}
         lines = [
             f"{self.case}: the best {'radial ' * self.is_radial}states that a search found, to {aim}.",
-            *(steps or ["  leave every switch as it is" + ": none would close a loop" * (not self.has_ties)]),
+            *(
+                steps
+                or ["  leave every switch as it is" + ": no open point can be moved" * (not self.has_ties)]
+            ),
             f"{'':26}{'Isolated' if self.faults else 'As it is':>12}{'Switched':>12}",
             *(
                 f"  {label:24}{getattr(self.before, key):>12{form}}{getattr(self.after, key):>12{form}}"
@@ -104,7 +107,7 @@ def switch(
     zones, network = Zones(case, faulted), _Network(case, load, voltage_min)
     if zones.root in zones.faulted:
         raise InputError(
-            f"{case.name}: no switch lies between the source and that fault, so nothing can be restored."
+            f"{case.name}: no switch lies between a source and that fault, so it cannot be isolated."
         )
     closed = [each for each in zones.usable if each.is_closed]
     if not zones.is_radial and any(tie.is_closed for tie, _ in zones.loops(zones.tree(closed))):

@@ -32,7 +32,7 @@ class Equipment:
         self.settings: dict[str, Setting] = {}
         self._parts = {each.name: each for each, _ in wiring.parts}
         self._index = {name: node for node, name in enumerate(wiring.nodes)}
-        units = [unit for kind in UNITS for unit in self._objects[kind] if unit["nodes"][0] in wiring.places]
+        units = [u for kind in UNITS for u in self._objects[kind] if wiring.places.keys() & u["nodes"]]
         tapped = dict.fromkeys(name for name, *_ in wiring.survey["taps"].values() if name in self._parts)
         banks = [name for name in wiring.survey["banks"] if name in self._parts]
         self._names = _names([*(unit["name"] for unit in units), *tapped, *banks])
@@ -63,6 +63,8 @@ class Equipment:
     def _add_device(self, unit: Properties) -> None:
         kind, name = unit["name"].partition(".")[0], unit["name"]
         joined = pairs(unit, [self._index.get(node, GROUND) for node in unit["nodes"]])
+        if unit["conn"] and all(node in self._index or node.endswith(".0") for node in unit["nodes"]):
+            joined = [ends[::-1] if ends[0] == GROUND else ends for ends in joined]  # a grounded corner
         if any(first == GROUND for first, _ in joined):
             raise self._refusal(name, "has a phase with no supply. Check its bus1 and phases.")
         if unit["model"] in ((2, 6) if kind == "generator" else (2, 3)):

@@ -16,7 +16,7 @@ from tercet_dispatch.network import GROUND, Conductors
 from tercet_dispatch.opendss.protocol import Element
 
 ENERGISED = 0.2  # p.u., above which a node 1, 2 or 3 is a phase
-HIGH_LEG = (1.3, 2.0)  # p.u.
+HIGH_LEG = (1.3, 1.9)  # p.u.
 ON_ITS_BASE = (0.7, 1.3)  # p.u.
 OPEN_SIEMENS = 1e-10  # the engine leaves less than this on an open conductor
 PHASES = (".1", ".2", ".3")
@@ -150,7 +150,9 @@ class Wiring:
                 continue
             windings = np.reshape(element.nodes, (len(element.buses), -1)).tolist()
             tops = [max(nodes, key=pu.__getitem__) for nodes in windings]
-            if element.name.startswith(WOUND) and not any(low < pu[node] < high for node in tops):
+            if not element.name.startswith(WOUND):
+                tops = tops[:1]  # its second terminal is a neutral
+            elif not any(low < pu[node] < high for node in tops):
                 continue  # it hangs on an open phase, or beyond a bus that is refused
             for node in tops:
                 if pu[node] > 1e-6 and not low < pu[node] < high and self.nodes[node].endswith(PHASES):
