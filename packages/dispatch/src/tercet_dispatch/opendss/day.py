@@ -32,6 +32,8 @@ def own_day(
     step = next(step for step in (finest, 5, 15, 30, 60) if step >= max(least, finest))
     minutes = day * MINUTES + np.arange(0, MINUTES + 1, step)
     shapes = {name: _sampled(name, minutes, *points[name]) for name in names}
+    for load in (each for each in loads if each["shape"] and shapes[each["shape"]]["is_actual"]):
+        load["loses_kvar"] = _loses_kvar(load, *points[load["shape"]])
     _available([each for each in panels if each["shape"]], shapes, minutes)
     is_cut = any(own[-1] > MINUTES + 0.5 for own, _ in points.values())
     return {
@@ -64,6 +66,18 @@ def _sampled(name: str, edges: Any, minutes: Any, parts: list[Any]) -> dict[str,
     else:
         values = [np.interp(period - -edges[1:] % period, minutes, part) for part in parts]
     return {"parts": np.round(values, 10).tolist(), "is_actual": dss.LoadShape.UseActual()}
+
+
+def _loses_kvar(load: Properties, minutes: Any, parts: list[Any]) -> bool:
+    """Under a shape of actual kW alone, it keeps its power factor only if the script last gave it as `pf`."""
+    if len(parts) > 1 or not load["kvar"]:
+        return False
+    run(f"Set Mode={'Daily' if load['shape'] == load['daily'] else 'Yearly'}")
+    dss.Solution.DblHour(minutes[abs(parts[0]).argmax()] / 60)
+    dss.YMatrix.LoadsNeedUpdating(True)
+    dss.YMatrix.GetPCInjCurr()
+    dss.Circuit.SetActiveElement(load["name"])
+    return bool(abs(dss.CktElement.Powers()[1::2].sum()) < 1e-6 * abs(load["kvar"]))
 
 
 def _available(panels: list[Properties], shapes: dict[str, Any], edges: Any) -> None:

@@ -89,7 +89,7 @@ def assumed(problem: Problem) -> list[str]:
     if held := [c.name for c in problem.case.controls if c.is_fixed and not c.automatic]:
         lines.append(f"The case holds these where they stand: {listed(held)}.")
     if len(problem.case.sources) > 1:
-        lines.append(f"Import is the sum over all {len(problem.case.sources)} sources.")
+        lines.append(f"Import is the sum over the {len(problem.case.sources)} sources.")
     return lines
 
 

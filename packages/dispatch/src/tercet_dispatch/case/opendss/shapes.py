@@ -25,7 +25,10 @@ class Shapes:
             return None
         self.moves_loads |= unit["name"].startswith("load.")
         shape, names = self.wiring.survey["shapes"][unit["shape"]], []
-        for values, nominal, suffix in zip(shape["parts"], (kva.real, kva.imag), ("", " q"), strict=False):
+        parts = (
+            [*shape["parts"], [0.0] * len(shape["parts"][0])] if unit.get("loses_kvar") else shape["parts"]
+        )
+        for values, nominal, suffix in zip(parts, (kva.real, kva.imag), ("", " q"), strict=False):
             if shape["is_actual"] and any(values):
                 if not nominal:
                     place = self.wiring.place(unit["name"])
