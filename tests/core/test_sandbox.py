@@ -299,7 +299,7 @@ def test_output_is_the_same_on_every_run_and_names_no_folder_of_this_machine():
 
 
 def test_nothing_runs_if_confinement_fails(monkeypatch, secret):
-    monkeypatch.setattr(_policy, "build_filter", lambda machine, pid: b"\xff" * 8)
+    monkeypatch.setattr(_policy, "build_filter", lambda *_: b"\xff" * 8)
     with pytest.raises(TercetError, match="nothing was run"):
         run(f"os.remove({str(secret)!r})")
     assert secret.exists()
