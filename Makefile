@@ -10,21 +10,23 @@ export DO_NOT_TRACK := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export NO_MKDOCS_2_WARNING := 1
 
-.PHONY: help demo install test lint format docs dist benchmark constraints
+.PHONY: help demo demo-dispatch install test lint format docs dist benchmark constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
-demo: export TERCET_MODEL :=
-demo: .venv/.runtime ## Run dispatch, evolve and coach with no key, and link their reports
-	$(BIN)/tercet dispatch run --case valley --out $(DEMO)/dispatch \
-	  "Cheapest plan for tomorrow. The SVC is out, keep voltages within 5%, and import at most 2.8 MW from 5 to 9 pm"
-	$(BIN)/tercet dispatch run --case railway --out $(DEMO)/dispatch-tuned-reader \
-	  "Trains are on a reduced timetable, so scale demand to 85%. The diesel can't go above 400 kW because of a cooling fault. Spend as little as you can"
+demo demo-dispatch: export TERCET_MODEL :=
+demo: demo-dispatch ## Run dispatch, evolve and coach with no key, and link their reports
 	$(BIN)/tercet evolve search InvertedDoublePendulum-v5 --preset quick --steps 10000 --out $(DEMO)/evolve
 	$(BIN)/tercet coach train l2rpn_neurips_2020_track1 --steps 150 --hold-out "*february*" --max-steps 288 \
 	  --out $(DEMO)/coach
 	$(BIN)/tercet runs $(DEMO) --page $(DEMO)/index.html
+
+demo-dispatch: .venv/.runtime
+	$(BIN)/tercet dispatch run --case valley --out $(DEMO)/dispatch \
+	  "Cheapest plan for tomorrow. The SVC is out, keep voltages within 5%, and import at most 2.8 MW from 5 to 9 pm"
+	$(BIN)/tercet dispatch run --case railway --out $(DEMO)/dispatch-tuned-reader \
+	  "Trains are on a reduced timetable, so scale demand to 85%. The diesel can't go above 400 kW because of a cooling fault. Spend as little as you can"
 
 install: .venv/.everything ## Install every package for development
 

@@ -1,6 +1,6 @@
 """Time cases on OpenDSS networks, beside distopf, and beside OpenDSS playing the finished schedule.
 
-Give case folders whose `network` is `feeder.dss`. Tercet's time is that of reading the case, planning at
+Give case folders whose `network` is a `.dss` file. Tercet's time is that of reading the case, planning at
 least cost, and the replay in OpenDSS. Seconds are by the clock, since the engine has a process of its own.
 Each contender starts in a fresh process, with its imports off the clock. Memory needs Linux.
 """
@@ -22,7 +22,7 @@ import numpy as np
 import psutil
 from dispatch_speed import print_heading, spread
 
-from tercet_dispatch.case import Case, load_case
+from tercet_dispatch.case import DATA, Case, load_case
 from tercet_dispatch.report.opendss import schedule_dss
 from tercet_dispatch.solve import Solution, solve
 from tercet_dispatch.spec import Spec, pose
@@ -136,7 +136,8 @@ def distopf(folder: Path) -> tuple[float, float]:
 
     logging.disable(logging.WARNING)
     case, started = load_case(folder), time.perf_counter()
-    return least_cost(case, folder / "feeder.dss"), time.perf_counter() - started
+    assert case.owner
+    return least_cost(case, case.owner.network.path), time.perf_counter() - started
 
 
 def apart(work: Callable[..., Any], *arguments: Any, limit_s: float | None = None) -> Any:
@@ -156,7 +157,7 @@ def beside_distopf(folder: Path, ours: float, limit_s: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", type=lambda name: Path(name).resolve())
+    parser.add_argument("cases", nargs="*", type=Path, default=[DATA / "cases" / "hillside"])
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--distopf-seconds", type=float, default=300, help="its time limit")
     arguments = parser.parse_args()

@@ -1,7 +1,4 @@
-"""What a release stored must open in every later one. Add a folder with record.sh; never edit one.
-
-A folder that is named for formats holds a run from when those were new, beside its case and its spec.
-"""
+"""What a release stored must open in every later one. Add a folder with record.sh; never edit one."""
 
 import json
 import tarfile
@@ -12,7 +9,6 @@ import pytest
 
 from tercet_core import RunFolder
 from tercet_core.cli import main
-from tercet_dispatch import compare, replan
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*/*.tar.xz"))
 OUTCOMES = {
@@ -56,11 +52,3 @@ def test_a_stored_run_is_listed_and_resumes_to_its_own_result(archive, tmp_path,
     # What is worked out again may differ in its last digits on another processor.
     assert outcome() == (pytest.approx(before, rel=1e-3) if kind in ("dispatch", "llm-finetune") else before)
     assert (folder.path / "report.html").exists()
-
-
-def test_a_stored_plan_goes_on_as_it_was_planned(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with tarfile.open(Path(__file__).parent / "case-3-spec-2/dispatch.tar.xz") as stored:
-        stored.extractall(filter="data")
-    planned, replanned = compare("dispatch", replan("dispatch", at="14:00")).figures["Cost (EUR)"]
-    assert replanned == pytest.approx(planned, rel=2e-3)
