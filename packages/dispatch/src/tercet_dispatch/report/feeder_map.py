@@ -34,6 +34,7 @@ def feeder_map(operation: Operation, layout: Layout) -> Markup:
         _draw_buses(axes, operation, layout, room)
         _draw_names(axes, operation.problem, layout, room)
         if layout.is_geographic:
+            axes.margins(0.08)  # for the names
             axes.set_aspect(layout.aspect, adjustable="datalim")
         else:
             axes.set_ylim(lanes - 1 + 0.6 / room, -0.8 / room)

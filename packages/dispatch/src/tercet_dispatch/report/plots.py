@@ -171,7 +171,7 @@ def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
 
 
 def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
-    """The loosest bound over the places that have one: no bus may lie outside it."""
+    """The loosest bound over the places that have one, but for sources, whose band is often their own."""
     label = "limit"
     for side in SIDES:
         tighter, looser = (np.fmax, np.fmin) if side == "min" else (np.fmin, np.fmax)
@@ -181,6 +181,8 @@ def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
                 for name, steps in ((name, block.steps) for block in limit.blocks for name in block.names):
                     row = bounds.setdefault(name, np.full(problem.steps, np.nan))
                     row[steps] = tighter(row[steps], limit.value)
+        for source in problem.case.sources if quantity == "voltage" else ():
+            bounds.pop(source, None)
         if bounds:
             values = looser.reduce(list(bounds.values()))
             _line(axes, problem, values, color=RED, linestyle=(0, (2, 3)), linewidth=2, label=label)

@@ -50,8 +50,12 @@ def voltage_profiles(operation: Operation, layout: Layout) -> Iterator[tuple[str
         if layout.case.phased:
             axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
 
-    extremes = {int(voltage.max(axis=0).argmax()): "highest", int(voltage.min(axis=0).argmin()): "lowest"}
-    for t, which in reversed(extremes.items()):
+    lowest, highest = int(voltage.min(axis=0).argmin()), int(voltage.max(axis=0).argmax())
+    if lowest == highest:
+        title = f"Voltage along the feeder at {problem.times[lowest]}, when it is both lowest and highest"
+        yield title, chart(partial(draw, lowest), title, size=(11.5, 3.2))
+        return
+    for t, which in ((lowest, "lowest"), (highest, "highest")):
         title = f"Voltage along the feeder at {problem.times[t]}, when it is {which}"
         yield title, chart(partial(draw, t), title)
 
