@@ -171,18 +171,16 @@ def _line(axes: "Axes", problem: Problem, values: Series, **style: Any) -> None:
 
 
 def _limits(axes: "Axes", problem: Problem, quantity: str) -> None:
-    """The loosest bound over the places that have one, but for sources, whose band is often their own."""
+    """The loosest bound over the places that have one. A bus's own band, often a wide one, is left out."""
     label = "limit"
     for side in SIDES:
         tighter, looser = (np.fmax, np.fmin) if side == "min" else (np.fmin, np.fmax)
         bounds: dict[str, Series] = {}
-        for limit in problem.limits:
+        for limit in (k for k in problem.limits if k.source != "band" or k.rule.of is None):
             if (limit.series, limit.side) == (quantity, side) and limit.rule.take in ("each", "last"):
                 for name, steps in ((name, block.steps) for block in limit.blocks for name in block.names):
                     row = bounds.setdefault(name, np.full(problem.steps, np.nan))
                     row[steps] = tighter(row[steps], limit.value)
-        for source in problem.case.sources if quantity == "voltage" else ():
-            bounds.pop(source, None)
         if bounds:
             values = looser.reduce(list(bounds.values()))
             _line(axes, problem, values, color=RED, linestyle=(0, (2, 3)), linewidth=2, label=label)
