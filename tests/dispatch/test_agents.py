@@ -12,7 +12,7 @@ from tercet_core.sandbox import Limits, Sandbox
 from tercet_dispatch.agents.examples import load_examples, retrieve
 from tercet_dispatch.agents.judge import Judge
 from tercet_dispatch.agents.predicate import Predicate
-from tercet_dispatch.request import Reading
+from tercet_dispatch.language import Reading
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import replay

@@ -102,7 +102,7 @@ def test_an_interrupted_run_resumes(tercet, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("tercet_dispatch.job.solve", interrupt)
+        patch.setattr("tercet_dispatch.planning.solve", interrupt)
         with pytest.raises(KeyboardInterrupt):
             tercet_dispatch.run(EVENING, case="valley", out="run")
     assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "interrupted"

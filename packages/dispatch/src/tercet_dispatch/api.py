@@ -11,9 +11,10 @@ from tercet_dispatch.case import BUNDLED, Case, Origin, load_case
 from tercet_dispatch.case.storage import load_again
 from tercet_dispatch.comparison import Comparison, compared
 from tercet_dispatch.config import DispatchConfig, ReadConfig
-from tercet_dispatch.job import dispatch, read_request
+from tercet_dispatch.job import dispatch
+from tercet_dispatch.language import Reading
+from tercet_dispatch.language.readers import read_request
 from tercet_dispatch.replanning import rest_of
-from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
 from tercet_dispatch.stored import StoredRun, stored_run

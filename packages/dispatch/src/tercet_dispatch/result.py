@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tercet_dispatch.agents import AgentWork
-from tercet_dispatch.request import Reading
+from tercet_dispatch.language import Reading
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import relative_gap
 from tercet_dispatch.verify import Check, Margin, Operation, Schedule, load_margins

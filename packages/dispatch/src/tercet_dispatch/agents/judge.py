@@ -14,9 +14,9 @@ from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
 from tercet_dispatch.arrays import Flags
 from tercet_dispatch.errors import PlanningError
+from tercet_dispatch.language import Reading
 from tercet_dispatch.model.assembly import running
 from tercet_dispatch.model.standalone import SOLVED
-from tercet_dispatch.request import Reading
 from tercet_dispatch.solve import Solution, carry_out
 from tercet_dispatch.spec import relative_gap
 from tercet_dispatch.verify import Operation, check

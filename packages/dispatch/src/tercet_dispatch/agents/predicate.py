@@ -15,7 +15,7 @@ from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.work import Measurement
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.request import Reading
+from tercet_dispatch.language import Reading
 from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.verify import Operation
 from tercet_llm import Conversation, Prompts, code_block

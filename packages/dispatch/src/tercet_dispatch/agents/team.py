@@ -17,8 +17,8 @@ from tercet_dispatch.agents.predicate import write_predicate
 from tercet_dispatch.agents.work import AgentWork, Attempt
 from tercet_dispatch.clock import clock
 from tercet_dispatch.config import AgentOptions
+from tercet_dispatch.language import Reading
 from tercet_dispatch.model.distflow import MATHEMATICS
-from tercet_dispatch.request import Reading
 from tercet_dispatch.request.extractor import MOST_NAMES_SHOWN
 from tercet_dispatch.request.extractor import PROMPTS as EXTRACTOR_PROMPTS
 from tercet_dispatch.solve import Solution

@@ -17,8 +17,10 @@ from tercet_dispatch.bench.tasks import Task, load_tasks
 from tercet_dispatch.case import load_case
 from tercet_dispatch.config import BenchConfig, Reader
 from tercet_dispatch.errors import OverloadError, PlanningError
-from tercet_dispatch.job import PACKAGES, choose_engine, plan, read_request
-from tercet_dispatch.request import RefusalError
+from tercet_dispatch.job import PACKAGES, choose_engine
+from tercet_dispatch.language import RefusalError
+from tercet_dispatch.language.readers import read_request
+from tercet_dispatch.planning import plan
 from tercet_dispatch.request.grammar import READER
 from tercet_llm import BadReplyError, Client, PromptTooLongError
 

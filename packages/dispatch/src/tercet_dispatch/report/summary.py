@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tercet_core.markdown import escape_markdown
 from tercet_core.terminal import without_controls
 from tercet_dispatch.case import Case
-from tercet_dispatch.request import Reading
+from tercet_dispatch.language import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import Limit, Problem, Weights

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from tercet_dispatch.language.reading import Objection
 from tercet_dispatch.request.evidence import NUMBERS, Evidence
 from tercet_dispatch.request.extraction import Extraction, Quoted, QuotedRule, QuotedScale
 from tercet_dispatch.request.language import Token
-from tercet_dispatch.request.reading import Objection
 
 _NEEDS_NO_QUOTE = {"stop", "comma", "colon", "dash", "and", "link", "to", "at", "day", "plan", "run",
                    "all_day", "aim", "must", "want", "is"}  # fmt: skip

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from tercet_dispatch.request.reading import Quantity
+from tercet_dispatch.language.reading import Quantity
 from tercet_dispatch.spec import Objective, Spec
 from tercet_dispatch.spec.schema import Days, Forecast, Window
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from tercet_core import InputError
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import clock
+from tercet_dispatch.language.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.accounting import audit
 from tercet_dispatch.request.evidence import Evidence
 from tercet_dispatch.request.extraction import Extraction
-from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.second_opinion import disagreements
 from tercet_dispatch.request.sense import contradictions
 from tercet_dispatch.request.suggestions import OBJECTIVE_WORDING, wording_like

@@ -7,8 +7,8 @@ from typing import Literal
 from tercet_core import InputError
 from tercet_core.installs import how_to_install
 from tercet_dispatch.case import Case
+from tercet_dispatch.language.reading import Objection, Reading, RefusalError
 from tercet_dispatch.request.grammar import read_by_rules
-from tercet_dispatch.request.reading import Objection, Reading, RefusalError
 from tercet_dispatch.request.tuned import INSTALL_TARGET, is_installed, read_by_tuned
 
 

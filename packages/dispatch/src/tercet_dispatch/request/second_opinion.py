@@ -7,13 +7,13 @@ import math
 from collections.abc import Iterator
 
 from tercet_core import InputError
+from tercet_dispatch.language.reading import Objection
 from tercet_dispatch.request.evidence import Evidence
 from tercet_dispatch.request.extraction import Extraction, Quoted, QuotedOutage, QuotedRule, QuotedScale
 from tercet_dispatch.request.grammar.bounds import COMPARISONS
 from tercet_dispatch.request.grammar.clause import Statement
 from tercet_dispatch.request.grammar.reader import parse_statements, read_by_rules
 from tercet_dispatch.request.language import Token
-from tercet_dispatch.request.reading import Objection
 from tercet_dispatch.request.sense import same_meaning
 from tercet_dispatch.spec import Problem, Rule, pose
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import combinations, pairwise, permutations
 
+from tercet_dispatch.language.reading import Objection
 from tercet_dispatch.request.grammar.clause import Parsed
 from tercet_dispatch.request.language import quote
-from tercet_dispatch.request.reading import Objection
 from tercet_dispatch.request.suggestions import OBJECTIVE_WORDING, wording_like
 
 

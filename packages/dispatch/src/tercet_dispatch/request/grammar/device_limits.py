@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tercet_dispatch.devices import Device
+from tercet_dispatch.language.reading import Quantity
 from tercet_dispatch.request.grammar.bounds import Bounds, Range
 from tercet_dispatch.request.grammar.clause import Clause, UnclearError
-from tercet_dispatch.request.reading import Quantity
 
 Found = tuple[Quantity, str | None, Range]
 

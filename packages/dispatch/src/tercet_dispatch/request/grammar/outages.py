@@ -2,8 +2,8 @@
 
 import re
 
+from tercet_dispatch.language.reading import Quantity
 from tercet_dispatch.request.grammar.clause import MOODS, TIMING, Clause, Statement, UnclearError
-from tercet_dispatch.request.reading import Quantity
 from tercet_dispatch.spec import Rule
 
 _AROUND = (*MOODS, *TIMING, "all", "each", "and", "or", "comma", "link", "to", "at", "colon", "switch")

@@ -7,13 +7,13 @@ from tercet_core import InputError
 from tercet_core.errors import suggest
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY
+from tercet_dispatch.language.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.audit import doubt_of_plan, doubt_of_requirement
 from tercet_dispatch.request.grammar.clause import MOODS, Parsed, UnclearError
 from tercet_dispatch.request.grammar.conflicts import conflicts
 from tercet_dispatch.request.grammar.phrases import phrases
 from tercet_dispatch.request.grammar.sentences import Tokens, parse_sentence
 from tercet_dispatch.request.language import Token, quote
-from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.sense import contradictions
 from tercet_dispatch.request.suggestions import wording_like
 from tercet_dispatch.spec import Spec, pose

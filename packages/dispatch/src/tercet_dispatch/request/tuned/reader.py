@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from tercet_core import InputError
 from tercet_core.installs import missing
 from tercet_dispatch.case import DATA, Case
+from tercet_dispatch.language.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.audit import doubt_of_plan, doubt_of_requirement
-from tercet_dispatch.request.reading import Objection, Reading, RefusalError, check_length
 from tercet_dispatch.request.sense import contradictions, same_meaning
 from tercet_dispatch.request.tuned.building import as_spec, statements
 from tercet_dispatch.request.tuned.card import base_folder, read_card

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.devices import Device
+from tercet_dispatch.language.reading import Quantity
 from tercet_dispatch.request.language import Amount
-from tercet_dispatch.request.reading import Quantity
 from tercet_dispatch.request.tuned.building import places
 from tercet_dispatch.request.tuned.building.devices import THINGS, devices
 from tercet_dispatch.request.tuned.clause import Clause, DoubtError

@@ -54,6 +54,26 @@ class RefusalError(InputError):
         return RefusalError(self.reader, self.objections, f"{text}\n{self.advice}".rstrip())
 
 
+@dataclass(frozen=True)
+class Choice:
+    answer: str  # what the words in doubt would mean, in plain sentences
+    request: str  # the whole request with that answer in it, ready to be given in its place
+
+
+class QuestionError(RefusalError):
+    """Some `words` have several readings. The `question` has `choices`, each with a ready request."""
+
+    def __init__(self, reader: str, words: str, question: str, choices: Sequence[Choice]) -> None:
+        self.words, self.question, self.choices = words, question, tuple(choices)
+        super().__init__(reader, [Objection(words, question, choices[0].answer)])
+
+    def __str__(self) -> str:
+        lines = [f'{self.reader} has a question about "{self.words}". {self.question}']
+        for number, choice in enumerate(self.choices, 1):
+            lines += [f"  {number}. {choice.answer}", f'     Write: "{choice.request}"']
+        return "\n".join(lines)
+
+
 def check_length(request: str) -> None:
     if not request.strip():
         raise InputError('the request is empty. Try: "Minimise cost".')
