@@ -20,7 +20,7 @@ OBJECTIVES: dict[Objective, Figure] = {
     "cost": Figure("cost", "", 2),
     "loss": Figure("line losses", "kWh", 1),
     "peak_import": Figure("peak import", "kW", 1),
-    "curtailment": Figure("PV curtailment", "kWh", 1),
+    "curtailment": Figure("curtailment", "kWh", 1),
     "voltage_deviation": Figure("voltage deviation", "p.u.", 5, 1e-4),
     "emissions": Figure("emissions", "kg CO₂", 1),
     "shedding": Figure("load shed", "kWh", 1),

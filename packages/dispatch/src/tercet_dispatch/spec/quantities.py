@@ -33,12 +33,18 @@ class Quantity:
     meaning: str = "never negative"
     negative: str = ""  # what a value below 0 is
     only: Literal["min", "max"] | None = None  # the other bound would not be convex
+    summed: str = ""  # the noun for its sum over time
+    opposite: str = ""  # the noun for its negative
+    is_stored: bool = False  # its value is that at the step's end, and does not hold through the step
 
     @property
     def is_of_network(self) -> bool:
         return self.of in ("feeder", "bus", "line")
 
-    def unit_of(self, take: Take) -> str:
+    def noun_of(self, take: str) -> str:
+        return self.summed or f"the sum of {self.noun}" if take in SUMMED else self.noun
+
+    def unit_of(self, take: str) -> str:
         return f"{self.unit}h" if take in ("energy", "hours") else self.unit
 
 
@@ -47,30 +53,38 @@ QUANTITIES = {
     "voltage": Quantity("voltage", "p.u.", "bus", ("each", "last"), 0, 2, "in p.u., such as 0.95"),
     "unbalance": Quantity("voltage unbalance", "%", "bus", ("each", "last"), 0, 1, _SHARE, only="max"),
     "current_a": Quantity("current", "A", "line", ("each", "last"), 0),
-    "import_kw": Quantity("import", "kW", "feeder", negative="export"),
-    "import_kvar": Quantity("reactive import", "kvar", "feeder", negative="export"),
-    "loss_kw": Quantity("line loss", "kW", "feeder", low=0),
+    "import_kw": Quantity(
+        "import", "kW", "feeder", negative="export", summed="net imported energy", opposite="export"
+    ),
+    "import_kvar": Quantity(
+        "reactive import",
+        "kvar",
+        "feeder",
+        negative="export",
+        summed="net imported reactive energy",
+        opposite="reactive export",
+    ),
+    "loss_kw": Quantity("line loss", "kW", "feeder", low=0, summed="the energy lost in lines"),
     "power_factor": Quantity(
-        "power factor", "pf", "feeder", ("each",), 0.01, 1, "from 0.01 to 1", only="min"
+        "the power factor", "pf", "feeder", ("each",), 0.01, 1, "from 0.01 to 1", only="min"
     ),
-    "p_kw": Quantity("active power", "kW", "device", negative="charging"),
-    "q_kvar": Quantity("reactive power", "kvar", "device", negative="absorbing"),
-    "soc": Quantity("state of charge", "%", "device", _LEVEL, 0, 1, _SHARE),
-    "charge_kw": Quantity("charging", "kW", "device", low=0),
-    "discharge_kw": Quantity("discharging", "kW", "device", low=0),
-    "drawn_kwh": Quantity("the energy drawn since arrival", "kWh", "device", ("each", "last")),
-    "shed_kw": Quantity("shedding", "kW", "device", low=0),
-    "curtailed_kw": Quantity("curtailment", "kW", "device", low=0),
+    "p_kw": Quantity("the active power", "kW", "device", negative="drawing", summed="the energy output"),
+    "q_kvar": Quantity(
+        "the reactive power", "kvar", "device", negative="absorbing", summed="the reactive energy output"
+    ),
+    "soc": Quantity("the state of charge", "%", "device", _LEVEL, 0, 1, _SHARE, is_stored=True),
+    "charge_kw": Quantity("the charging power", "kW", "device", low=0, summed="the charged energy"),
+    "discharge_kw": Quantity("the discharging power", "kW", "device", low=0, summed="the discharged energy"),
+    "drawn_kwh": Quantity("the drawn energy", "kWh", "device", ("each", "last"), is_stored=True),
+    "shed_kw": Quantity("the shed power", "kW", "device", low=0, summed="the shed energy"),
+    "curtailed_kw": Quantity("the curtailed power", "kW", "device", low=0, summed="the curtailed energy"),
     "curtailment_spread": Quantity(
-        "the spread between the shares that are curtailed",
-        "%",
-        "renewables",
-        ("each",),
-        0,
-        1,
-        _SHARE,
-        only="max",
+        "the spread of curtailed shares", "%", "renewables", ("each",), 0, 1, _SHARE, only="max"
     ),
-    "on": Quantity("running", "", "device", ("each", "last", "hours"), 0),
-    "starts": Quantity("the number of starts", "", "device", ("each", "sum"), 0),
+    "on": Quantity(
+        "the running state", "", "device", ("each", "last", "hours"), 0, summed="the running time"
+    ),
+    "starts": Quantity(
+        "the number of starts per step", "", "device", ("each", "sum"), 0, summed="the number of starts"
+    ),
 }

@@ -1,5 +1,6 @@
 """The spec: what to minimise, when, under which changes to the case, and within which rules."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,11 +10,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PlainValidator,
     StrictInt,
     TypeAdapter,
     ValidationError,
     WrapSerializer,
+    model_serializer,
     model_validator,
 )
 
@@ -26,6 +29,7 @@ from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED, Take
 
 FORMAT = 2  # which only adds to format 1
 MOST_PARTS = 1000
+TOTAL = "total"  # the key of `so_far` for a sum that is no one device's
 
 Forecast = Literal["load", "pv", "price", "wind"]
 
@@ -49,18 +53,28 @@ def _known_quantity(name: str) -> str:
     return name
 
 
+def _without_empty(changes: dict[str, Any]) -> dict[str, Any]:
+    return {word: some for word, some in changes.items() if some}
+
+
 def _objective(given: Any) -> Any:
     """Each form is checked by itself, so that a fault is not reported once for every form."""
     if isinstance(given, list | tuple) and 0 < len(given) <= len(OBJECTIVES):
-        return tuple(map(_one_rank, given))
+        return _unwrapped(tuple(map(_one_rank, given)))
     return _one_rank(given)
 
 
 def _one_rank(given: Any) -> Any:
     try:
-        return (_WEIGHTS if isinstance(given, dict) else _NAME).validate_python(given)
+        rank = (_WEIGHTS if isinstance(given, dict) else _NAME).validate_python(given)
     except ValidationError as error:
         raise ValueError(describe(error)) from None
+    return next(iter(rank)) if isinstance(rank, dict) and [*rank.values()] == [1] else rank
+
+
+def _unwrapped(given: Any) -> Any:
+    """A list of one is that one, so that specs which say the same are equal."""
+    return given[0] if isinstance(given, tuple) and len(given) == 1 else given
 
 
 Window = Annotated[tuple[str, str], AfterValidator(_tidy_window)]
@@ -88,7 +102,7 @@ class Rule(Timed):
     """`quantity` [of `of`] stays between `min` and `max` [during `window`] [on `days`]."""
 
     quantity: Annotated[str, AfterValidator(_known_quantity)] = Field(description="what is limited")
-    of: str | tuple[str, ...] | None = Field(
+    of: Annotated[str | tuple[str, ...] | None, AfterValidator(_unwrapped)] = Field(
         default=None, description="a bus, line, device or type of device, or several (default: all)"
     )
     total: bool = Field(default=False, description="bound the sum over the devices, and not each")
@@ -184,6 +198,11 @@ class Adjustment(Timed):
             raise ValueError("only load is adjusted by bus. For one device, set its p_max_kw")
         return self
 
+    @model_serializer(mode="wrap")
+    def _keeps_a_factor_of_one(self, dump: Any) -> Any:
+        """Without it, a change of nothing could not be read again."""
+        return dump(self) | ({} if self.add_kw or self.add_kvar else {"factor": self.factor})
+
 
 class Island(Timed):
     """The feeder is cut off from its source, and the device `formed_by` holds its `voltage`."""
@@ -204,14 +223,16 @@ class Spec(_Part):
     """A dispatch request in exact terms."""
 
     objective: Annotated[
-        Rank | tuple[Rank, ...], PlainValidator(_objective, json_schema_input_type=Rank | list[Rank])
+        Rank | tuple[Rank, ...],
+        PlainValidator(_objective, json_schema_input_type=Rank | list[Rank]),
+        PlainSerializer(lambda ranks: ranks),
     ] = Field(
         description="what is minimised: a name, weights by name, or a list of those in order of priority"
     )
     window: Window | None = Field(default=None, description="start on the first day, and end on the last")
     days: Days | None = Field(default=None, description="first and last, counted from 1")
     unavailable: tuple[str, ...] = Field(default=(), description="devices, or types, that inject nothing")
-    set: dict[str, Changes] = Field(
+    set: Annotated[dict[str, Changes], AfterValidator(_without_empty)] = Field(
         default={}, description="new values for a device, type, line, control or the `case`, for this plan"
     )
     scale: dict[Forecast, Factor] = Field(default={}, description="a factor for each forecast that is named")
@@ -260,6 +281,13 @@ class Spec(_Part):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def spec_part(part: Mapping[str, Any]) -> Spec:
+    """Part of a spec's JSON, checked. Another part may bring the objective, or a night's two days."""
+    days = part.get("days")
+    spec = Spec.model_validate({"objective": "cost", **part, "days": days or (1, 2)})
+    return spec if days else spec.model_copy(update={"days": None})
 
 
 def load_spec(path: Path) -> Spec:

@@ -112,8 +112,8 @@ def _demand_charge_words(case: Case) -> str:
 
 
 def objective_words(objective: Objective, case: Case) -> str:
-    if objective == "curtailment" and case.has_wind:
-        return "PV and wind curtailment"
+    if objective == "curtailment":
+        return "PV and wind curtailment" if case.has_wind else "PV curtailment"
     return OBJECTIVES[objective].noun
 
 
