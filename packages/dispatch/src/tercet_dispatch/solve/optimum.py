@@ -102,7 +102,8 @@ def _next_stage(problem: Problem, earlier: Solution, wants_bound: bool) -> Solut
 def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
     if solution := _by_interior_point(problem, wants_bound):
         return solution
-    logger.info("No schedule so far. Looking for the limits in the way.")
+    if problem.near is None:  # or else this is a later round, and the first has said so
+        logger.info("No schedule so far. Looking for the limits in the way.")
     nearest = stretch(problem, range(len(problem.limits)))
     if nearest and (explanation := explain(problem, nearest)):
         return explanation
@@ -117,7 +118,7 @@ def _by_interior_point(
     problem: Problem, wants_bound: bool, known: tuple[Ranges, Switches] | None = None
 ) -> Solution | None:
     """`known` holds whole-numbered decisions that are worth a try, besides those of the search."""
-    if (calmed := _calm(problem)) is None:
+    if (calmed := calm(problem)) is None:
         return None
     loose, waste_price, bound = calmed
     aim = partial(best, waste_price=waste_price)
@@ -139,7 +140,7 @@ def _by_interior_point(
     return _solution(operation, bound, decided, waste_price)
 
 
-def _calm(problem: Problem) -> tuple[Point, Series, float | None] | None:
+def calm(problem: Problem) -> tuple[Point, Series, float | None] | None:
     """The loose optimum, with losses priced in the steps where they would cost nothing, or pay.
 
     Also those prices, and the bound if the multipliers give one.
