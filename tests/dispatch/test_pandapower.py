@@ -273,6 +273,49 @@ def test_the_figures_are_pandapowers_and_a_step_that_it_cannot_solve_has_none(to
     assert voltage == pytest.approx([1.04, np.nan, 1.04], nan_ok=True)
 
 
+def test_a_unit_that_may_give_nothing_gives_nothing_in_the_replay(town):
+    shut = {"min_p_mw": 0, "max_p_mw": 0, "min_q_mvar": 0, "max_q_mvar": 0} | FREE
+    pp.create_sgen(town, 3, 1, **shut)
+    pp.create_gen(town, 6, 0.5, **shut)
+    pp.create_storage(town, 4, 0.3, 2, **shut)
+    problem = pose(dispatch.load_case(town), parse_spec({"objective": "loss", "window": ["10:00", "11:00"]}))
+    ours, theirs = (play(problem, supporting(problem, 0)).flow for play in (replay, replay_by_owner))
+    assert theirs.import_kw == pytest.approx(ours.import_kw, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"min_p_mw": 0.5, "max_p_mw": 0.5}, {"min_p_mw": 1, "max_p_mw": 1, "min_q_mvar": 0, "max_q_mvar": 0.4}],
+)
+def test_a_controllable_load_is_refused_unless_its_limits_hold_it_where_it_is(town, limits):
+    pinned = {"min_p_mw": 1, "max_p_mw": 1, "min_q_mvar": 0.2, "max_q_mvar": 0.2}
+    pp.create_load(town, 3, 1, 0.2, **pinned, **FREE)
+    index = pp.create_load(town, 3, 1, 0.2, **limits, **FREE)
+    with pytest.raises(InputError, match=f"load {index}: Tercet cannot dispatch a load"):
+        dispatch.load_case(town)
+
+
+def test_a_ward_goes_back_without_thinning_the_voltage_dependence_at_its_bus(town, tmp_path, no_charts):
+    town.load.loc[0, ["const_z_p_percent", "const_i_q_percent"]] = 90
+    pp.create_ward(town, 3, 1, 0.3, 0, 0)
+    spec = {"objective": "loss", "window": ["18:00", "19:00"]}
+    confirm(dispatch.run(spec=spec, case=town, out=tmp_path / "run").folder, town)
+
+
+def test_a_unit_that_the_case_moves_goes_back_at_its_new_bus(town, town_json, tmp_path, no_charts):
+    (tmp_path / "town.json").write_text(town_json)
+    (tmp_path / "case.toml").write_text('format = 3\nname = "town"\nnetwork = "town.json"\n')
+    (tmp_path / "devices.csv").write_text("name,type,bus,p_max_kw\nsgen0,pv,3,900\n")
+    spec = {"objective": "loss", "window": ["12:00", "13:00"]}
+    confirm(dispatch.run(spec=spec, case=tmp_path, out=tmp_path / "run").folder, town)
+
+
+def test_a_line_has_no_switch_where_the_networks_switches_are_all_between_buses(town):
+    town.switch = town.switch[town.switch.et == "b"]
+    movable = {line.ends for line in dispatch.load_case(town).lines if line.switchable}
+    assert movable == {frozenset("12"), frozenset("46")}
+
+
 def test_a_meshed_network_is_confirmed_by_pandapower_and_goes_back_to_it(city_once, tmp_path, no_charts):
     net = copy.deepcopy(city_once)
     net.line["max_i_ka"] = 1.0

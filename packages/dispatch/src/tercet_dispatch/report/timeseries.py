@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet_dispatch.case import NamedLoad
+from tercet_dispatch.case import Case, NamedLoad
 from tercet_dispatch.case.delimited import csv_text
+from tercet_dispatch.case.pandapower.engine import Original
 from tercet_dispatch.case.pandapower.loads import REACTIVE
+from tercet_dispatch.network.loads import Curve
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.overrides import LINE_COLUMNS
 from tercet_dispatch.verify import Operation
@@ -29,7 +31,8 @@ class _Element(NamedTuple):
 
 
 def time_series_files(operation: Operation) -> dict[str, str]:
-    elements = [*_loads(operation), *_devices(operation), *_controls(operation)]
+    devices = (_if_moved(element, operation.problem.case) for element in _devices(operation))
+    elements = [*_loads(operation), *devices, *_controls(operation)]
     columns: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for element in elements:
         for variable, values in element.series.items():
@@ -71,10 +74,13 @@ def _loads(operation: Operation) -> Iterator[_Element]:
         share = problem.profile("load", load.profile) * problem.load_factors.get(load.bus, 1)
         unnamed_kva[case.bus_index[load.bus]] -= (kva := complex(load.p_kw, load.q_kvar) * share)
         named[re.sub(rf"^(load\d+){REACTIVE}$", r"\1", load.name), load.bus] += kva
-    yield from (_power(name, bus, "load", -kva) for (name, bus), kva in named.items())
+    # pandapower takes the mean of the voltage shares of a bus's loads, which one more load would thin.
+    is_curved = any(load.curve != Curve() for load in case.profiled_loads if isinstance(load, NamedLoad))
+    table = "sgen" if is_curved else "load"
+    yield from (_power(name, bus, table, -kva) for (name, bus), kva in named.items())
     for bus, rest in zip(case.buses, unnamed_kva, strict=True):
         if np.abs(rest).max() > 1e-6:
-            yield _power(f"load of bus {bus}", bus, "load", -rest)
+            yield _power(f"load of bus {bus}", bus, table, -rest)
 
 
 def _devices(operation: Operation) -> Iterator[_Element]:
@@ -87,6 +93,16 @@ def _devices(operation: Operation) -> Iterator[_Element]:
             match, ones = re.fullmatch(r"gen(0|[1-9]\d*)", device.name), np.ones(len(kva))
             series = {"p_mw": kva.real / 1000, "vm_pu": device.holds_voltage * ones, "scaling": ones}
             yield _Element("gen", match[1] if match else NEW + device.name, device.bus, series)
+
+
+def _if_moved(element: _Element, case: Case) -> _Element:
+    """A unit that the case puts at another bus than the network does is a new one there."""
+    name, original = element.table + element.label, case.owner and case.owner.network
+    if isinstance(original, Original) and name in original.elements:
+        table, row = original.elements[name]
+        if original.net[table].bus[row] != original.buses[element.bus]:
+            return element._replace(label=NEW + name)
+    return element
 
 
 def _controls(operation: Operation) -> Iterator[_Element]:

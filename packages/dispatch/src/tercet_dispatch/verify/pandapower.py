@@ -77,11 +77,10 @@ def _loads(net: Net, original: Original, problem: Problem, corner: Corner) -> Co
 
 
 def _devices(net: Net, original: Original, problem: Problem, schedule: Schedule, corner: Corner) -> Columns:
-    """Each replaces the element of its name: as a gen if it holds a voltage, and else as an sgen."""
+    """They replace all the network's units: as gens where they hold a voltage, and else as sgens."""
     held = {device.name: device.holds_voltage for device in problem.case.devices}
-    for table, row in (original.elements[name] for name in held.keys() & original.elements.keys()):
-        if table in UNITS:
-            net[table].loc[row, "in_service"] = False
+    for table in UNITS:
+        net[table]["in_service"] &= net.gen.slack if table == "gen" else False
     added: dict[str, list[tuple[int, Phasors]]] = {"sgen": [], "gen": []}
     voltages = []
     for name, bus, kva in injected(problem, schedule, corner):

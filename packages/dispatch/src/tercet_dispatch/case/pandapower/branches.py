@@ -37,11 +37,11 @@ def inner_buses(frames: Frames) -> Iterator[tuple[str, Row]]:
 
 
 def links(frames: Frames, numbers: dict[str, int]) -> list[Link]:
-    """Where a network has line switches, a line in service without one cannot be opened."""
+    """Where a network has any switch, a line in service without one cannot be opened."""
     switches: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in frames["switch"].values():
         switches[switched(row), row.name("element"), row.name("bus")].append(row)
-    has_switches, found = any(table == "line" for table, _, _ in switches), []
+    found = []
     for table in (*_ENDS, "xward", "trafo3w"):
         for number, (index, row) in enumerate(frames[table].items()):
             for winding, (suffix, ends, rated_a) in enumerate(_windings(frames, table, index, row)):
@@ -50,7 +50,7 @@ def links(frames: Frames, numbers: dict[str, int]) -> list[Link]:
                     min([own, *map(_switch_a, at)]) for own, at in zip(rated_a, at_ends, strict=True)
                 )
                 switchable = table == "switch" or (
-                    table == "line" and (any(at_ends) or not has_switches or not row.is_set("in_service"))
+                    table == "line" and (any(at_ends) or not switches or not row.is_set("in_service"))
                 )
                 part = Part(table, number, (numbers[ends[0]], numbers[ends[1]]), winding)
                 found.append(Link(f"{table}{index}{suffix}", row, part, ends, rated_a, switchable))

@@ -24,7 +24,7 @@ def add_loads(
                 drawn_kva(row, table),
                 f"{table}{index}",
             )
-            if row.optional("controllable") and row.optional("min_p_mw") != row.optional("max_p_mw"):
+            if row.optional("controllable") and not _is_pinned(row, kva):
                 raise row.error(
                     "Tercet cannot dispatch a load of pandapower's. Set controllable to False, and add a "
                     "shed or a flex device to the case."
@@ -65,6 +65,16 @@ def drawn_kva(row: Row, table: str) -> complex:
         q_mvar = abs(p_mw) * math.tan(math.acos(row.value("cos_phi", 0.01, 1)))
     has_scaling = "scaling" in row.cells and "ward" not in table
     return 1000 * (row.value("scaling") if has_scaling else 1) * complex(p_mw, q_mvar)
+
+
+def _is_pinned(load: Row, kva: complex) -> bool:
+    """Whether every limit that it gives is the power that it draws, so that an OPF would leave it there."""
+    return all(
+        math.isclose(1000 * limit, drawn, abs_tol=1e-6)
+        for column, drawn in (("p_mw", kva.real), ("q_mvar", kva.imag))
+        for end in ("min", "max")
+        if (limit := load.optional(f"{end}_{column}")) is not None
+    )
 
 
 def _voltage_shares(model: Model, node: int) -> dict[str, float | None]:
