@@ -354,6 +354,16 @@ def test_rules_for_a_phase_and_for_unbalance_hold_in_the_engine(hillside):
     assert played.flow.voltage[[node.endswith(".2") for node in hillside.buses]].min() > 0.9799
 
 
+def test_a_limit_that_no_round_can_meet_is_named_and_the_search_is_announced_once(hillside, caplog):
+    caplog.set_level("INFO", "tercet.dispatch")
+    rules = [{"quantity": "import_kw", "max": 0}]
+    explanation = solve(
+        uncontrolled(posed(hillside, objective="cost", window=["17:00", "21:00"], rules=rules)).problem
+    )
+    assert [remedy.limit.series for remedy in explanation.remedies] == ["import_kw"]
+    assert caplog.text.count("No schedule so far") == 1
+
+
 def test_a_load_that_jumps_at_the_edge_of_the_band_still_gets_a_schedule(hillside):
     """Above its vmaxpu of 1.05, a load of model 4 draws less than just below."""
     problem = posed(hillside, objective="cost", window=["09:00", "12:00"], set={"tap": {"automatic": 0}})

@@ -1,5 +1,6 @@
 """The last word is that of the engine that owns the network."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ def solve(problem: Problem) -> Solution | Explanation:
     # The schedule that stretches limits least may drive a controller further than an ordinary one would.
     if isinstance(first, Explanation):
         eased = _eased(problem, first)
-        if solution := _confirmed(eased, optimum(eased), []):
+        if solution := _confirmed(eased, _again(eased), []):
             tried.append(replay_by_owner(problem, solution.schedule))
     nearest = min(tried, key=_breach)
     if problem.found and (remedies := remedies_of(nearest)):
@@ -49,14 +50,24 @@ def solve(problem: Problem) -> Solution | Explanation:
     )
 
 
-def _confirmed(problem: Problem, outcome: Solution | Explanation, tried: list[Operation]) -> Solution | None:
+def _again(problem: Problem) -> Solution | Explanation | None:
+    """A later round that finds nothing leaves what the earlier ones found."""
+    with suppress(PlanningError):
+        return optimum(problem)
+    return None
+
+
+def _confirmed(
+    problem: Problem, outcome: Solution | Explanation | None, tried: list[Operation]
+) -> Solution | None:
     """An automatic control answers to the schedule, so the plan is made again around the positions it took.
 
     If that does not settle, the plan keeps as far inside each limit as the engine went past it.
     """
     planned = problem
     for number in range(MOST_ROUNDS):
-        outcome = optimum(planned) if number else outcome
+        if (outcome := _again(planned) if number else outcome) is None:
+            break
         schedule = outcome.nearest.schedule if isinstance(outcome, Explanation) else outcome.schedule
         tried.append(played := replay_by_owner(problem, schedule))
         if _trouble(played):
@@ -113,7 +124,8 @@ def _with_less_kvar(problem: Problem, schedule: Schedule, alone: Schedule, share
 def _eased(problem: Problem, explanation: Explanation) -> Problem:
     taken = explanation.remedies if explanation.all_needed else explanation.remedies[:1]
     moved = {remedy.limit: remedy.limit.moved_to(remedy.nearest) for remedy in taken}
-    return replace(problem, limits=tuple(moved.get(limit, limit) for limit in problem.limits))
+    limits = tuple(moved.get(limit, limit) for limit in problem.limits)
+    return replace(problem, limits=limits, near=explanation.nearest.schedule)
 
 
 def _breach(played: Operation) -> float:
