@@ -24,6 +24,7 @@ extra:
 
 markdown_extensions:
   - pymdownx.highlight
+  - pymdownx.snippets: {check_paths: true}
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
@@ -65,6 +66,7 @@ nav:
   - Manuals:
       - dispatch.md
       - requests.md
+      - sentences.md
       - specs.md
       - formats.md
       - devices.md

@@ -89,7 +89,7 @@ def test_ramps_inverter_ratings_and_line_ratings_are_checked(harbour):
     schedule = idle(problem, **{"CHP-1": [0, 251], "Roof PV": [890, 0]})
     schedule = replace(schedule, q_kvar=schedule.q_kvar | {"Roof PV": np.array([-400.0, 0])})
     assert [failure.what for failure in check(replay(problem, schedule)).failures] == [
-        "current in line Primary-Quay stays at or below 10 A (its rating)",
+        "current in line Primary-Quay is at most 10 A (its rating)",
         "CHP-1 moves at most 250 kW a step",
         "Roof PV keeps within 950 kVA",
     ]

@@ -20,7 +20,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     result = json.loads((folder / "result.json").read_text())
     assert status == 0
     assert all(
-        words in out for words in ("offline rule-based reader", "Out of service: svc1", "Uncontrolled")
+        words in out for words in ("offline rule-based reader", "svc1 is out of service", "Uncontrolled")
     )
     assert {path.name for path in folder.iterdir()} == {
         "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 
 from tercet_core.errors import describe
 from tercet_dispatch.spec import Spec
+from tercet_dispatch.spec.horizon import WHOLE_DAY
 from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.spec.overrides import CASE
 from tercet_dispatch.spec.printing import (
@@ -25,7 +27,6 @@ from tercet_dispatch.spec.printing import (
     NAME_END,
     NOUNS,
     PLURALS,
-    WHOLE_DAY,
     sentences,
     types_with,
 )
@@ -94,7 +95,7 @@ def read_sentences(text: str) -> Spec:
 
 def split_sentences(text: str) -> list[str]:
     ends = [0, *(match.end() for match in _PIECE.finditer(text) if match["end"]), len(text)]
-    return [said for a, b in zip(ends, ends[1:], strict=False) if (said := text[a:b].strip()).strip(".")]
+    return [said for a, b in pairwise(ends) if (said := text[a:b].strip()).strip(".")]
 
 
 def read_sentence(text: str) -> Fragment:

@@ -14,7 +14,7 @@ from tercet_dispatch.devices import Device
 from tercet_dispatch.request.extraction import Quoted, QuotedRule
 from tercet_dispatch.request.grammar.phrases import phrases
 from tercet_dispatch.request.language import Amount, Span, Token
-from tercet_dispatch.spec.wording import types_with
+from tercet_dispatch.spec.printing import types_with
 
 NUMBERS = ("amount", "signed", "span", "factor")
 _IMPLIES_ZERO = re.compile(r"n't|\b(n?either|only|ban|idle|stop|down|nil|none|silent|unity)", re.IGNORECASE)

@@ -12,11 +12,11 @@ from tercet_dispatch.devices import KINDS, Device
 from tercet_dispatch.spec.horizon import horizon
 from tercet_dispatch.spec.limit import Block, Limit, each_step, in_every_corner, sides
 from tercet_dispatch.spec.overrides import periods
+from tercet_dispatch.spec.printing import rule_words, types_with
 from tercet_dispatch.spec.problem import Problem
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION, SUMMED
 from tercet_dispatch.spec.schema import TOTAL, Rule, Spec
 from tercet_dispatch.spec.standing import standing_limits
-from tercet_dispatch.spec.wording import rule_words, types_with
 
 
 def pose(case: Case, spec: Spec, origin: str = "spec") -> Problem:

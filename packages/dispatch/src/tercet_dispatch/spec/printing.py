@@ -8,6 +8,7 @@ from typing import Any
 
 from tercet_dispatch.case import Case
 from tercet_dispatch.devices import KINDS, Uncontrollable
+from tercet_dispatch.spec.horizon import WHOLE_DAY
 from tercet_dispatch.spec.objectives import OBJECTIVES, Weights
 from tercet_dispatch.spec.overrides import CASE, CONTROL_COLUMNS, LINE_COLUMNS, SETTINGS
 from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED
@@ -17,9 +18,9 @@ NOUNS = {name: kind.noun for name, kind in KINDS.items()}
 NOUNS |= {"tap": "tap changer", "capacitor": "capacitor bank"}
 PLURALS = {name: re.sub("y$", "ie", noun) + "s" for name, noun in NOUNS.items()}
 FORECASTS = {"load": "load", "pv": "PV", "wind": "wind", "price": "price"}
-COLUMNS = {column for kind in (*KINDS.values(), Uncontrollable) for column in kind.model_fields}
-COLUMNS |= {"controllable", *CONTROL_COLUMNS, *LINE_COLUMNS, *SETTINGS}
-WHOLE_DAY = ("00:00", "24:00")
+COLUMNS = {column for kind in KINDS.values() for column in kind.model_fields}
+COLUMNS |= {*Uncontrollable.model_fields, "controllable", *CONTROL_COLUMNS, *LINE_COLUMNS, *SETTINGS}
+MOST_LISTED = 12
 CLOCK = r"[0-9]{1,2}:[0-9]{2}"
 
 # These are names only in quotes, so that "Nothing is out of service" names no device.
@@ -57,7 +58,7 @@ def _clauses(spec: Spec, case: Case | None) -> Iterator[str]:
         yield f"{_name(island.formed_by)} forms an island{voltage}{during_words(island, case)}"
     for forecast, share in spec.forecast_error.items():
         yield f"Limits hold with {FORECASTS[forecast]} up to {_amount(share, '%')} above or below forecast"
-    yield from (rule_words(rule, case, opens=True) for rule in spec.rules)
+    yield from (_rule(rule, case) for rule in spec.rules)
 
 
 def _weights(weights: Weights) -> str:
@@ -67,7 +68,7 @@ def _weights(weights: Weights) -> str:
 def _adjustment(change: Adjustment, case: Case | None) -> str:
     where = "" if change.bus is None else f" at bus {_name(change.bus)}"
     more = [_amount(by, unit) for by, unit in ((change.add_kw, "kW"), (change.add_kvar, "kvar")) if by]
-    rest = (f" plus {_listed(more)}" if more else "") + during_words(change, case)
+    rest = (f" plus {listed(more)}" if more else "") + during_words(change, case)
     said = f"{FORECASTS[change.forecast]}{where} is {_amount(change.factor, '%')} of forecast{rest}"
     return _capital(said if where or rest else f"{said} throughout")  # without which it is a `scale`
 
@@ -80,7 +81,7 @@ def _change(word: str, change: Change, case: Case | None) -> str:
         subject = f"Line {_name(word)}"
     else:
         subject = "The case" if word == CASE and values.keys() <= {*SETTINGS} else _unit(word, case)
-    return f"{subject} has {_listed([_cell(*pair) for pair in values.items()])}{during}"
+    return f"{subject} has {listed([_cell(*pair) for pair in values.items()], None)}{during}"
 
 
 def _cell(column: str, value: str | float | None) -> str:
@@ -92,51 +93,56 @@ def _cell(column: str, value: str | float | None) -> str:
     return f"{column} {str(value).lower() if isinstance(value, bool) else _number(value)}"
 
 
-def rule_words(rule: Rule, case: Case | None = None, opens: bool = False) -> str:
-    """A clause, with a capital if it `opens` a sentence."""
+def rule_words(rule: Rule, case: Case) -> str:
+    """A limit's name: its clause, rounded and cut short, and signed as the figures shown beside it are."""
+    digits = 6 if QUANTITIES[rule.quantity].unit in ("p.u.", "pf", "%") else 3
+    low, high = (bound and round(bound, digits) for bound in (rule.min, rule.max))
+    return _rule(rule.model_copy(update={"min": low, "max": high}), case, is_name=True)
+
+
+def _rule(rule: Rule, case: Case | None, is_name: bool = False) -> str:
     quantity, low, high = QUANTITIES[rule.quantity], rule.min, rule.max
     unit, noun, verb = quantity.unit_of(rule.take), quantity.noun_of(rule.take), "is"
-    whose, when = _whose(rule, case), _when(rule, case)
-    is_state = rule.quantity == "on" and rule.take != "hours"
-    if is_state and not rule.total and len(rule.subjects) < 2 and (low, high) in ((1, None), (None, 0)):
-        who = whose.removeprefix(" of ")
-        return f"{_capital(who) if opens and re.match('(each|every) ', who) else who} must {'not ' * (not low)}run{when}"
-    if is_state and rule.total:
-        noun, whose = "the number running", " among" + whose.removeprefix(" of").removesuffix(" together")
-    is_negative = (high or 0) <= 0 and ((low or 0) < 0 or (high or 0) < 0 or high is None)
-    is_negative &= (low or 0) <= 0
+    whose, when = _whose(rule, case, MOST_LISTED if is_name else None), _when(rule, case)
+    if rule.quantity == "on" and rule.take != "hours":
+        if rule.total:
+            noun, whose = "the number running", f" among{whose.removeprefix(' of').removesuffix(' together')}"
+        elif len(rule.subjects) < 2 and (low, high) in ((1, None), (None, 0)):
+            who = _unit(rule.subjects[0], case) if rule.subjects else _capital(whose.removeprefix(" of "))
+            return f"{who} must {'run' if low else 'not run'}{when}"
+    is_below_zero = min(low or 0, high or 0) < 0
+    is_reversed = not is_name and max(low or 0, high or 0) <= 0 and (is_below_zero or high is None)
     if rule.take == "change":
-        verb, when = "falls by" if is_negative else "rises by", f" a step{when}"
+        verb, when = "falls by" if is_reversed else "rises by", f" a step{when}"
         if high is not None and low == -high:
             verb, low = "changes by", None
-    elif is_negative := is_negative and bool(quantity.opposite) and rule.take not in SUMMED:
+    elif is_reversed := is_reversed and bool(quantity.opposite) and rule.take not in SUMMED:
         noun = quantity.opposite
-    elif quantity.negative and min(low or 0, high or 0) < 0:
+    elif quantity.negative and is_below_zero:
         when += f" (negative is {quantity.negative})"
-    if is_negative:
-        low, high = (None if bound is None else -bound for bound in (high, low))
+    if is_reversed:
+        low, high = (bound and -bound for bound in (high, low))
     used = [_amount(by, unit) + f" for {_name(key)}" * (key != TOTAL) for key, by in rule.so_far.items()]
-    said = f"{noun}{whose} {verb} {bounds_words(low, high, unit)}{when}"
-    return (_capital(said) if opens else said) + (f", counting {_listed(used)} so far" if used else "")
+    said = f"{noun if is_name else _capital(noun)}{whose} {verb} {bounds_words(low, high, unit)}{when}"
+    return f"{said}, counting {listed(used, None)} so far" if used else said
 
 
-def _whose(rule: Rule, case: Case | None) -> str:
+def _whose(rule: Rule, case: Case | None, most: int | None) -> str:
     kind, words = QUANTITIES[rule.quantity].of, rule.subjects
     if kind == "bus" and words and all(re.fullmatch("phase [abc]", word) for word in words):
-        return f" on phase{'s' * (len(words) > 1)} {_listed([word[-1] for word in words])}"
+        return f" on phase{'s' * (len(words) > 1)} {listed([word[-1] for word in words], most)}"
     if kind in ("bus", "line"):
         at, several = ("at", "buses") if kind == "bus" else ("in", "lines")
         if not words:
             return f" {at} every {kind}"
-        return f" {at} {several if len(words) > 1 else kind} {_listed([*map(_name, words)])}"
+        return f" {at} {several if len(words) > 1 else kind} {listed([*map(_name, words)], most)}"
     if kind != "device":
         return ""
     if not words:
         first, *others = types_with(rule.quantity)
-        return (
-            " of all devices together" if rule.total else f" of every {'device' if others else NOUNS[first]}"
-        )
-    group = _listed([f"all {PLURALS[word]}" if _is_type(word, case) else _name(word) for word in words])
+        every = f" of every {'device' if others else NOUNS[first]}"
+        return " of all devices together" if rule.total else every
+    group = listed([f"all {PLURALS[word]}" if _is_type(word, case) else _name(word) for word in words], most)
     if rule.total or len(words) > 1:
         return f" of {group} together" if rule.total else f" of each of {group}"
     return f" of each {NOUNS[words[0]]}" if _is_type(words[0], case) else f" of {group}"
@@ -207,8 +213,10 @@ def _number(value: float, shift: int = 0) -> str:
     return f"{exact:e}" if exact.adjusted() < -9 else f"{exact:,f}"
 
 
-def _listed(words: Sequence[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+def listed(names: Sequence[str], most: int | None = MOST_LISTED) -> str:
+    if most and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _capital(words: str) -> str:

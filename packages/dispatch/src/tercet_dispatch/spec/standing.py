@@ -9,10 +9,11 @@ import numpy as np
 from tercet_dispatch.arrays import Flags
 from tercet_dispatch.case.feeder import IMPORT_LIMITS
 from tercet_dispatch.spec.limit import SIDES, Block, Limit, each_step, sides
+from tercet_dispatch.spec.printing import during_words, rule_words
 from tercet_dispatch.spec.problem import Problem
 from tercet_dispatch.spec.quantities import SUBSTATION
 from tercet_dispatch.spec.schema import Rule
-from tercet_dispatch.spec.wording import amount, during_words, rule_words
+from tercet_dispatch.spec.wording import amount
 
 
 def standing_limits(problem: Problem) -> tuple[Limit, ...]:
@@ -82,9 +83,7 @@ def _line_ratings(problem: Problem) -> Iterator[Limit]:
         rule = Rule(quantity="current_a", of=names[0] if is_one else tuple(names), max=max_a)
         says = f"{rule_words(rule, problem.case)} (its rating)"
         if not is_one:
-            says = (
-                f"current stays at or below {amount(max_a, 'A')} in the {len(names):,} lines with that rating"
-            )
+            says = f"current is at most {amount(max_a, 'A')} in the {len(names):,} lines with that rating"
         yield Limit(rule, "rating", says, blocks, "current_a", "max_a" if is_one else None)
 
 
