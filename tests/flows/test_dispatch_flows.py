@@ -12,7 +12,7 @@ from prefect.blocks.system import Secret
 from prefect.client.schemas.filters import FlowRunFilter
 
 from tercet_core import RunFolder
-from tercet_dispatch import BenchConfig, DispatchConfig
+from tercet_dispatch import BenchConfig, Choice, DispatchConfig, QuestionError
 
 
 def recorded(state, tasks):
@@ -41,6 +41,22 @@ def test_dispatch_has_a_task_per_stage_and_its_summary_as_an_artifact(prefect_se
     ]
     assert {ElementTree.fromstring(plot).tag for plot in plots} == {"{http://www.w3.org/2000/svg}svg"}
     assert state.result().status == "optimal"
+
+
+def test_a_question_comes_out_of_a_flow_with_its_choices(prefect_server, tmp_path, monkeypatch):
+    choices = (
+        Choice("Until 06:00.", "dg1 is out until 06:00"),
+        Choice("Until 18:00.", "dg1 is out until 18:00"),
+    )
+
+    def read_request(*_, **__):
+        raise QuestionError("the reader", "until 6", "Which?", choices)
+
+    monkeypatch.setattr("tercet_dispatch.dialogue.read_request", read_request)
+    config = DispatchConfig(request="dg1 is out until 6", case="valley", out=tmp_path / "run")
+    state = dispatch_flow(config, return_state=True)
+    assert state.result(raise_on_failure=False).choices == choices
+    assert choices[1].request in state.message
 
 
 def test_the_benchmark_has_a_task_per_trial(prefect_server, tmp_path):

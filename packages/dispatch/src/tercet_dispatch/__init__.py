@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tercet_dispatch.comparison import Comparison
     from tercet_dispatch.config import BenchConfig, DispatchConfig
     from tercet_dispatch.controllers import to_pandapower
-    from tercet_dispatch.language import Reading, RefusalError
+    from tercet_dispatch.language import Choice, QuestionError, Reading, RefusalError
     from tercet_dispatch.result import Result
     from tercet_dispatch.spec import Rule, Spec
     from tercet_dispatch.switching import Switching, switch
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 __all__ = [
     "BenchConfig",
     "Case",
+    "Choice",
     "Comparison",
     "DispatchConfig",
+    "QuestionError",
     "Reading",
     "RefusalError",
     "Result",
@@ -41,7 +43,7 @@ _HOMES = {
     "comparison": ("Comparison",),
     "config": ("BenchConfig", "DispatchConfig"),
     "controllers": ("to_pandapower",),
-    "language": ("Reading", "RefusalError"),
+    "language": ("Choice", "QuestionError", "Reading", "RefusalError"),
     "result": ("Result",),
     "spec": ("Rule", "Spec"),
     "switching": ("Switching", "switch"),

@@ -7,46 +7,48 @@ from typing import Any
 
 from tercet_core import InputError
 from tercet_core.errors import validated
-from tercet_dispatch.case import BUNDLED, Case, Origin, load_case
-from tercet_dispatch.case.storage import load_again
+from tercet_dispatch.case import Case, Origin, load_case
 from tercet_dispatch.comparison import Comparison, compared
 from tercet_dispatch.config import DispatchConfig, ReadConfig
-from tercet_dispatch.job import dispatch
+from tercet_dispatch.job import dispatch, read_only
 from tercet_dispatch.language import Reading
-from tercet_dispatch.language.readers import read_request
 from tercet_dispatch.replanning import rest_of
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
-from tercet_dispatch.stored import StoredRun, stored_run
-from tercet_llm import Client
+from tercet_dispatch.stored import stored_run
 
 
 def run(
     request: str | None = None,
     *,
-    case: Origin | Case,
+    case: Origin | Case | None = None,
     spec: Spec | dict[str, Any] | str | Path | None = None,
+    after: Result | str | Path | None = None,
     **options: Any,
 ) -> Result:
     """Plan a request or a spec, check the schedule and write a run folder.
 
     `case` is a loaded case, or whatever `load_case` takes, such as a live pandapower network.
+    With `after`, the request amends that earlier run, whose case is then the default.
     `options` are the other fields of `DispatchConfig`, such as `date`, `model` and `out`. A request that
     no schedule can meet gives a result with `status` "infeasible". Bad input raises `InputError`.
     """
-    loaded = _loaded(case, options.get("date"))
+    loaded, named = _loaded(case, after, options.get("date"))
     given = spec.to_json() if isinstance(spec, Spec) else spec
-    name = str(case if isinstance(case, str | Path) else loaded.folder)
-    config = validated(DispatchConfig, {"request": request, "case": name, "spec": given, **options})
+    config = validated(DispatchConfig, {"request": request, "spec": given, **named, **options})
     return dispatch(config, case=loaded)
 
 
-def read(request: str, *, case: Origin | Case, **options: Any) -> Reading:
+def read(
+    request: str,
+    *,
+    case: Origin | Case | None = None,
+    after: Result | str | Path | None = None,
+    **options: Any,
+) -> Reading:
     """Read a request and solve nothing. `options` choose a model. Raises `RefusalError` if in doubt."""
-    loaded = _loaded(case, options.get("date"))
-    config = validated(ReadConfig, {"request": request, "case": loaded.name, **options})
-    client = Client(config) if config.model else None
-    return read_request(request, loaded, client, config.prompts, reader=config.reader)
+    loaded, named = _loaded(case, after, options.get("date"))
+    return read_only(validated(ReadConfig, {"request": request, **named, **options}), loaded)[0]
 
 
 def replan(
@@ -63,8 +65,8 @@ def replan(
     taken to have gone as planned. The `case` is read again, so it may hold newer forecasts.
     """
     stored = stored_run(earlier)
-    case = _case_of(stored) if case is None else case
-    loaded = case if isinstance(case, Case) else load_again(case, stored.folder.settings(DispatchConfig).date)
+    case = stored.find_case() if case is None else case
+    loaded = case if isinstance(case, Case) else stored.load_case(case)
     spec = rest_of(stored, loaded, at, set or {})
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"case": name, "spec": spec.to_json(), "out": out})
@@ -77,19 +79,17 @@ def compare(first: Result | str | Path, second: Result | str | Path) -> Comparis
     return compared(stored_run(first), stored_run(second))
 
 
-def _loaded(case: Origin | Case, date: datetime.date | str | None) -> Case:
+def _loaded(
+    case: Origin | Case | None, after: Result | str | Path | None, date: datetime.date | str | None
+) -> tuple[Case | None, dict[str, Any]]:
+    """A case that only Python can give, such as a live network, and the settings that name it and `after`."""
+    named: dict[str, Any] = {"after": after.folder if isinstance(after, Result) else after}
+    if case is None and date is None and isinstance(after, Result):
+        case = after.case
+    if case is None or isinstance(case, str | Path):
+        return None, named | {"case": case if case is None else str(case)}
     if not isinstance(case, Case):
-        return load_case(case, date=date)
-    if date is not None and str(date) != str(case.chosen_date):
+        case = stored_run(after).load_case(case) if after and date is None else load_case(case, date=date)
+    elif date is not None and str(date) != str(case.chosen_date):
         raise InputError("date: this case is loaded already. Give the date to load_case.")
-    return case
-
-
-def _case_of(stored: StoredRun) -> Origin:
-    record = stored.folder.record
-    name, home = str(record.config["case"]), record.started_in
-    if home and (home / name).exists():
-        return home / name
-    if name in BUNDLED or Path(name).exists():
-        return name
-    raise InputError(f"{stored.folder.path}: its case, {name}, is not to be found. Give it with --case.")
+    return case, named | {"case": str(case.folder)}

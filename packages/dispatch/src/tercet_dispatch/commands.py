@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tercet_core import InputError, RunFolder
@@ -16,6 +17,7 @@ from tercet_dispatch.errors import OverloadError
 
 if TYPE_CHECKING:
     from tercet_dispatch.case import Case
+    from tercet_dispatch.language import Choice, QuestionError
     from tercet_dispatch.result import Result
 
 logger = logging.getLogger("tercet.dispatch")
@@ -42,7 +44,8 @@ def register(commands: Commands) -> None:
     group = add_group(commands, "dispatch", "turn a plain-language request into a checked schedule")
 
     summary = "plan a request, check the schedule and write a report"
-    parser = add_command(group, "run", summary, _run, '("REQUEST" | --spec FILE) --case CASE [options]')
+    usage = '("REQUEST" | --spec FILE) (--case CASE | --after RUN) [options]'
+    parser = add_command(group, "run", summary, _run, usage)
     add_flags(parser, DispatchConfig, positional=["request"])
 
     summary = "plan the rest of an earlier run afresh, from what was measured"
@@ -70,7 +73,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("runs", nargs=2, metavar="RUN", help="a run's folder")
 
     summary = "print a request's spec as JSON, and solve nothing"
-    parser = add_command(group, "read", summary, _read, '"REQUEST" --case CASE [options]')
+    parser = add_command(group, "read", summary, _read, '"REQUEST" (--case CASE | --after RUN) [options]')
     add_flags(parser, ReadConfig, positional=["request"])
 
     summary = "check a case, and run its power flow at nominal load with controllable devices off"
@@ -120,7 +123,27 @@ def _run(arguments: argparse.Namespace) -> int:
 def _dispatch(config: DispatchConfig, folder: RunFolder | None) -> int:
     from tercet_dispatch.job import dispatch
 
-    return _report(dispatch(config, folder=folder))
+    return _report(dispatch(config, folder=folder, ask=_ask))
+
+
+def _ask(doubt: "QuestionError") -> "Choice":
+    """Only a terminal is asked. A script is given the ready requests."""
+    from tercet_dispatch.dialogue import UnansweredError
+
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise doubt
+    choices = {str(number): choice for number, choice in enumerate(doubt.choices, 1)}
+    lines = [f'"{doubt.words}": {doubt.question}', *(f"  {n}. {each.answer}" for n, each in choices.items())]
+    print(without_controls("\n".join(lines)), file=sys.stderr)
+    with suppress(KeyboardInterrupt):
+        while True:
+            print(f"Type {' or '.join(choices)}, or Enter to stop: ", end="", file=sys.stderr, flush=True)
+            if (typed := sys.stdin.readline().strip().rstrip(".")) in choices:
+                return choices[typed]
+            if not typed:
+                break
+    print(file=sys.stderr)
+    raise UnansweredError("the question was not answered, so nothing was planned.")
 
 
 def _report(result: "Result") -> int:
@@ -153,16 +176,19 @@ def _compare(arguments: argparse.Namespace) -> int:
 def _read(arguments: argparse.Namespace) -> int:
     config = config_from(arguments, ReadConfig)
 
-    from tercet_dispatch.api import read
-    from tercet_dispatch.case import load_case
-    from tercet_dispatch.job import require_whole
+    from tercet_dispatch.comparison import amendments, said
+    from tercet_dispatch.job import read_only, require_whole
     from tercet_dispatch.report.summary import reading_text
     from tercet_dispatch.spec import pose
+    from tercet_dispatch.stored import stored_run
 
-    case = load_case(config.case, date=config.date)
-    reading = read(config.request, case=case, **config.model_dump(exclude={"request", "case"}))
+    reading, case = read_only(config, ask=_ask)
     require_whole(reading)
-    print(reading_text(reading, pose(case, reading.spec)), file=sys.stderr)
+    lines = [reading_text(reading, pose(case, reading.spec))]
+    if config.after:
+        changed = amendments(said(stored_run(config.after).spec), said(reading.spec)) or ["Nothing."]
+        lines += [f"Changed since {config.after}:", *(f"  - {line}" for line in changed)]
+    print(without_controls("\n".join(lines)), file=sys.stderr)
     print(json.dumps(reading.spec.to_json(), indent=2))
     return 0
 

@@ -1,6 +1,6 @@
 """What changed between two runs, in words and figures. It reads only what they stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from tercet_core.terminal import without_controls
 from tercet_dispatch.arrays import Series
 from tercet_dispatch.clock import stretches
+from tercet_dispatch.spec import Spec
 from tercet_dispatch.spec.objectives import OBJECTIVES, Objective
+from tercet_dispatch.spec.printing import sentences
 from tercet_dispatch.spec.wording import listed
-from tercet_dispatch.stored import StoredRun
+from tercet_dispatch.stored import BEYOND, OBJECTIVE_BEYOND, StoredRun
 from tercet_dispatch.verify import Schedule
 
 NOTICED = 0.02  # of a device's largest set-point
@@ -26,29 +28,32 @@ class Comparison:
     figures: dict[str, tuple[float, float]]
     done: tuple[str, ...]
 
+    @property
+    def rows(self) -> list[tuple[str, str, str, str]]:
+        """Each figure's label, its two values and its change, which is empty if it has not moved."""
+        return [_row(label, *pair) for label, pair in self.figures.items()]
+
     def __str__(self) -> str:
-        parts = [f"From {self.names[0]} to {self.names[1]}", _section("What was asked", self.asked)]
-        if self.figures:
-            rows = [
-                ("", "first", "second", "change"),
-                *(_row(label, *pair) for label, pair in self.figures.items()),
-            ]
-            width = max(len(row[0]) for row in rows)
-            parts.append(
-                "\n".join(
-                    f"  {label:{width}}  {a:>12}  {b:>12}  {change:>20}".rstrip()
-                    for label, a, b, change in rows
-                )
-            )
-        return without_controls("\n\n".join([*parts, _section("What is done", self.done)]))
+        heading, table = f"From {self.names[0]} to {self.names[1]}", _table(("first", "second"), self.rows)
+        parts = heading, _section("What was asked", self.asked), table, _section("What is done", self.done)
+        return without_controls("\n\n".join(filter(None, parts)))
+
+    def as_follow_up(self) -> str:
+        """With only the figures that moved."""
+        table = _table(("before", "now"), [row for row in self.rows if row[-1]])
+        parts = (
+            _section(f"Changed since {self.names[0]}", self.asked),
+            table,
+            _section("As a result", self.done),
+        )
+        return "\n\n".join(filter(None, parts))
 
 
 def compared(first: StoredRun, second: StoredRun) -> Comparison:
     runs = first, second
-    names, asked = (str(first.folder.path), str(second.folder.path)), tuple(_asked(first, second))
+    names, asked = (first.name, second.name), tuple(_asked(first, second))
     if first.schedule is None or second.schedule is None:
-        lacking = [name for name, run in zip(names, runs, strict=True) if run.schedule is None]
-        return Comparison(names, asked, {}, tuple(f"{name} has no schedule." for name in lacking))
+        return Comparison(names, asked, {}, tuple(map(_outcome, runs)))
     shared = _shared_times(first, second)
     minutes = {run.result.get("by_step", {}).get("minutes") for run in runs}
     currency = ", then ".join(dict.fromkeys(filter(None, (run.result.get("currency") for run in runs))))
@@ -71,20 +76,37 @@ def compared(first: StoredRun, second: StoredRun) -> Comparison:
     return Comparison(names, asked, figures, tuple(_done(first.schedule, second.schedule, shared)))
 
 
+def said(spec: Spec, beyond: Iterable[str] = (), objective_beyond: str | None = None) -> list[str]:
+    """A request in today's sentences, whichever release stored it."""
+    objective, *rest = sentences(spec)
+    objective = f'{OBJECTIVE_BEYOND}"{objective_beyond}"' if objective_beyond else objective
+    return [objective, *rest, *(f'{BEYOND}"{quote}"' for quote in beyond)]
+
+
+def amendments(before: list[str], after: list[str]) -> list[str]:
+    dropped = [f"No longer: {line}" for line in before if line not in after]
+    return dropped + [f"Now: {line}" for line in after if line not in before]
+
+
 def _asked(first: StoredRun, second: StoredRun) -> Iterator[str]:
     (a, b), lines = (run.result for run in (first, second)), []
     if a["case"] != b["case"]:
         lines.append(f"The case was {a['case']}, and is {b['case']}.")
-    lines += [f"No longer: {line}" for line in a["understood"] if line not in b["understood"]]
-    lines += [f"Now: {line}" for line in b["understood"] if line not in a["understood"]]
+    lines += amendments(*(said(run.spec, run.beyond, run.objective_beyond) for run in (first, second)))
     if not lines and a["uncontrolled"] and b["uncontrolled"]:
         shared = a["uncontrolled"].keys() & b["uncontrolled"].keys()
         if not all(np.isclose(a["uncontrolled"][name], b["uncontrolled"][name]) for name in shared):
             lines.append("The same, but the case has changed: its figures without control differ.")
     yield from lines or ["The same."]
     yield from (
-        f"{run.folder.path}: {caveat}" for run in (first, second) for caveat in run.result.get("made_up", ())
+        f"{run.name}: {caveat}" for run in (first, second) for caveat in run.result.get("made_up", ())
     )
+
+
+def _outcome(run: StoredRun) -> str:
+    if run.schedule is None:
+        return f"{run.name} has no schedule."
+    return f"{run.name} has a schedule, with an objective of {run.result['objective']:,.6g}."
 
 
 def _shared_times(first: StoredRun, second: StoredRun) -> list[str]:
@@ -176,6 +198,12 @@ def _row(label: str, before: float, after: float) -> tuple[str, str, str, str]:
         f"{b:,.{decimals}f}",
         f"{change:+,.{decimals}f}{share}" if change else "",
     )
+
+
+def _table(columns: tuple[str, str], rows: list[tuple[str, str, str, str]]) -> str:
+    width = max((len(row[0]) for row in rows), default=0)
+    lines = [("", *columns, "change"), *rows] if rows else []
+    return "\n".join(f"  {label:{width}}  {a:>12}  {b:>12}  {by:>20}".rstrip() for label, a, b, by in lines)
 
 
 def _section(heading: str, lines: tuple[str, ...]) -> str:

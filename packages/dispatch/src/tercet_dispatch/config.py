@@ -15,6 +15,7 @@ Engine = Literal["compile", "agents"]
 Reader = Literal["auto", "rules", "tuned"]
 _READER = "auto is the model if one is set, and otherwise the rules and then the tuned reader"
 _CASE = "valley, railway, business, depot, hillside, a case folder, or a .xlsx, .dss, .m or .json file"
+_AFTER = "an earlier run that this request amends; the case and date are then that run's, unless given"
 _DATE = "the day of a pandapower network's own profiles, as 2016-07-01 (default: that of the highest load)"
 
 
@@ -30,9 +31,15 @@ class AgentOptions(ModelOptions):
 
 class ReadConfig(ModelOptions):
     request: str = Field(description="what you want, in plain words")
-    case: str = Field(description=_CASE)
+    case: str | None = Field(default=None, description=_CASE)
     date: datetime.date | None = Field(default=None, description=_DATE)
+    after: Path | None = Field(default=None, description=_AFTER)
     reader: Reader = Field(default="auto", description=_READER)
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        _check_case(self.case, self.after)
+        return self
 
 
 class DispatchConfig(AgentOptions):
@@ -41,8 +48,9 @@ class DispatchConfig(AgentOptions):
     model_config = ConfigDict(title="Dispatch")
 
     request: str | None = Field(default=None, description="what you want, in plain words")
-    case: str = Field(description=_CASE)
+    case: str | None = Field(default=None, description=_CASE)
     date: datetime.date | None = Field(default=None, description=_DATE)
+    after: Path | None = Field(default=None, description=_AFTER)
     spec: Path | dict[str, Any] | None = Field(default=None, description="a JSON spec, instead of a request")
     reader: Reader = Field(default="auto", description=_READER)
     engine: Engine | None = Field(
@@ -54,6 +62,7 @@ class DispatchConfig(AgentOptions):
     def _has_what_it_needs(self) -> Self:
         if (self.request is None) == (self.spec is None):
             raise ValueError('give either a request, such as "Minimise cost", or --spec FILE')
+        _check_case(self.case, self.after)
         _check_engine(self.engine, self.model)
         return self
 
@@ -101,6 +110,11 @@ class BenchConfig(AgentOptions, ClusterOptions):
     def ablations(self) -> list[str]:
         switches = ("extractor", "formulator", "knowledge", "few_shot", "retrieval", "repair")
         return [name for name in switches if not getattr(self, name)]
+
+
+def _check_case(case: str | None, after: Path | None) -> None:
+    if case is None and after is None:
+        raise ValueError("--case: is missing. Give a case, such as valley, or an earlier run with --after")
 
 
 def _check_engine(engine: Engine | None, model: str | None) -> None:

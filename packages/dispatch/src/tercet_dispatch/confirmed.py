@@ -21,7 +21,7 @@ def examples(folder: RunFolder) -> Iterator[Example]:
     for label, check in _CONFIRMED_BY.items():
         if reply := last.get(label):
             yield reply.example(f"dispatch {label}", check)
-    if result["request"] and "extractor" not in last:
+    if result["request"] and "extractor" not in last and "after" not in result:  # "the same" says too little
         spec = {key: value for key, value in read_json(folder.path / "spec.json").items() if key != "format"}
         task = Message(role="system", content=SPEC_TASK.format(case=result["case"]))
         yield Example.of(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import numpy as np
 from tercet_core import InputError
 from tercet_dispatch.case import Case
 from tercet_dispatch.clock import DAY, clock, parse_clock
-from tercet_dispatch.spec import Problem, Rule, Spec, parse_spec, pose
+from tercet_dispatch.spec import Problem, Rule, Spec, parse_spec
 from tercet_dispatch.spec.horizon import WHOLE_DAY
 from tercet_dispatch.spec.overrides import CASE
 from tercet_dispatch.spec.posing import TOTAL, limits_of
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION, SUMMED
 from tercet_dispatch.spec.schema import Timed
-from tercet_dispatch.spec.wording import listed
 from tercet_dispatch.stored import StoredRun
-from tercet_dispatch.verify import Operation, replay
+from tercet_dispatch.verify import Operation
 
 Values = Mapping[str, Mapping[str, Any]]  # by device, line, control or "case", and then by column
 
@@ -74,28 +72,11 @@ def _by_unit(case: Case, measured: Values) -> Iterator[tuple[str, Mapping[str, A
 
 
 def _as_planned(run: StoredRun, case: Case) -> Operation:
-    place, schedule = run.folder.path, run.schedule
-    if schedule is None:
-        raise InputError(f"{place}: has no schedule to go on from.")
-    if any(line.startswith(("Beyond a spec", "Objective beyond")) for line in run.result["understood"]):
-        raise InputError(f"{place}: its request goes beyond a spec, so ask for the rest of it afresh.")
-    if gone := [name for name in schedule.p_kw if name not in {device.name for device in case.devices}]:
-        raise InputError(
-            f"{case.folder}: has no {listed(gone)}, which {place} planned. Give that run's own case. "
-            f"For a device that has dropped out, set its p_max_kw and q_max_kvar to 0."
-        )
-    problem = pose(case, run.spec, str(place / "spec.json"))
-    if problem.times != schedule.times:
-        raise InputError(
-            f"{case.folder}: its steps are no longer those of {place}, {schedule.times[0]} to "
-            f"{schedule.times[-1]}. Keep the past rows of the profiles, and update the rest."
-        )
-    idle = {device.name: np.zeros(problem.steps) for device in case.devices}
-    position = {c.name: schedule.position[c.name] for c in case.controls if c.name in schedule.position}
-    return replay(
-        problem,
-        replace(schedule, p_kw=idle | schedule.p_kw, q_kvar=idle | schedule.q_kvar, position=position),
-    )
+    if run.schedule is None:
+        raise InputError(f"{run.name}: has no schedule to go on from.")
+    if run.quotes_beyond:
+        raise InputError(f"{run.name}: its request goes beyond a spec, so ask for the rest of it afresh.")
+    return run.replayed(case)
 
 
 def _step_at(problem: Problem, at: str) -> int:

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tercet_dispatch.agents import AgentWork
+from tercet_dispatch.case import Case
 from tercet_dispatch.language import Reading
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import relative_gap
 from tercet_dispatch.verify import Check, Margin, Operation, Schedule, load_margins
+
+if TYPE_CHECKING:
+    from tercet_dispatch.comparison import Comparison
 
 OPTIMAL_GAP = 1e-3
 Status = Literal["optimal", "feasible", "infeasible", "failed"]
@@ -17,7 +21,7 @@ Status = Literal["optimal", "feasible", "infeasible", "failed"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """`status`, `objective`, `bound`, `gap`, `schedule` and `folder` are the fields to rely on."""
+    """`status`, `objective`, `bound`, `gap`, `schedule`, `changes` and `folder` are the fields to rely on."""
 
     reading: Reading
     uncontrolled: Operation
@@ -30,6 +34,8 @@ class Result:
     source: str | None = None  # of model.py
     explanation: Explanation | None = None
     agents: AgentWork | None = None
+    case: Case | None = None  # as it was given, before the spec's changes
+    changes: "Comparison | None" = None  # since the run that this one follows
     summary: str = ""  # what the command prints
 
     @property

@@ -1,21 +1,28 @@
 """A finished dispatch run, as its folder holds it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tercet_core import InputError, RunFolder
-from tercet_core.files import read_json, require_format
+from tercet_core.files import read_json, read_text, require_format
+from tercet_dispatch.case import BUNDLED, Case
 from tercet_dispatch.case.delimited import read_csv
 from tercet_dispatch.case.layout import Layout
-from tercet_dispatch.job import KIND
-from tercet_dispatch.report.files import FORMAT
+from tercet_dispatch.case.storage import load_again
+from tercet_dispatch.config import DispatchConfig
 from tercet_dispatch.result import Result
-from tercet_dispatch.spec import Spec, load_spec
-from tercet_dispatch.verify import Schedule
+from tercet_dispatch.spec import Spec, load_spec, pose
+from tercet_dispatch.spec.wording import listed
+from tercet_dispatch.verify import Operation, Schedule, replay
+
+KIND = "dispatch"
+FORMAT = 1  # of result.json
+BEYOND, OBJECTIVE_BEYOND = "Beyond a spec: ", "Objective beyond a spec: "  # in its "understood"
+EARLIER = "earlier"  # a follow-up's copy of the run that it amends
 
 _SCHEDULE = Layout(("time", "device", "p_kw", "q_kvar"), ("soc", "position", "on"), max_rows=10**7)
 _VOLTAGES = Layout(("time", "bus", "voltage"), ("uncontrolled",), max_rows=10**7)
@@ -24,6 +31,11 @@ _VOLTAGES = Layout(("time", "bus", "voltage"), ("uncontrolled",), max_rows=10**7
 @dataclass(frozen=True)
 class StoredRun:
     folder: RunFolder
+    original: Path | None = None  # of which this is a copy
+
+    @property
+    def name(self) -> str:
+        return str(self.original or self.folder.path)
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -33,6 +45,60 @@ class StoredRun:
     @cached_property
     def spec(self) -> Spec:
         return load_spec(self.folder.path / "spec.json")
+
+    @property
+    def beyond(self) -> tuple[str, ...]:
+        """The requirements that its spec could not hold, as the request put them."""
+        return self._quoted(BEYOND)
+
+    @property
+    def objective_beyond(self) -> str | None:
+        return next(iter(self._quoted(OBJECTIVE_BEYOND)), None)
+
+    @property
+    def quotes_beyond(self) -> tuple[str, ...]:
+        return (*self._quoted(OBJECTIVE_BEYOND), *self.beyond)
+
+    def _quoted(self, start: str) -> tuple[str, ...]:
+        return tuple(
+            line[len(start) + 1 : -1] for line in self.result["understood"] if line.startswith(start)
+        )
+
+    def find_case(self) -> str:
+        record = self.folder.record
+        name, home = str(record.config["case"]), record.started_in
+        if home and (home / name).exists():
+            return str(home / name)
+        if name in BUNDLED or Path(name).exists():
+            return name
+        raise InputError(f"{self.name}: its case, {name}, is not to be found. Give it with --case.")
+
+    def load_case(self, origin: Any = None) -> Case:
+        """Its own, or another in its place, on the day that it chose."""
+        source = self.find_case() if origin is None else origin
+        return load_again(source, self.folder.settings(DispatchConfig).date)
+
+    def replayed(self, case: Case) -> Operation:
+        """Its schedule, on a case that still has its steps and its devices."""
+        schedule = self.schedule
+        assert schedule
+        if gone := [name for name in schedule.p_kw if name not in {device.name for device in case.devices}]:
+            raise InputError(
+                f"{case.folder}: has no {listed(gone)}, which {self.name} planned. Give that run's own case. "
+                f"For a device that has dropped out, set its p_max_kw and q_max_kvar to 0."
+            )
+        problem = pose(case, self.spec, str(self.folder.path / "spec.json"))
+        if problem.times != schedule.times:
+            raise InputError(
+                f"{case.folder}: its steps are no longer those of {self.name}, {schedule.times[0]} to "
+                f"{schedule.times[-1]}. Keep the past rows of the profiles, and update the rest."
+            )
+        idle = {device.name: np.zeros(problem.steps) for device in case.devices}
+        position = {c.name: schedule.position[c.name] for c in case.controls if c.name in schedule.position}
+        return replay(
+            problem,
+            replace(schedule, p_kw=idle | schedule.p_kw, q_kvar=idle | schedule.q_kvar, position=position),
+        )
 
     @cached_property
     def schedule(self) -> Schedule | None:
@@ -68,3 +134,21 @@ def stored_run(run: Result | str | Path) -> StoredRun:
     if record.status != "done":
         raise InputError(f"{folder.path}: has not finished: its status is {record.status}.")
     return StoredRun(folder)
+
+
+def kept_in(folder: RunFolder, original: Path) -> StoredRun:
+    """A follow-up's own copy of what it needs of the `original` run, which may then be deleted."""
+
+    def text(name: str) -> str:
+        return read_text(stored_run(original).folder.path / name, max_bytes=2**30)
+
+    def keep(*names: str) -> None:
+        for name in names:
+            folder.kept(f"{EARLIER}/{name}", partial(text, name))
+
+    keep("spec.json", "result.json")
+    if (copy := StoredRun(RunFolder(folder.path / EARLIER), original)).result["objective"] is not None:
+        keep("schedule.csv")
+        if not read_csv(copy.folder.path / "schedule.csv", _SCHEDULE).rows:
+            keep("voltages.csv")
+    return copy

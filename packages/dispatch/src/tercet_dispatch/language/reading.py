@@ -49,6 +49,10 @@ class RefusalError(InputError):
         lines = [f"request refused by {reader}:", *map(str, objections), advice]
         super().__init__("\n".join(filter(None, lines)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickled by its fields, which are not its `args`."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
     def followed_by(self, text: str) -> "RefusalError":
         """The same refusal, with more to say before its advice."""
         return RefusalError(self.reader, self.objections, f"{text}\n{self.advice}".rstrip())

@@ -1,12 +1,13 @@
 """The files of a dispatch run."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from tercet_core import InputError, RunFolder, TercetError
+from tercet_dispatch.comparison import compared
 from tercet_dispatch.report.actions import action_sheet
 from tercet_dispatch.report.opendss import schedule_dss
 from tercet_dispatch.report.page import actions_page, report_page, stopped_page
@@ -15,12 +16,12 @@ from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, volta
 from tercet_dispatch.report.timeseries import changes_network, time_series_files
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.schema import FORMAT as SPEC_FORMAT
+from tercet_dispatch.stored import FORMAT, StoredRun
 from tercet_dispatch.verify import Finding, Operation
 
-FORMAT = 1
 
-
-def write_outputs(folder: RunFolder, result: Result) -> None:
+def write_outputs(folder: RunFolder, result: Result, earlier: StoredRun | None = None) -> Result:
+    """Returns the result with what has changed since the `earlier` run."""
     folder.write_json("spec.json", {"format": SPEC_FORMAT, **result.reading.spec.to_json()})
     files: dict[str, str | bytes] = {"model.py": result.source} if result.source else {}
     files |= result.agents.files if result.agents else {}
@@ -36,8 +37,11 @@ def write_outputs(folder: RunFolder, result: Result) -> None:
             files["schedule.dss"] = schedule_dss(operation)
     for name, content in files.items():
         folder.write(name, content)
-    folder.write_json("result.json", _record(result))
+    folder.write_json("result.json", _record(result) | ({"after": earlier.name} if earlier else {}))
+    if earlier:
+        result = replace(result, changes=compared(earlier, StoredRun(folder)))
     folder.write("report.html", report_page(result, sheet, {"spec.json", "result.json", *files}))
+    return result
 
 
 def write_stopped(folder: RunFolder, request: str | None, error: TercetError) -> None:
@@ -108,6 +112,7 @@ def _record(result: Result) -> dict[str, Any]:
                 }
                 for remedy in explanation.remedies
             ],
+            "beyond_spec": [asdict(unmet) | {"says": str(unmet)} for unmet in explanation.unmet],
         }
     return record
 

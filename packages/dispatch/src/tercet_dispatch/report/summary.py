@@ -13,6 +13,7 @@ from tercet_dispatch.spec import Limit, Problem, Weights
 from tercet_dispatch.spec.objectives import OBJECTIVES
 from tercet_dispatch.spec.overrides import CASE
 from tercet_dispatch.spec.wording import assumed, listed, understood, weights_words
+from tercet_dispatch.stored import BEYOND, OBJECTIVE_BEYOND
 from tercet_dispatch.verify import Operation, check
 
 MOST_REMEDIES = 8
@@ -28,6 +29,8 @@ def as_text(result: Result) -> str:
         parts.append(
             "\n".join(f"  {label:{width}}  {before:>12}  {after:>12}" for label, before, after in rows)
         )
+    if result.changes:
+        parts.append(result.changes.as_follow_up())
     parts.append(f"Report: {result.folder / 'report.html'}")
     return without_controls("\n\n".join(parts))
 
@@ -43,6 +46,12 @@ def as_markdown(result: Result) -> str:
     if result.operation:
         rows = [("", "Uncontrolled", "Schedule"), ("---", "---:", "---:"), *comparison(result)]
         parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    if changes := result.changes:
+        moved = [f"{label.strip()}: from {a} to {b}" for label, a, b, change in changes.rows if change]
+        parts += [
+            f"**Changed since** {escape_markdown(changes.names[0])}",
+            items([*changes.asked, *moved, *changes.done]),
+        ]
     parts += [
         f"**Understood** by {escape_markdown(reading.reader)}",
         items(understood_lines(reading, problem)),
@@ -60,8 +69,8 @@ def reading_text(reading: Reading, problem: Problem) -> str:
 def understood_lines(reading: Reading, problem: Problem) -> list[str]:
     objective, *rest = understood(problem)
     if reading.objective_beyond:
-        objective = f'Objective beyond a spec: "{reading.objective_beyond}"'
-    return [objective, *rest, *(f'Beyond a spec: "{quote}"' for quote in reading.beyond)]
+        objective = f'{OBJECTIVE_BEYOND}"{reading.objective_beyond}"'
+    return [objective, *rest, *(f'{BEYOND}"{quote}"' for quote in reading.beyond)]
 
 
 def assumed_lines(reading: Reading, problem: Problem) -> list[str]:
@@ -71,8 +80,9 @@ def assumed_lines(reading: Reading, problem: Problem) -> list[str]:
 def verdict(result: Result) -> list[str]:
     """The headline, then what backs it."""
     if explanation := result.explanation:
-        lines = [f"  - {remedy}" for remedy in explanation.remedies[:MOST_REMEDIES]]
-        if more := len(explanation.remedies) - len(lines):
+        remedies = [*explanation.remedies, *explanation.unmet]
+        lines = [f"  - {remedy}" for remedy in remedies[:MOST_REMEDIES]]
+        if more := len(remedies) - len(lines):
             lines.append(f"  - And {more} more, which result.json lists.")
         return [explanation.headline, explanation.advice, *lines, *_hints(result, explanation)]
     if result.check is None:
