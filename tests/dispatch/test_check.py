@@ -62,7 +62,7 @@ def test_battery_levels_follow_the_efficiency_both_ways(valley):
         ({}, {"bess1": [10, -10]}, "bess1 ends no emptier"),
         ({"unavailable": ["dg"]}, {"dg2": [0, 1]}, "dg2 is out of service"),
         ({"rules": [{"quantity": "voltage", "of": "18", "min": 0.97}]}, {}, "voltage at bus 18"),
-        ({"rules": [{"quantity": "import_kw", "max": 1500}]}, {}, "import stays"),
+        ({"rules": [{"quantity": "import_kw", "max": 1500}]}, {}, "import is at most"),
         ({"rules": [{"quantity": "current_a", "of": "2-1", "max": 80}]}, {}, "current in line"),
         ({"rules": [{"quantity": "soc", "max": 0.52}]}, {"bess2": [-200, 0]}, "state of charge"),
         (

@@ -20,7 +20,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     result = json.loads((folder / "result.json").read_text())
     assert status == 0
     assert all(
-        words in out for words in ("offline rule-based reader", "svc1 is out of service", "Uncontrolled")
+        words in out for words in ("offline rule-based reader", "Each SVC is out of service", "Uncontrolled")
     )
     assert {path.name for path in folder.iterdir()} == {
         "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
@@ -63,7 +63,7 @@ def test_no_schedule_is_status_3_with_the_rule_place_time_and_nearest_limit(terc
     request = "Least losses from 7 to 8 pm without the batteries, the generators or the SVC"
     status, out, _ = tercet("dispatch", "run", request, "--case", "valley", "--out", "run")
     assert status == 3
-    assert re.search(r"above 0.95 p.u.* bus 31 at 19:15. The nearest limit that can be met is 0.941", out)
+    assert re.search(r"at least 0.95 p.u.* bus 31 at 19:15. The nearest limit that can be met is 0.941", out)
     assert json.loads((tmp_path / "run/result.json").read_text())["status"] == "infeasible"
     assert (tmp_path / "run/report.html").exists()
     assert not (tmp_path / "run/schedule.csv").exists()

@@ -201,7 +201,7 @@ def test_a_sentence_and_its_spec_give_each_other(said, fragment):
     ("typed", "printed"),
     [
         ("IMPORT  IS AT MOST 2800kw FROM 7:00 TO 9:00", "Import is at most 2,800 kW from 07:00 to 09:00."),
-        ("voltage is at least 0.95 pu", "Voltage at every bus is at least 0.95 p.u."),
+        ("voltage is at\N{NO-BREAK SPACE}least 0.95 pu", "Voltage at every bus is at least 0.95 p.u."),
         ("minimize loss and then cost", "Minimise line losses, then cost."),
         (
             "active power of every generator is at most 9 kW",

@@ -158,7 +158,7 @@ def _parser() -> Lark:
 
 
 def _whole(phrase: str) -> str:
-    return "(?ai:" + r"\s+".join(map(re.escape, phrase.split())) + ")" + NAME_END * phrase[-1].isalnum()
+    return "(?ai:" + r"(?u:\s)+".join(map(re.escape, phrase.split())) + ")" + NAME_END * phrase[-1].isalnum()
 
 
 def _expected(terminals: Iterable[str]) -> str:
