@@ -13,7 +13,7 @@ from tercet_dispatch.request import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import Problem, pose
-from tercet_dispatch.verify import Check, Operation, check, replay, replay_by_owner, uncontrolled
+from tercet_dispatch.verify import Check, Operation, check, replay, uncontrolled
 
 logger = logging.getLogger("tercet.dispatch")
 
@@ -24,11 +24,6 @@ def plan(
     """The compiler always runs: it is the agents' yardstick, and it explains limits that cannot be met."""
     problem = pose(case, reading.spec)
     require_figures(problem)
-    if engine == "agents" and not problem.suits_distflow:
-        raise InputError(
-            "the agents write DistFlow, which needs a balanced radial feeder with loads of constant power. "
-            f"{case.name} is not one, so its request must fit a spec."
-        )
     result = Result(reading, uncontrolled(problem), folder)
     problem = result.uncontrolled.problem
     logger.info("Solving %s over %d steps.", case.name, len(problem.times))
@@ -40,18 +35,24 @@ def plan(
         return compiled
 
     assert compiled.operation
-    work = agents.work(reading, solution, compiled.operation, executor)
+    work = agents.work(reading, compiled.operation, executor)
     if (accepted := work.accepted) is None:
-        return replace(result, agents=work)
+        return replace(result, agents=work, explanation=work.attempts[-1].explanation)
     assert accepted.operation
-    operation = replay_by_owner(problem, accepted.operation.schedule) if case.owner else accepted.operation
+    assert accepted.solution
+    asked = replace(problem, limits=accepted.operation.problem.limits)
+    # More limits only raise the optimum. Letting a generator stop may lower it.
+    is_bounded = not reading.objective_beyond and all(
+        d.may_stop(problem) == d.may_stop(asked) for d in problem.available
+    )
     return replace(
         result,
-        operation=operation,
-        check=_passed(operation),
-        objective=accepted.objective if reading.objective_beyond else operation.objective,
-        bound=None if reading.objective_beyond else solution.bound,  # more limits only raise the optimum
-        source=accepted.program,
+        uncontrolled=replace(result.uncontrolled, problem=asked),
+        operation=accepted.operation,
+        check=accepted.check,
+        objective=accepted.objective,
+        bound=solution.bound if is_bounded else None,
+        source=accepted.solution.source,
         agents=work,
     )
 

@@ -1,41 +1,34 @@
-"""Run a model-written program, and trust nothing that it says."""
+"""Run a model-written program, solve what it asks for, and trust nothing that it says."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
-from tercet_dispatch.agents.frame import completed, frame
+from tercet_dispatch.agents.frame import Frame, Written
+from tercet_dispatch.agents.impossible import agree
 from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
 from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
-from tercet_dispatch.arrays import Flags
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.language import Reading
-from tercet_dispatch.model.assembly import running
-from tercet_dispatch.model.standalone import SOLVED
-from tercet_dispatch.solve import Solution, carry_out
-from tercet_dispatch.spec import relative_gap
-from tercet_dispatch.verify import Operation, check
+from tercet_dispatch.solve import Explanation, Solution, Unmet, solve
+from tercet_dispatch.spec import Limit, Problem, Rule, pose, relative_gap
+from tercet_dispatch.spec.additions import Additions
+from tercet_dispatch.verify import Operation, check, replay
 
 WITHIN = 0.01
 MOST_FAILURES_SHOWN = 6
-_SetPoints = dict[str, list[Annotated[float, Field(strict=True, gt=-1e9, lt=1e9)]]]
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
 
 
-class _Answer(BaseModel):
-    """`solution.json`"""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    status: str = Field(max_length=200)
-    objective: float
-    times: list[str]
-    p_kw: _SetPoints
-    q_kvar: _SetPoints
+class _Reported(BaseModel):
+    objective: FiniteFloat
 
 
 class _RejectedError(Exception):
@@ -46,15 +39,17 @@ class _RejectedError(Exception):
 
 @dataclass(frozen=True)
 class Judge:
+    """A program adds to the spec. Only where the spec holds the whole request does it write the rules."""
+
     sandbox: Sandbox
     reading: Reading
-    solution: Solution  # the compiler's, for the spec
-    compiled: Operation
+    compiled: Operation  # the compiler's schedule, for the spec
     predicate: Predicate | None
+    run: Callable[..., Any]  # the solver, here or on a cluster
 
     @cached_property
-    def frame(self) -> str:
-        return frame(self.solution)
+    def frame(self) -> Frame:
+        return Frame(self.compiled)
 
     def __call__(self, code: str | None) -> Attempt:
         try:
@@ -65,9 +60,12 @@ class Judge:
     def _accept(self, code: str | None) -> Attempt:
         if code is None:
             raise _RejectedError("no program", "The reply holds no complete ```python block.", ran=False)
-        answer = self._run(program := completed(self.frame, code))
-        operation = _replay(self.compiled, running(self.compiled.problem, self.solution.decided), answer)
-        checked = check(operation)
+        added = self._additions(code)
+        asked = self._asked(added)
+        if (found := self._solve(asked, added)) is None:
+            return Attempt(code, None, "", True, explanation=self._explain(asked, added))
+        solution, solved = found
+        checked = check(operation := _as_asked(solved, asked))
         if not checked.passed:
             lines = "\n".join(map(str, checked.failures[:MOST_FAILURES_SHOWN]))
             raise _RejectedError("limit broken", f"In the AC power flow, {lines}")
@@ -75,16 +73,83 @@ class Judge:
         if not verdict.passed:
             lines = "\n".join(str(found) for found in verdict.measurements if not found.passed)
             raise _RejectedError("requirement broken", f"In the AC power flow, {lines}")
-        if abs(self._gap(answer.objective, verdict.objective)) > WITHIN:
-            raise _RejectedError(
-                "false objective",
-                f"It reports the objective {answer.objective:.5g}, "
-                f"but the AC power flow gives {verdict.objective:.5g}.",
-            )
+        if added.has_goal:
+            reported = self._run(_Reported, code, values=self.frame.values(solved)).objective
+            if abs(self._gap(reported, verdict.objective)) > WITHIN:
+                raise _RejectedError(
+                    "false objective",
+                    f"It reports the objective {reported:.4g}, "
+                    f"but the AC power flow gives {verdict.objective:.4g}.",
+                )
         self._check_is_best(operation, verdict.objective)
         return Attempt(
-            code, None, "", True, operation, checked, verdict.objective, verdict.measurements, program
+            code, None, "", True, operation, checked, verdict.objective, verdict.measurements, solution
         )
+
+    def _additions(self, code: str) -> Additions:
+        written = self._run(Written, code)
+        if self.reading.objective_beyond and written.goal is None:
+            raise _RejectedError("bad result", "request(m) returns no objective.", ran=False)
+        if self.reading.beyond and not self.reading.objective_beyond:
+            written.goal = None
+        try:
+            return self.frame.additions(written)
+        except ValueError as error:
+            raise _RejectedError("bad result", f"request(m): {error}.", ran=False) from None
+
+    def _asked(self, added: Additions) -> Problem:
+        """A generator may stop once a rule bounds its running, and so it may once the program does."""
+        problem = self.compiled.problem
+        named = added.names("on", "starts")
+        if not (
+            names := [d.name for d in problem.case.devices if d.name in named and not d.may_stop(problem)]
+        ):
+            return problem
+        rules = (*problem.spec.rules, Rule(quantity="on", of=tuple(names), max=1))
+        posed = pose(problem.case, problem.spec.model_copy(update={"rules": rules}))
+        return replace(problem, limits=posed.limits)
+
+    def _solve(self, asked: Problem, added: Additions) -> tuple[Solution, Operation] | None:
+        problem = replace(asked, added=added)
+        if self.reading.is_whole:
+            problem = replace(problem, limits=tuple(k for k in asked.limits if not _is_the_programs(k)))
+        if added.has_goal:  # it takes the objective's place, but shedding comes first unless it has a price
+            is_priced = added.is_elastic or added.names("cost", "shed_kw")
+            spec = problem.spec.model_copy(update={"objective": "cost" if is_priced else "loss"})
+            problem = replace(problem, spec=spec)
+        try:
+            solution = self.run(solve, problem)
+        except PlanningError:
+            return None
+        if isinstance(solution, Explanation):
+            return None
+        return solution, solution.by_owner or replay(problem, solution.schedule)
+
+    def _explain(self, asked: Problem, added: Additions) -> Explanation:
+        """The compiler has met the spec, so only what goes beyond it can be in the way."""
+        found = self.reading.beyond and (
+            self._solve(asked, added.elastic(every=False)) or self._solve(asked, added.elastic())
+        )
+        advice = "Look for a wrong unit or sign, a limit not asked for, or an objective without a bound."
+        verdict = self._measure(found[1]) if found else None
+        if not found or verdict is None or verdict.passed:
+            known = (
+                "A schedule that meets the request exists, but none"
+                if found or not self.reading.beyond
+                else "No schedule"
+            )
+            raise _RejectedError("not solved", f"{known} was found for your model. {advice}", ran=False)
+        broken = [measured for measured in verdict.measurements if not measured.passed]
+        if not agree(found[1], self.compiled, self._measure):
+            lines = "\n".join(measured.what for measured in broken[:MOST_FAILURES_SHOWN])
+            raise _RejectedError(
+                "not solved",
+                f"No schedule was found for your model, and its constraints do not follow this as an "
+                f"independent check measures it:\n{lines}\n{advice}",
+                ran=False,
+            )
+        unmet = (Unmet(self.reading.beyond[m.requirement - 1], m.what, m.nearest, m.unit) for m in broken)
+        return Explanation((), len(broken) > 1, False, _as_asked(found[1], asked), tuple(unmet))
 
     def _check_is_best(self, operation: Operation, objective: float) -> None:
         def beats_it(other: float) -> bool:
@@ -99,26 +164,20 @@ class Judge:
                 if verdict.passed and beats_it(verdict.objective):
                     raise _RejectedError(
                         "not optimal",
-                        f"Its objective is {objective:.5g}, but another schedule meets the request with "
-                        f"{verdict.objective:.5g}. Look for a wrong objective, or a limit not asked for.",
+                        f"Its objective is {objective:.4g}, but another schedule meets the request with "
+                        f"{verdict.objective:.4g}. Look for a wrong objective, or a limit not asked for.",
                     )
 
-    def _run(self, program: str) -> _Answer:
-        outcome = self.sandbox.run({"model.py": program}, script="model.py", result="solution.json")
+    def _run(self, shape: type[_Shape], code: str, **more: Any) -> _Shape:
+        outcome = self.sandbox.run(self.frame.files(code, **more))
         if outcome.failure:
             raise _RejectedError(
                 str(outcome.failure), f"{outcome.detail}\n{outcome.output}".strip(), ran=False
             )
         try:
-            answer = _Answer.model_validate(outcome.result)
+            return shape.model_validate(outcome.result)
         except ValidationError as error:
-            raise _RejectedError("bad result", f"solution.json: {describe(error):.600}", ran=False) from None
-        if answer.status not in SOLVED:
-            raise _RejectedError(
-                "not solved",
-                f"Ipopt ended with {answer.status}: the model is wrong, or the request cannot be met.",
-            )
-        return answer
+            raise _RejectedError("bad result", f"request(m): {describe(error):.600}", ran=False) from None
 
     def _measure(self, operation: Operation) -> Verdict:
         try:
@@ -134,25 +193,12 @@ class Judge:
         )
 
 
-def _replay(compiled: Operation, on: dict[str, Flags], answer: _Answer) -> Operation:
-    """Taps, capacitors and generators that may stop stay as the compiler set them."""
-    problem = compiled.problem
-    times, names = problem.times, {device.name for device in problem.case.devices}
-    if tuple(answer.times) != times:
-        raise _RejectedError(
-            "wrong steps", f"times must be the {len(times)} steps from {times[0]} to {times[-1]}."
-        )
-    for key, set_points in (("p_kw", answer.p_kw), ("q_kvar", answer.q_kvar)):
-        missing = {device.name for device in problem.available} - set_points.keys()
-        if wrong := sorted(
-            missing | {n for n, values in set_points.items() if n not in names or len(values) != len(times)}
-        ):
-            raise _RejectedError(
-                "bad result",
-                f"{key} needs one value per step for each available device. Wrong: {wrong!r:.300}.",
-            )
-    if (operation := carry_out(problem, answer.model_dump(), compiled.schedule.position, on)) is None:
-        raise _RejectedError(
-            "no power flow", "The voltage collapses under these set-points. Are they in kW and kvar?"
-        )
-    return operation
+def _is_the_programs(limit: Limit) -> bool:
+    """The frame has no names for unbalance, or for a forecast that errs."""
+    is_beyond_names = limit.series == "unbalance" or any(block.corner for block in limit.blocks)
+    return limit.source == "request" and not is_beyond_names
+
+
+def _as_asked(solved: Operation, asked: Problem) -> Operation:
+    """Without the program's additions, which nothing that is reported may rest on."""
+    return replace(solved, problem=replace(asked, found=solved.problem.found))

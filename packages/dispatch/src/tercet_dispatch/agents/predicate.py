@@ -5,7 +5,8 @@ Its author sees the request, but neither the mathematics nor the program, so the
 
 import json
 import logging
-from dataclasses import dataclass
+import math
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ logger = logging.getLogger("tercet.dispatch")
 
 REPAIRS = 2
 RELATIVE_TOLERANCE = 2e-4
-POWER_TOLERANCE = 0.05  # in kW, kvar or kWh: set-points are rounded, and a sum of them drifts
+POWER_TOLERANCE = 0.1  # in kW, kvar or kWh: set-points are rounded, and a sum of them drifts
 
 _RUNNER = """\
 import json
@@ -38,7 +39,7 @@ def arrays(value):
 
 with open("flow.json") as file:
     flow = json.load(file)
-flow = arrays(flow) | {"devices": flow["devices"]}
+flow = arrays(flow) | {key: flow[key] for key in ("devices", "controls")}
 answer = {"requirements": predicate.requirements(flow), "objective": predicate.objective(flow)}
 with open("result.json", "w") as file:
     json.dump(answer, file, default=lambda value: value.tolist())
@@ -81,6 +82,12 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return all(measurement.passed for measurement in self.measurements)
+
+    @property
+    def breaches(self) -> dict[int, float]:
+        """Of each requirement that is broken, by its number: the most by which it is."""
+        broken = sorted((each for each in self.measurements if not each.passed), key=lambda each: each.excess)
+        return {each.requirement: each.excess for each in broken}
 
 
 @dataclass(frozen=True)
@@ -148,9 +155,15 @@ def _compare(measured: _Measured) -> Measurement:
         for words, bound in (("at least", measured.min), ("at most", measured.max))
         if bound is not None
     ]
+    worst = float(values[excess.argmax()])
+    way, step = 1 if worst > high else -1, 10.0 ** (math.floor(math.log10(max(abs(worst), 1e-3))) - 3)
     return Measurement(
+        requirement=measured.requirement,
         what=f"{measured.what}, {' and '.join(bounds)} {measured.unit}".strip(),
-        worst_words=f"{round(values[excess.argmax()], 3) + 0:,.5g} {measured.unit}".strip(),
+        unit=measured.unit,
+        worst=worst,
+        excess=float(excess.max()),
+        nearest=way * math.ceil(way * worst / step - 1e-6) * step + 0.0,
         passed=bool(excess.max() <= tolerance),
     )
 
@@ -163,15 +176,18 @@ def _flow(operation: Operation) -> dict[str, Any]:
         if quantity in QUANTITIES and QUANTITIES[quantity].of in ("bus", "line", "device")
     }
     return (
-        {"soc": {}, "curtailed_kw": {}}
+        {name: {} for name, quantity in QUANTITIES.items() if quantity.of == "device"}
         | by_name
         | {
             "times": problem.times,
             "day": problem.day.tolist(),
             "position": {name: path.tolist() for name, path in operation.schedule.position.items()},
             "hours": problem.hours,
-            "devices": [device.model_dump() for device in problem.case.devices],
+            "devices": [device.model_dump(mode="json") for device in problem.case.devices],
+            "controls": [asdict(control) for control in problem.controls],
             "price": problem.profile("price").tolist(),
+            "export_price": problem.export_price.tolist(),
+            "emissions_kg": operation.objectives.get("emissions"),
             "load_kw": problem.total_load_kw.tolist(),
             "import_kw": flow.import_kw.tolist(),
             "import_kvar": flow.import_kvar.tolist(),

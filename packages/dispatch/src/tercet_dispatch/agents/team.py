@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tercet_core import Executor
 from tercet_core.cluster import Cluster
+from tercet_core.executor import LocalExecutor
 from tercet_core.sandbox import Limits, RemoteSandbox, Sandbox
 from tercet_dispatch.agents.examples import Example, fixed, load_examples, retrieve
 from tercet_dispatch.agents.formulator import Formulation, formulate
@@ -18,10 +19,7 @@ from tercet_dispatch.agents.work import AgentWork, Attempt
 from tercet_dispatch.clock import clock
 from tercet_dispatch.config import AgentOptions
 from tercet_dispatch.language import Reading
-from tercet_dispatch.model.distflow import MATHEMATICS
-from tercet_dispatch.request.extractor import MOST_NAMES_SHOWN
-from tercet_dispatch.request.extractor import PROMPTS as EXTRACTOR_PROMPTS
-from tercet_dispatch.solve import Solution
+from tercet_dispatch.model import distflow, linearised
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.wording import equipment, understood
 from tercet_dispatch.verify import Operation
@@ -30,6 +28,8 @@ from tercet_llm import Client, Prompts, code_block
 logger = logging.getLogger("tercet.dispatch")
 
 PROMPTS = Path(__file__).parent / "prompts"
+CASE_PROMPTS = Path(__file__).parents[1] / "language" / "prompts"
+MOST_NAMES_SHOWN = 150
 REPAIRS = 3
 
 
@@ -41,9 +41,7 @@ class Agents:
     sample: int = 0
     cluster: Cluster | None = None  # runs the solver and the sandbox; the model is asked from here
 
-    def work(
-        self, reading: Reading, solution: Solution, compiled: Operation, executor: Executor
-    ) -> AgentWork:
+    def work(self, reading: Reading, compiled: Operation, executor: Executor) -> AgentWork:
         """`compiled` is the compiler's schedule for the part of the request that the spec holds."""
         limits = Limits(seconds=self.options.sandbox_seconds, memory_mb=self.options.sandbox_memory_mb)
         place = partial(RemoteSandbox, self.cluster) if self.cluster else Sandbox
@@ -60,7 +58,7 @@ class Agents:
                 briefing=briefing,
                 knowledge=self._knows,
                 equipment=equipment(compiled.problem),
-                power_flow=MATHEMATICS,
+                power_flow=(distflow if compiled.problem.suits_distflow else linearised).MATHEMATICS,
             )
             formulation = executor.run(
                 formulate, self.client.conversation(system, sample=self.sample), prompts
@@ -70,10 +68,11 @@ class Agents:
         predicate = None
         if not reading.is_whole:
             conversation = self.client.conversation(
-                prompts.render("checker.md", case=case), sample=self.sample
+                prompts.render("checker.md", case=case, is_phased=bool(compiled.problem.case.phased)),
+                sample=self.sample,
             )
             predicate = executor.run(write_predicate, conversation, prompts, reading, sandbox, compiled)
-        judge = Judge(sandbox, reading, solution, compiled, predicate)
+        judge = Judge(sandbox, reading, compiled, predicate, (self.cluster or LocalExecutor()).run)
         return AgentWork(
             model=self.client.name,
             isolation=sandbox.isolation,
@@ -88,7 +87,7 @@ class Agents:
         return "knowledge" not in self.without
 
     def _case(self, problem: Problem) -> str:
-        prompts = Prompts(EXTRACTOR_PROMPTS, self.options.prompts)
+        prompts = Prompts(CASE_PROMPTS, self.options.prompts)
         return prompts.render("case.md", case=problem.case, clock=clock, most=MOST_NAMES_SHOWN)
 
     def _briefing(self, prompts: Prompts, reading: Reading, problem: Problem) -> str:
@@ -113,7 +112,14 @@ class Agents:
     def _program(
         self, prompts: Prompts, case: str, formulation: Formulation, examples: list[Example], judge: Judge
     ) -> tuple[Attempt, ...]:
-        system = prompts.render("programmer.md", case=case, knowledge=self._knows, examples=examples)
+        system = prompts.render(
+            "programmer.md",
+            case=case,
+            knowledge=self._knows,
+            examples=examples,
+            writes_rules=judge.reading.is_whole,
+            is_phased=bool(judge.compiled.problem.case.phased),
+        )
         conversation = self.client.conversation(system, sample=self.sample)
         question = prompts.render("programmer_task.md", mathematics=formulation.mathematics)
         attempts: list[Attempt] = []

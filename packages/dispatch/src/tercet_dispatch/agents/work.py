@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tercet_dispatch.solve import Explanation, Solution
 from tercet_dispatch.verify import Check, Operation
 
 
@@ -10,9 +11,17 @@ from tercet_dispatch.verify import Check, Operation
 class Measurement:
     """A requirement beyond the spec. Model-written code measured it; the comparison is ours."""
 
+    requirement: int  # counted from 1
     what: str
-    worst_words: str
+    unit: str
+    worst: float
+    excess: float  # how far past its bound that is
+    nearest: float  # a round bound that it keeps
     passed: bool
+
+    @property
+    def worst_words(self) -> str:
+        return f"{round(self.worst, 3) + 0:,.5g} {self.unit}".strip()
 
     def __str__(self) -> str:
         return f"{self.what}: {'holds' if self.passed else 'broken'} ({self.worst_words})"
@@ -23,12 +32,13 @@ class Attempt:
     code: str
     failure: str | None  # a short name, or None if accepted
     detail: str = ""
-    ran: bool = False  # whether it ended normally with a schedule, which is all that the paper asks
+    ran: bool = False  # whether it ended normally and its model was solved, which is all that the paper asks
     operation: Operation | None = None  # the rest is set only if accepted
     check: Check | None = None
     objective: float | None = None
     measurements: tuple[Measurement, ...] = ()
-    program: str | None = None  # the code in its frame
+    solution: Solution | None = None
+    explanation: Explanation | None = None  # in place of those, where the request cannot be met
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class AgentWork:
 
     @property
     def accepted(self) -> Attempt | None:
-        return self.attempts[-1] if self.attempts[-1].failure is None else None
+        return self.attempts[-1] if self.attempts[-1].operation else None
 
     @property
     def failure_words(self) -> str:
@@ -55,6 +65,7 @@ class AgentWork:
         texts = {
             "mathematics.md": self.mathematics,
             "predicate.py": self.predicate,
+            "request.py": None if self.attempts[-1].failure else self.attempts[-1].code,
         }
         rejected = {f"rejected/attempt-{n}.py": a.code for n, a in enumerate(self.attempts, 1) if a.failure}
         return {name: text for name, text in (texts | rejected).items() if text}

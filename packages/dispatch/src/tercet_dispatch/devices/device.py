@@ -111,6 +111,10 @@ class Device(BaseModel):
         """The empty column without which this objective is unknown."""
         return None
 
+    def may_stop(self, plan: "Problem") -> bool:
+        """Whether being on is a decision."""
+        return False
+
     def fault_in_a_file(self) -> str | None:
         """What a measurement may show, but a case cannot mean."""
         return None

@@ -6,7 +6,7 @@ series impedance, and P and Q the power that enters that impedance.
 """
 
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,10 @@ from numpy.typing import ArrayLike
 from tercet_dispatch.arrays import Flags, Indices, Phasors, Series
 from tercet_dispatch.case import Control, Line
 from tercet_dispatch.model.algebra import Expression, Operand, lift, stack
-from tercet_dispatch.model.assembly import Model, as_index
+from tercet_dispatch.model.assembly import Model, Ranges, as_index
 from tercet_dispatch.spec import Limit, Problem
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.spec.wording import corner_words
-
-Ranges = Mapping[str, tuple[Series, Series]]  # each control's lowest and highest position, by step
 
 MATHEMATICS = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
 LOWEST_VOLTAGE = 0.3
@@ -242,11 +240,12 @@ class DistFlow:
         np.put_along_axis(rows, which, np.arange(len(which))[:, None], axis=0)
         return dict(zip(number, rows, strict=True))
 
-    def squared_amperes(self) -> list[Expression]:
-        """At each end of each of the problem's lines."""
-        rows, is_closed = self._rows_of(self.problem.lines)
-        base_a = self.m.given("base_a", self.base_a)
-        return [self._at(base_a**2 * squared, rows) * is_closed for squared in self.end_currents]
+    def squared(self, quantity: str, name: str) -> list[Expression]:
+        if quantity == "voltage":
+            return [self.v[self.case.bus_index[name]]]
+        rows, is_closed = self._rows_of([name])
+        ends = self.end_currents[: 2 if self.y[rows.ravel()].any() else 1]
+        return [(self._at(self.base_a**2 * squared, rows) * is_closed)[0] for squared in ends]
 
     def squared_deviation(self) -> Expression:
         """d² is a variable of its own, since as v − 1 − 2d it would be lost in v's tolerance."""

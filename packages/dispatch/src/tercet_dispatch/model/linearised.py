@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from tercet_dispatch.arrays import Indices, Phasors, Series
 from tercet_dispatch.model.algebra import Expression, Operand, lift, stack
-from tercet_dispatch.model.assembly import Model
-from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.assembly import Model, Ranges
 from tercet_dispatch.model.watching import Watch
 from tercet_dispatch.spec import Limit
 from tercet_dispatch.spec.quantities import UNITS
@@ -66,7 +65,7 @@ class Linearised:
     """`visited` holds earlier values of the inputs. The limits that those would break are watched too."""
 
     def __init__(self, m: Model, slopes: Slopes, ranges: Ranges, visited: Sequence[Series] = ()) -> None:
-        self.m, self.slopes, self.visited = m, slopes, visited
+        self.m, self.slopes, self.ranges, self.visited = m, slopes, ranges, visited
         inputs = [self._input(name, what, ranges) for name, what in slopes.inputs]
         self.inputs = stack(inputs) if inputs else lift(slopes.at)
         m.guess(self.inputs, slopes.at)
@@ -109,6 +108,18 @@ class Linearised:
             usual,
         )
 
+    def squared(self, quantity: str, name: str) -> list[Expression]:
+        m, tangent, squares = self.m, self.slopes.tangents[quantity], []
+        for row in np.flatnonzero(tangent.places == m.problem.places(quantity)[name]):
+            steps, now = np.arange(m.problem.steps), tangent.values[row]
+            root = self._defined(quantity, tangent, 0 * steps + row, steps, size := max(now.max(), 1.0))
+            if m.form == "linear":
+                squares.append(2 * now * root - now**2)
+            else:
+                squares.append(m.variables("squared", now.shape, start=now**2, size=size**2))
+                m.cone(root, 0, 1, squares[-1])
+        return squares
+
     def squared_deviation(self) -> Expression:
         return self._squared_deviation
 
@@ -131,13 +142,7 @@ class Linearised:
         return self._watches[name]
 
     def _input(self, name: str, what: str, ranges: Ranges) -> Expression:
-        m = self.m
-        if what != "position":
-            return m.devices[name][what]
-        if name not in m.positions:
-            low, high = ranges[name]
-            m.positions[name] = m.variables(name, low.shape, low=low, high=high, size=(high - low).max() / 2)
-        return m.positions[name]
+        return self.m.position(name, *ranges[name]) if what == "position" else self.m.devices[name][what]
 
     def _of_feeder(self, name: str) -> Expression:
         steps, tangent = np.arange(self.m.problem.steps), self.slopes.tangents[name]

@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tercet_dispatch.arrays import Indices, Series
+from tercet_dispatch.model.additions import add
 from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.assembly import Model
 from tercet_dispatch.model.exchange import bought_kw, surcharge_per_h
 from tercet_dispatch.model.rules import add_limits
 from tercet_dispatch.spec import Problem, Weights
+from tercet_dispatch.spec.additions import OF_PLAN, Additions
 
 TIE_WEIGHT = 1e-3
+WEIGHT = 1000.0  # of stretching a limit
+THRIFT = 0.03
 _DEVIATION: Weights = {"voltage_deviation": 1.0}
 
 
@@ -132,11 +136,26 @@ def add_ceilings(m: Model) -> None:
         m.require(value <= most ** (1 / power))
 
 
+def thrift(m: Model) -> Expression:
+    """A slight cost, which settles the set-points that no limit cares about, and keeps the cones tight."""
+    problem = m.problem
+    return THRIFT * (10 * loss(m) + cost(m) / problem.dearest_kwh) / (problem.base_kva * problem.hours)
+
+
+def add_additions(m: Model, added: Additions) -> Expression:
+    totals = {name: m.define(name, OBJECTIVES[name](m)) for name in OF_PLAN if added.names(name)}
+    return add(m, added, totals)
+
+
 def best(m: Model, waste_price: Series | None = None, *, break_ties: bool = True) -> Goal:
     """Every limit holds, and the objective is minimised. `waste_price` is for a kW lost, by step."""
     problem = m.problem
     add_limits(m, problem.limits)
     add_ceilings(m)
+    if added := problem.added:
+        own = add_additions(m, added)
+        if added.has_goal:
+            return Goal(WEIGHT * own + thrift(m) if added.is_elastic else own, own)
     m.remark("The objective")
     objective, power = _weighted(m, problem.spec.weights)
     minimised = objective

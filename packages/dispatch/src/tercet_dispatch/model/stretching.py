@@ -7,20 +7,20 @@ import numpy as np
 from tercet_dispatch.arrays import Indices
 from tercet_dispatch.model.algebra import Expression, lift
 from tercet_dispatch.model.assembly import Model
-from tercet_dispatch.model.objectives import Goal, cost, loss
+from tercet_dispatch.model.objectives import WEIGHT, Goal, add_additions, thrift
 from tercet_dispatch.model.rules import add_limits, bounds
 from tercet_dispatch.spec import Limit
 
-WEIGHT = 1000.0
-DUTY_WEIGHT = 50  # times that: a device's own rules give way last
+DUTY_WEIGHT = 50  # times the usual: a device's own rules give way last
 EVERY_STEP_SHARE = 0.01  # a slight pull on every step, so that only the steps that must stretch do
-THRIFT = 0.03  # a slight cost settles the set-points that no limit cares about, and keeps the cones tight
 
 
 def least_stretch(m: Model, elastic: Collection[int] | None = None) -> Goal:
     """With no `elastic`, every limit is."""
     problem, watched = m.problem, {}
-    total = THRIFT * (10 * loss(m) + cost(m) / problem.dearest_kwh) / (problem.base_kva * problem.hours)
+    total = thrift(m)
+    if problem.added:
+        total += WEIGHT * add_additions(m, problem.added.elastic())
     add_limits(
         m, [limit for index, limit in enumerate(problem.limits) if not (elastic is None or index in elastic)]
     )

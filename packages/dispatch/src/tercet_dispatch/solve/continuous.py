@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from tercet_dispatch.arrays import Series
-from tercet_dispatch.model.assembly import Model, Switches, running
-from tercet_dispatch.model.distflow import DistFlow, Ranges, gain
+from tercet_dispatch.model.assembly import Model, Ranges, Switches, running
+from tercet_dispatch.model.distflow import DistFlow, gain
 from tercet_dispatch.model.objectives import Aim
 from tercet_dispatch.model.program import Form
 from tercet_dispatch.solve.pairs import minimise_apart
@@ -82,9 +83,11 @@ def optimise(
         return None
 
     x, figures = found.x, [float(goal.minimised.at(found.x)), found.bound]
-    set_points = {
+    set_points: dict[str, Any] = {
         key: {name: each[key].at(x) for name, each in m.devices.items()} for key in ("p_kw", "q_kvar")
     }
+    if problem.added:  # a stretch of them has further unknowns, which come last
+        set_points["added"] = m.unknowns.at(x)[: len(problem.added.unknowns.low)]
     value, bound = figures if goal.power == 1 else [max(figure, 0) ** goal.power for figure in figures]
     on = running(problem, m.decided)
     return Point(

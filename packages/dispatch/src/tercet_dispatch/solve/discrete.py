@@ -12,13 +12,13 @@ from functools import partial
 import numpy as np
 
 from tercet_dispatch.arrays import Positions
-from tercet_dispatch.model.assembly import Switches
-from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.assembly import Ranges, Switches
 from tercet_dispatch.model.objectives import Aim
 from tercet_dispatch.solve.commitment import commit
 from tercet_dispatch.solve.continuous import Point
 from tercet_dispatch.solve.descent import improved
 from tercet_dispatch.solve.paths import best_path
+from tercet_dispatch.solve.positions import decided_together
 from tercet_dispatch.spec import Problem
 
 ROUNDS = 4
@@ -45,11 +45,20 @@ def whole_points(
     problem: Problem, loose: Point, aim: Aim, solve: Callable[[Ranges, Switches], Point | None]
 ) -> list[Point]:
     """Candidates in which every decision is whole: first those of yes or no, and then positions."""
-    committed = commit(problem, loose, aim, partial(solve, reach(problem)))
+    committed = commit(problem, loose, aim, reach(problem), partial(solve, reach(problem)))
     if not problem.movable or not committed:
         return committed
     best = min(committed, key=lambda point: (not point.passes, point.value))
-    return list(_with_whole_positions(problem, best, lambda ranges: solve(ranges, best.decided)))
+    found = list(_with_whole_positions(problem, best, lambda ranges: solve(ranges, best.decided)))
+    if problem.added and not _comes_close(found, best):
+        found += decided_together(
+            problem, best, aim, reach(problem), lambda position, decided: solve(fixed_at(position), decided)
+        )
+    return found
+
+
+def _comes_close(found: list[Point], loose: Point) -> bool:
+    return any(math.isclose(point.value, loose.value, rel_tol=CLOSE) and point.passes for point in found)
 
 
 def _with_whole_positions(
@@ -76,7 +85,7 @@ def _with_whole_positions(
     rounded = attempt(nearest)
     found = [*filter(None, [rounded]), *descend(loose, nearest), *descend(rounded, nearest)]
     yield from found
-    if any(math.isclose(point.value, loose.value, rel_tol=CLOSE) and point.passes for point in found):
+    if _comes_close(found, loose):
         return
     # A tap moves every voltage, so taps are rounded first, each way, and the capacitors then make up for it.
     taps = [control.name for control in problem.controls if control.type == "tap"]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from tercet_dispatch.model.assembly import Switches
-from tercet_dispatch.model.stretching import WEIGHT, least_stretch
+from tercet_dispatch.model.objectives import WEIGHT
+from tercet_dispatch.model.stretching import least_stretch
 from tercet_dispatch.solve.continuous import optimise
 from tercet_dispatch.solve.discrete import reach, whole_points
 from tercet_dispatch.spec import Problem

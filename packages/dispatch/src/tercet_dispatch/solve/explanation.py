@@ -41,11 +41,28 @@ class Remedy:
 
 
 @dataclass(frozen=True)
+class Unmet:
+    """A requirement beyond the spec, and the nearest value that a schedule was found and checked for."""
+
+    requirement: str  # in the user's words
+    what: str
+    nearest: float
+    unit: str
+
+    def __str__(self) -> str:
+        return (
+            f'"{self.requirement}" asks for {self.what}. The nearest that can be met is '
+            f"{f'{self.nearest:,.10g} {self.unit}'.strip()}, as model-written code measured it."
+        )
+
+
+@dataclass(frozen=True)
 class Explanation:
     remedies: tuple[Remedy, ...]
     all_needed: bool  # otherwise any one remedy is enough
     proven: bool  # by the relaxation; otherwise a local search of the exact model found nothing
     nearest: Operation  # what happens under the first remedy, or under all where all are needed
+    unmet: tuple[Unmet, ...] = ()  # in place of remedies, where requirements beyond the spec are in the way
 
     @property
     def headline(self) -> str:
@@ -55,6 +72,8 @@ class Explanation:
 
     @property
     def advice(self) -> str:
+        if self.unmet:
+            return "The rest of it can be met, but not with " + ("these:" if self.unmet[1:] else "this:")
         if len(self.remedies) == 1:
             return "One limit is in the way:"
         return (

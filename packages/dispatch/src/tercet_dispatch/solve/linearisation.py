@@ -96,6 +96,7 @@ class Linearisation:
 def _limited_conductors(problem: Problem) -> tuple[list[Indices], Indices]:
     """For each period, the conductors of lines with a limit, and their rows. Also the line of each row."""
     limited = {name for k in problem.limits if k.series == "current_a" for b in k.blocks for name in b.names}
+    limited |= {*(problem.added.names("current_a") if problem.added else ())}
     found = []
     for _, case in problem.periods:
         circuit, names = case.circuit, [problem.line_names.get(name, "") for name in case.circuit.lines]

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -20,11 +20,15 @@ BROKEN = 1e-4  # of a row's size
 _STDOUT = threading.Lock()
 
 
-def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series | None:
+def minimise_whole(
+    m: Model, goal: Expression, *, rough: bool = False, whole: Iterable[Expression] = ()
+) -> Series | None:
     """Lazy rows come in as they are broken: first in the relaxation, which is quick, and then when whole.
 
     A `rough` answer takes one round of each, so it may still break some, and it has a wider gap.
     """
+    integers = np.concatenate([np.empty(0, int), *(x.variable for x in (*m.switches.values(), *whole))])
+    m.columns[3, integers] = 1
     (linear, low, high), (least, most, start, size, step) = m.linear_rows(), m.columns
     if m.is_impossible or (least > most + 1e-9 * size).any():
         return None
@@ -34,8 +38,7 @@ def minimise_whole(m: Model, goal: Expression, *, rough: bool = False) -> Series
     low, high = (low - linear.constant) / row_size, (high - linear.constant) / row_size
     slope = np.bincount(goal.variable, goal.coefficient, m.count) * size
     scale, is_whole = abs(slope).max() or 1.0, np.zeros(m.count)
-    for switch in m.switches.values():
-        is_whole[switch.variable] = 1
+    is_whole[integers] = 1
 
     counts, group = [len(rows.low) for rows in m.rows], np.zeros(m.row_count)
     np.maximum.at(group, linear.entry, step[linear.variable])

@@ -8,8 +8,7 @@ import numpy as np
 
 from tercet_dispatch.arrays import Positions, Series
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.model.assembly import Switches, running
-from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.assembly import Ranges, Switches, running
 from tercet_dispatch.model.objectives import best, has_ties, worth_of_kwh
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.model.stretching import least_stretch
@@ -65,6 +64,8 @@ def optimum(problem: Problem) -> Solution | Explanation:
         spec = problem.spec.model_copy(update={"objective": weights})
         stage = replace(problem, spec=spec, ceilings=ceilings) if len(ranks) > 1 else problem
         is_reported = number == len(ranks) - len(problem.spec.priorities)
+        if problem.added and not is_reported:
+            stage = replace(stage, added=replace(problem.added, constant=None))
         outcome = _next_stage(stage, earlier, is_reported) if earlier else _solve_stage(stage, is_reported)
         if isinstance(outcome, Explanation):
             return outcome
@@ -105,6 +106,8 @@ def _solve_stage(problem: Problem, wants_bound: bool) -> Solution | Explanation:
     if problem.near is None:  # or else this is a later round, and the first has said so
         logger.info("No schedule so far. Looking for the limits in the way.")
     nearest = stretch(problem, range(len(problem.limits)))
+    if problem.added and nearest and not check(nearest.operation).passed:
+        return Explanation((), all_needed=False, proven=False, nearest=nearest.operation)
     if nearest and (explanation := explain(problem, nearest)):
         return explanation
     if nearest and (solution := _around(nearest)):
@@ -145,6 +148,9 @@ def calm(problem: Problem) -> tuple[Point, Series, float | None] | None:
 
     Also those prices, and the bound if the multipliers give one.
     """
+    if problem.added and problem.added.has_goal:  # what a kWh is worth to it is not known
+        point = optimise(problem, best, reach(problem))
+        return point and (point, np.zeros(problem.steps), None)
     usual, weights = worth_of_kwh(problem) * problem.hours, problem.spec.weights
     pays = _waste_pays(problem)
     waste_price = np.where(pays > 0, OUTWEIGHS * pays + LEAST_WASTE_PRICE * usual, 0.0)
@@ -189,7 +195,7 @@ def _around(nearest: Stretched) -> Solution | None:
 
 
 def _relaxed_bound(problem: Problem) -> float | None:
-    if not problem.suits_distflow:
+    if not problem.suits_distflow or problem.added:
         return None
     if relaxed := optimise(problem, partial(best, break_ties=False), reach(problem), form="relaxed"):
         return relaxed.bound

@@ -12,6 +12,7 @@ from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.quantities import UNITS
 from tercet_dispatch.verify import Check, Operation, Schedule, check, replay_by_owner
+from tercet_dispatch.verify.additions import added_values
 from tercet_dispatch.verify.baseline import supporting
 
 MOST_ROUNDS = 10
@@ -30,6 +31,8 @@ def solve(problem: Problem) -> Solution | Explanation:
         solution = _or_plainer(problem, solution, tried[-1])
     if solution:
         return solution
+    if problem.added and not _trouble(tried[-1]):
+        return Explanation((), all_needed=False, proven=False, nearest=tried[-1])
     if trouble := _trouble(tried[-1]):
         if isinstance(first, Explanation):
             return first
@@ -82,6 +85,9 @@ def _confirmed(
         if isinstance(outcome, Explanation) and not is_plain:
             break
         planned = replace(planned if is_plain else _tightened(planned, checked), found=found, near=schedule)
+        if planned.added and problem.added and not is_plain:
+            added = planned.added.tightened(added_values(played, problem.added), problem.added)
+            planned = replace(planned, added=added)
     return None
 
 
@@ -117,7 +123,7 @@ def _or_plainer(problem: Problem, solution: Solution | None, last: Operation) ->
 def _with_less_kvar(problem: Problem, schedule: Schedule, alone: Schedule, share: float) -> Operation | None:
     free = [d.name for d in problem.available if d.q_max_kvar or d.q_min_kvar]
     less = {name: share * schedule.q_kvar[name] + (1 - share) * alone.q_kvar[name] for name in free}
-    set_points = {"p_kw": schedule.p_kw, "q_kvar": schedule.q_kvar | less}
+    set_points = {"p_kw": schedule.p_kw, "q_kvar": schedule.q_kvar | less, "added": schedule.added}
     return carry_out(problem, set_points, schedule.position, schedule.on) if free else None
 
 

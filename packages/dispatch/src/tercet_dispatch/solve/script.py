@@ -16,6 +16,7 @@ def solve(exact=True, fast=True):
     made = build(m := Model(exact=exact, fast=fast))
     status = m.minimise(made["goal"], [*made["p_kw"].values(), *made["q_kvar"].values()])
     set_points = {key: {name: m.value(x) for name, x in made[key].items()} for key in ("p_kw", "q_kvar")}
+    set_points |= {"added": m.value(made["added"])} if "added" in made else {}
     return {"status": status, "objective": float(m.value(made["objective"])) ** made["power"], **set_points}
 
 
@@ -39,9 +40,8 @@ def script(
     """A control with no `position` stays where it is."""
     goal = best(m := build(problem, fixed_at(problem.positions(position)), decided), waste_price)
     returns = {key: {name: x[key] for name, x in m.devices.items()} for key in ("p_kw", "q_kvar")}
-    return source(
-        m, {"goal": goal.minimised, "objective": goal.objective, "power": goal.power, **returns}, _ENDING
-    )
+    figures = {"goal": goal.minimised, "objective": goal.objective, "power": goal.power}
+    return source(m, figures | returns | ({"added": m.unknowns} if problem.added else {}), _ENDING)
 
 
 def run_script(code: str, **options: bool) -> dict[str, Any]:

@@ -33,7 +33,9 @@ def carry_out(
         {d.name: written(d, set_points[key].get(d.name, off)) for d in problem.case.devices}
         for key in ("p_kw", "q_kvar")
     )
-    operation = replay(problem, Schedule(problem.times, p_kw, q_kvar, position or {}, on or {}))
+    operation = replay(
+        problem, Schedule(problem.times, p_kw, q_kvar, position or {}, on or {}, set_points.get("added"))
+    )
     running = {name: x["on"] > 0 for name, x in operation.devices.items() if "on" in x}
     return (
         None if operation.collapsed else replace(operation, schedule=replace(operation.schedule, on=running))

@@ -11,7 +11,7 @@ from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.verify import Schedule, replay
 
-NUDGE = 1e-3  # of the problem's base
+NUDGE = 1e-3  # of the problem's base, or of a position
 
 
 def powers_of(problem: Problem) -> Inputs:
@@ -24,9 +24,9 @@ def powers_of(problem: Problem) -> Inputs:
     )
 
 
-def slopes_at(problem: Problem, schedule: Schedule, corner: Corner) -> Slopes:
-    """With the devices' powers. On a tree they are finite differences, which hold for an island too."""
-    inputs = powers_of(problem)
+def slopes_at(problem: Problem, schedule: Schedule, corner: Corner, positions: Inputs = ()) -> Slopes:
+    """With the devices' powers and these positions. On a tree, finite differences hold for an island too."""
+    inputs = (*powers_of(problem), *positions)
     if not problem.suits_distflow:
         return Linearisation(problem, inputs, corner).stand_at(schedule).slopes()
 
@@ -38,12 +38,15 @@ def slopes_at(problem: Problem, schedule: Schedule, corner: Corner) -> Slopes:
         }
 
     # Steps do not act on each other, so one power flow nudges a set-point in all of them.
-    nudge, values, nudged = NUDGE * problem.base_kva, tables(schedule), []
-    for name, power in inputs:
+    nudges = np.array([NUDGE * (1 if what == "position" else problem.base_kva) for _, what in inputs])
+    values, nudged = tables(schedule), []
+    for (name, power), nudge in zip(inputs, nudges, strict=True):
         set_points = getattr(schedule, power)
         nudged.append(tables(replace(schedule, **{power: set_points | {name: set_points[name] + nudge}})))
     tangents = {}
     for name, value in values.items():
         moved = np.array([each[name] for each in nudged]).reshape(-1, *value.shape)
-        tangents[name] = Tangent(value, ((moved - value) / nudge).transpose(2, 0, 1), np.arange(len(value)))
+        tangents[name] = Tangent(
+            value, ((moved - value) / nudges[:, None, None]).transpose(2, 0, 1), np.arange(len(value))
+        )
     return Slopes(inputs, schedule.values(inputs), tangents)

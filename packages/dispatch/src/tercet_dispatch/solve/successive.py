@@ -11,8 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from tercet_dispatch.arrays import Series
-from tercet_dispatch.model.assembly import Model, Switches
-from tercet_dispatch.model.distflow import Ranges
+from tercet_dispatch.model.assembly import Model, Ranges, Switches
 from tercet_dispatch.model.linearised import OF_FEEDER, Inputs, Linearised
 from tercet_dispatch.model.objectives import Aim, Goal
 from tercet_dispatch.model.stretching import least_stretch
@@ -22,7 +21,7 @@ from tercet_dispatch.solve.linearisation import Linearisation
 from tercet_dispatch.solve.pairs import minimise_apart
 from tercet_dispatch.solve.slopes import powers_of
 from tercet_dispatch.spec import Problem
-from tercet_dispatch.spec.quantities import UNITS
+from tercet_dispatch.spec.quantities import QUANTITIES, UNITS
 from tercet_dispatch.verify import Schedule
 from tercet_dispatch.verify.baseline import SHARES_OF_SUPPORT, supporting
 
@@ -218,6 +217,10 @@ def _is_off(network: Linearised, flows: Linearisation, x: Series) -> Any:
     if problem.ceilings or any(limit.quantity.of == "feeder" for limit in problem.limits):
         for name in OF_FEEDER:
             is_off |= abs(flows.values[name][0] - getattr(network, name).at(x)) > UNITS["kW"].tolerance / 4
+    for name, rows, steps, variables, _ in network.defined if problem.added else ():
+        if name in OF_FEEDER or (problem.added and problem.added.names(name)):
+            off = abs(flows.values[name][rows, steps] - variables.at(x))
+            is_off[steps[off > UNITS[QUANTITIES[name].unit].tolerance / 4]] = True
     for limit, among, covered, steps, value in network.watched:
         foreseen = np.zeros(problem.steps)
         np.maximum.at(foreseen, steps, limit.sign * (value.at(x) - limit.value))

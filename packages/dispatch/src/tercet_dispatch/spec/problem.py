@@ -20,6 +20,7 @@ from tercet_dispatch.spec.quantities import QUANTITIES
 from tercet_dispatch.spec.schema import Spec
 
 if TYPE_CHECKING:
+    from tercet_dispatch.spec.additions import Additions
     from tercet_dispatch.verify import Schedule
 
 
@@ -61,6 +62,7 @@ class Problem(Horizon):
     ceilings: tuple[tuple[Weights, float], ...] = ()  # what objectives of a higher priority have reached
     found: Positions = field(default_factory=dict)  # where their own controllers put the automatic controls
     near: "Schedule | None" = None  # from which a search by linearisation starts
+    added: "Additions | None" = None  # by the agents
 
     @cached_property
     def available(self) -> tuple[Device, ...]:

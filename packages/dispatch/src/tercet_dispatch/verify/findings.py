@@ -9,8 +9,10 @@ from tercet_dispatch.arrays import Series
 from tercet_dispatch.case import Control
 from tercet_dispatch.devices import Device, Test
 from tercet_dispatch.spec import Limit
+from tercet_dispatch.spec.printing import cap_words
 from tercet_dispatch.spec.quantities import UNITS
-from tercet_dispatch.spec.wording import amount, cap_words, corner_words, place_words
+from tercet_dispatch.spec.wording import amount, corner_words, place_words
+from tercet_dispatch.verify.additions import added_test
 from tercet_dispatch.verify.operation import Operation
 
 
@@ -64,6 +66,7 @@ def check(operation: Operation) -> Check:
     problem = operation.problem
     tests = [(d.name, test) for d in problem.case.devices for test in _device_tests(operation, d)]
     tests += [(c.name, test) for c in problem.controls for test in _control_tests(operation, c)]
+    tests += [("the request's own code", added_test(operation, problem.added))] if problem.added else []
     return Check(
         limits=tuple(_test_limit(operation, limit) for limit in problem.limits),
         devices=tuple(_finding(name, test, problem.times) for name, test in tests),

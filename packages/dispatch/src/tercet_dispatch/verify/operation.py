@@ -12,6 +12,7 @@ from tercet_dispatch.case import Control
 from tercet_dispatch.spec import Objective, Problem, Weights
 from tercet_dispatch.spec.problem import Corner
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION
+from tercet_dispatch.verify.additions import added_values
 from tercet_dispatch.verify.powerflow import PowerFlow
 
 UNSEEN_KW = 0.01
@@ -26,6 +27,7 @@ class Schedule:
     q_kvar: dict[str, Series]
     position: Positions = field(default_factory=dict)  # of each tap and capacitor
     on: dict[str, Flags] = field(default_factory=dict)  # of each generator
+    added: Series | None = None  # the unknowns of what the agents added
 
     def values(self, of: Sequence[tuple[str, str]]) -> Series:
         """A row for each name and field."""
@@ -160,4 +162,6 @@ class Operation:
 
     @property
     def objective(self) -> float:
+        if (added := self.problem.added) and added.constant is not None:
+            return float(added.rows_at(added_values(self, added))[0] + added.constant)
         return self.value(self.problem.spec.weights)
