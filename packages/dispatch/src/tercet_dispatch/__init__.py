@@ -4,17 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tercet_dispatch.api import compare, read, replan, run
+    from tercet_dispatch.api import compare, read, replan, run, why
     from tercet_dispatch.case import Case, import_case, load_case
     from tercet_dispatch.comparison import Comparison
     from tercet_dispatch.config import BenchConfig, DispatchConfig
     from tercet_dispatch.controllers import to_pandapower
     from tercet_dispatch.language import Choice, QuestionError, Reading, RefusalError
+    from tercet_dispatch.reasons import Answer
     from tercet_dispatch.result import Result
     from tercet_dispatch.spec import Rule, Spec
     from tercet_dispatch.switching import Switching, switch
 
 __all__ = [
+    "Answer",
     "BenchConfig",
     "Case",
     "Choice",
@@ -35,15 +37,17 @@ __all__ = [
     "run",
     "switch",
     "to_pandapower",
+    "why",
 ]
 
 _HOMES = {
-    "api": ("compare", "read", "replan", "run"),
+    "api": ("compare", "read", "replan", "run", "why"),
     "case": ("Case", "import_case", "load_case"),
     "comparison": ("Comparison",),
     "config": ("BenchConfig", "DispatchConfig"),
     "controllers": ("to_pandapower",),
     "language": ("Choice", "QuestionError", "Reading", "RefusalError"),
+    "reasons": ("Answer",),
     "result": ("Result",),
     "spec": ("Rule", "Spec"),
     "switching": ("Switching", "switch"),

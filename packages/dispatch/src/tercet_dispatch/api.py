@@ -12,6 +12,7 @@ from tercet_dispatch.comparison import Comparison, compared
 from tercet_dispatch.config import DispatchConfig, ReadConfig
 from tercet_dispatch.job import dispatch, read_only
 from tercet_dispatch.language import Reading
+from tercet_dispatch.reasons import Answer, answer
 from tercet_dispatch.replanning import rest_of
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
@@ -77,6 +78,16 @@ def replan(
 def compare(first: Result | str | Path, second: Result | str | Path) -> Comparison:
     """What changed from the `first` run to the `second`. Print it, or read its `figures`."""
     return compared(stored_run(first), stored_run(second))
+
+
+def why(run: Result | str | Path, question: str = "", *, case: Origin | Case | None = None) -> Answer:
+    """Answer a `question` such as "why is dg1 running at 19:00?". With none, list the limits that bind.
+
+    `case` is needed only where the run's own has been moved or changed.
+    """
+    stored = stored_run(run)
+    case = run.case if case is None and isinstance(run, Result) else case
+    return answer(stored, case if isinstance(case, Case) else stored.load_case(case), question)
 
 
 def _loaded(

@@ -72,6 +72,13 @@ def register(commands: Commands) -> None:
     parser = add_command(group, "compare", "say what changed between two runs", _compare, "RUN RUN")
     parser.add_argument("runs", nargs=2, metavar="RUN", help="a run's folder")
 
+    summary = "say why a schedule is as it is: the limits that bind, and what each costs"
+    parser = add_command(group, "why", summary, _why, 'RUN ["QUESTION"] [options]')
+    parser.add_argument("run", metavar="RUN", help="the run's folder")
+    example = 'such as "why is dg1 running at 19:00?" (default: list the limits that bind)'
+    parser.add_argument("question", nargs="*", metavar="QUESTION", help=example)
+    parser.add_argument("--case", metavar="CASE", help="the run's case, if it has been moved or changed")
+
     summary = "print a request's spec as JSON, and solve nothing"
     parser = add_command(group, "read", summary, _read, '"REQUEST" (--case CASE | --after RUN) [options]')
     add_flags(parser, ReadConfig, positional=["request"])
@@ -170,6 +177,13 @@ def _compare(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.api import compare
 
     print(compare(*arguments.runs))
+    return 0
+
+
+def _why(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.api import why
+
+    print(why(arguments.run, " ".join(arguments.question), case=arguments.case))
     return 0
 
 

@@ -12,9 +12,9 @@ from tercet_dispatch.clock import DAY, clock, parse_clock
 from tercet_dispatch.spec import Problem, Rule, Spec, parse_spec
 from tercet_dispatch.spec.horizon import WHOLE_DAY
 from tercet_dispatch.spec.overrides import CASE
-from tercet_dispatch.spec.posing import TOTAL, limits_of
+from tercet_dispatch.spec.posing import limits_of
 from tercet_dispatch.spec.quantities import QUANTITIES, SUBSTATION, SUMMED
-from tercet_dispatch.spec.schema import Timed
+from tercet_dispatch.spec.schema import TOTAL, Timed
 from tercet_dispatch.stored import StoredRun
 from tercet_dispatch.verify import Operation
 
