@@ -41,7 +41,9 @@ class Solved:
             for name in ("cost", "loss")
             if not math.isclose(played.objectives[name], then[name], rel_tol=SAME, abs_tol=SAME)
         ]
-        if changed := changed or [*map(str, check(played).failures)]:
+        if not run.quotes_beyond:  # the agents may have let a generator stop
+            changed += map(str, check(played).failures)
+        if changed:
             raise InputError(
                 f"{case.folder}: has changed since {run.name} was planned: {changed[0]}. Give the case as it "
                 "was with --case, or plan again."
