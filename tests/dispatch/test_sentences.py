@@ -136,6 +136,12 @@ SENTENCES = {
     "Plan from 22:00 on day 1 to 06:00 on day 2.": {"window": ["22:00", "06:00"], "days": [1, 2]},
     "dg1 is out of service.": {"unavailable": ["dg1"]},
     '"Mill Lane No. 2" is out of service.': {"unavailable": ["Mill Lane No. 2"]},
+    "pv1 is out of service from 09:00 to 12:00.": {
+        "rules": [
+            {"quantity": power, "of": "pv1", "min": 0, "max": 0, "window": ["09:00", "12:00"]}
+            for power in ("p_kw", "q_kvar")
+        ]
+    },
     "Each SVC is out of service.": {"unavailable": ["svc"]},
     "Each tap changer operates at most once a day.": {"max_operations": {"tap": 1}},
     "Load is 107% of forecast.": {"scale": {"load": 1.07}},
@@ -241,7 +247,7 @@ def test_letter_case_commas_and_the_full_stop_are_free(typed, printed):
         ("Plan from 06:00 to 25:00", "not a time of day"),
         ("Nothing is out of service", 'stopped at "Nothing'),
         ("maybe dg1 is out of service", 'stopped at "dg1'),
-        ("dg1 is out of service from 09:00 to 12:00", 'stopped at "from 09:00 to 12:00". Expected its end.'),
+        ("dg1 is out of service at noon", 'stopped at "at noon". Expected'),
         ("dg1 has no fuel", 'stopped at "fuel"'),
         ("dg1 has p_max_kw 1 and p_max_kw 2", "p_max_kw is given twice"),
         ("dg1 has p_max_kw 1e999", "needs one number"),

@@ -233,8 +233,15 @@ class _Meaning(Transformer[Token, Fragment]):
     def plan_across(self, start: str, first: int, end: str, last: int) -> Fragment:
         return {"window": [start, end], "days": [first, last]}
 
-    def unavailable(self, units: str | list[str]) -> Fragment:
-        return {"unavailable": _as_list(units)}
+    def unavailable(self, units: str | list[str], when: Fragment) -> Fragment:
+        if not when:
+            return {"unavailable": _as_list(units)}
+        still = {"min": 0, "max": 0, **when}
+        return {
+            "rules": [
+                {"quantity": q, "of": of, **still} for of in _as_list(units) for q in ("p_kw", "q_kvar")
+            ]
+        }
 
     def max_operations(self, unit: str, most: int = 1) -> Fragment:
         return {"max_operations": {unit: most}}

@@ -58,7 +58,21 @@ def _clauses(spec: Spec, case: Case | None) -> Iterator[str]:
         yield f"{_name(island.formed_by)} forms an island{voltage}{during_words(island, case)}"
     for forecast, share in spec.forecast_error.items():
         yield f"Limits hold with {FORECASTS[forecast]} up to {_amount(share, '%')} above or below forecast"
-    yield from (_rule(rule, case) for rule in spec.rules)
+    rules = [*spec.rules]
+    while rules:
+        rule = rules.pop(0)
+        if rules and _is_outage(rule, rules[0]):
+            yield f"{_unit(rule.subjects[0], case)} is out of service{during_words(rules.pop(0), case)}"
+        else:
+            yield _rule(rule, case)
+
+
+def _is_outage(rule: Rule, following: Rule) -> bool:
+    """For part of a plan, a spec holds that as two rules: no kW, and then no kvar."""
+    if len(rule.subjects) != 1 or not (rule.window or rule.days):
+        return False
+    still = {"of": rule.of, "min": 0, "max": 0, "window": rule.window, "days": rule.days}
+    return (rule, following) == (Rule(quantity="p_kw", **still), Rule(quantity="q_kvar", **still))
 
 
 def _weights(weights: Weights) -> str:
