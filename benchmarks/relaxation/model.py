@@ -1,6 +1,6 @@
 """The feeder's equations and the objectives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from relaxation.controls import Controls
 from relaxation.devices import Devices
 from relaxation.plan import BASE_KVA, Plan, plan_of
 from relaxation.rules import network_limits, other_rules
@@ -72,8 +73,10 @@ class Relaxation:
         return {key: {name: x.value for name, x in self.series[key].items()} for key in ("p_kw", "q_kvar")}
 
 
-def relax(case: Case, spec: Spec, on: Mapping[str, Any] | None = None) -> Relaxation:
-    """`on` is 0 or 1 by step, as a variable or a parameter, for each generator that may stop."""
+def relax(
+    case: Case, spec: Spec, on: Mapping[str, Any] | None = None, binaries: Callable[..., Any] | None = None
+) -> Relaxation:
+    """`on` is 0 or 1 by step for each generator that may stop. `binaries` makes those of any control."""
     plan = plan_of(case, spec)
     case, devices, steps = plan.case, Devices(plan, on or {}), len(plan.starts)
     index = {bus: row for row, bus in enumerate(case.buses)}
@@ -91,14 +94,16 @@ def relax(case: Case, spec: Spec, on: Mapping[str, Any] | None = None) -> Relaxa
 
     flow_p, flow_q, i2 = (cp.Variable((len(case.lines), steps)) for _ in range(3))
     v, grid_p, grid_q = cp.Variable((len(index), steps)), cp.Variable((1, steps)), cp.Variable((1, steps))
-    v_near = near.T @ v
+    v_near, controls = near.T @ v, Controls(plan, v, binaries)
     sides = [cp.vec(side, order="F") for side in (2 * flow_p, 2 * flow_q, v_near - i2)]
     constraints = [
         (far - near) @ flow_p - far @ r @ i2 + at_bus @ devices.p + slack @ grid_p == load.real,
-        (far - near) @ flow_q - far @ x @ i2 + at_bus @ devices.q + slack @ grid_q == load.imag,
+        (far - near) @ flow_q - far @ x @ i2 + at_bus @ devices.q + slack @ grid_q
+        == load.imag - controls.injected_q,
         (near - far).T @ v == 2 * r @ flow_p + 2 * x @ flow_q - (r @ r + x @ x) @ i2,
         cp.SOC(cp.vec(v_near + i2, order="F"), cp.vstack(sides)),
-        slack.T @ v == case.slack_voltage**2,
+        slack.T @ v == controls.source_squared,
+        *controls.constraints,
     ]
     import_kw = BASE_KVA * grid_p[0]
     totals = {
@@ -112,6 +117,7 @@ def relax(case: Case, spec: Spec, on: Mapping[str, Any] | None = None) -> Relaxa
     constraints += (
         devices.constraints + network_limits(plan, v, i2) + other_rules(plan, devices.series, totals)
     )
+    devices.series |= controls.series
     return Relaxation(plan, constraints, devices.series, totals, v)
 
 

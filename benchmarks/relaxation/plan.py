@@ -55,7 +55,7 @@ def plan_of(case: Case, spec: Spec) -> Plan:
         "a timed change": any(c.window or c.days for changes in spec.set.values() for c in changes),
         "a change to a line": spec.set.keys()
         - {"case", *(w for d in case.devices for w in (d.name, d.type))},
-        "taps, shunts or several sources": case.controls or case.shunt_kva or case.other_sources,
+        "shunts or several sources": case.shunt_kva or case.other_sources,
         "transformers or cables": any(k.b_us or k.g_us or k.ratio != 1 for k in case.lines),
         "loads with profiles of their own": case.profiled_loads,
         "uncontrollable units": not all(device.controllable for device in case.devices),

@@ -81,7 +81,7 @@ class Frame:
     def values(self, operation: Operation) -> list[float]:
         """Of every variable that the code has seen or made."""
         known = (series_values(operation, *key) for key in self.series)
-        return [*map(float, np.concatenate([*known, operation.schedule.added]))]  # type: ignore[list-item]
+        return [*map(float, np.concatenate([*known, operation.schedule.added]))]
 
     def additions(self, written: Written) -> Additions:
         """Raises `ValueError` for what no model can hold."""

@@ -12,7 +12,7 @@ from tercet_core.files import read_json_lines
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.case import BUNDLED, DATA, load_case
 from tercet_dispatch.spec import Problem, Spec, pose, relative_gap
-from tercet_dispatch.verify import Operation, Schedule, check, replay
+from tercet_dispatch.verify import Operation, Schedule, check, replay, replay_by_owner
 
 SETS = ("test", "dev")
 WITHIN = 0.01
@@ -28,13 +28,20 @@ class Task(BaseModel):
     spec: Spec
     limits: tuple[Measure, ...] = ()  # beyond the spec
     minimise: tuple[Measure, ...] = ()  # summed, in place of the spec's objective
-    optimum: float
+    optimum: float | None  # None where no schedule exists
+    is_global: bool = True  # or else it is the best that is known
     optimum_by: str = ""
     written_by: str = ""
 
     @property
     def is_beyond_spec(self) -> bool:
         return bool(self.limits or self.minimise)
+
+    def beside(self, path: Path) -> "Task":
+        """A case that is not bundled is a folder relative to the file of requests."""
+        return (
+            self if self.case in BUNDLED else self.model_copy(update={"case": str(path.parent / self.case)})
+        )
 
     def problem(self) -> Problem:
         return pose(load_case(self.case), self.spec, origin=self.id)
@@ -51,15 +58,18 @@ class Task(BaseModel):
         problem = self.problem()
         if schedule.times != problem.times:
             return "plans the wrong steps"
-        operation = replay(problem, schedule)
+        operation = (replay_by_owner if problem.case.owner else replay)(problem, schedule)
         if operation.collapsed:
             return "the voltage collapses under it"
         if failures := check(operation).failures:
             return str(failures[0])
         if broken := [limit for limit in self.limits if not limit.holds(operation)]:
             return f"breaks the limit {broken[0].model_dump_json(exclude_none=True)}"
+        if self.optimum is None:
+            return "the reference has no schedule"
         value = self.objective(operation)
-        if abs(relative_gap(self.optimum, value, None if self.minimise else self.spec.weights)) > WITHIN:
+        gap = relative_gap(self.optimum, value, None if self.minimise else self.spec.weights)
+        if gap < -WITHIN or (gap > WITHIN and self.is_global):
             return f"its objective is {value:.6g}, and the optimum is {self.optimum:.6g}"
         return None
 
@@ -72,9 +82,7 @@ def load_tasks(name_or_path: str, only: Collection[str] = ()) -> list[Task]:
             task = validated(Task, line)
             if task.id.casefold() in map(str.casefold, tasks):
                 raise InputError(f"the id {task.id!r} is given twice.")
-            if task.case not in BUNDLED:
-                task = task.model_copy(update={"case": str(path.parent / task.case)})
-            problem = task.problem()
+            problem = (task := task.beside(path)).problem()
             for measure in (*task.limits, *task.minimise):
                 measure.check_against(problem)
         except InputError as error:

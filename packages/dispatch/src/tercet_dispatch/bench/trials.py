@@ -109,6 +109,9 @@ def run_trial(
         if result.schedule:
             fault = task.fault(result.schedule)
             outcome, detail = "wrong but accepted" if fault else "correct", fault or ""
+        elif result.explanation and (task.optimum is None or result.explanation.unmet):
+            outcome = "correct" if task.optimum is None else "wrong but accepted"
+            detail = " ".join(map(str, (*result.explanation.remedies, *result.explanation.unmet)))
         else:
             outcome, detail = "failed", result.agents.failure_words if result.agents else "found no schedule"
     trial = Trial.model_validate(

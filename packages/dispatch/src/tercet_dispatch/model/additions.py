@@ -59,7 +59,7 @@ def _times(matrix: sparse.csr_array, x: Expression) -> Expression:
     entries = matrix.tocoo()
     if not entries.nnz:
         return lift(np.zeros(matrix.shape[0]))
-    terms = x[entries.col[:, None].astype(np.int64)] * entries.data[:, None]
+    terms: Expression = x[entries.col[:, None].astype(np.int64)] * entries.data[:, None]
     return terms.sum_at(entries.row.astype(np.int64), matrix.shape[0])[:, 0]
 
 

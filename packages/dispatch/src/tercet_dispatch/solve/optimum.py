@@ -150,7 +150,7 @@ def calm(problem: Problem) -> tuple[Point, Series, float | None] | None:
     """
     if problem.added and problem.added.has_goal:  # what a kWh is worth to it is not known
         point = optimise(problem, best, reach(problem))
-        return point and (point, np.zeros(problem.steps), None)
+        return (point, np.zeros(problem.steps), None) if point else None
     usual, weights = worth_of_kwh(problem) * problem.hours, problem.spec.weights
     pays = _waste_pays(problem)
     waste_price = np.where(pays > 0, OUTWEIGHS * pays + LEAST_WASTE_PRICE * usual, 0.0)

@@ -5,6 +5,7 @@ All whole-numbered decisions are made together, in a mixed-integer program on th
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def decided_together(
     solve: Callable[[Positions, Switches], Point | None],
 ) -> Iterator[Point]:
     """Candidates, each on the slopes at the one before."""
-    tried: list[Series] = []
+    tried: list[Any] = []
     for _ in range(ROUNDS):
         if (decision := _decide(problem, around, aim, ranges)) is None:
             return
