@@ -1,14 +1,18 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from reference_optima import with_optimum
 
 from tercet_core import InputError
 from tercet_dispatch.bench.measures import Measure
 from tercet_dispatch.bench.scores import Scores, Trial
 from tercet_dispatch.bench.tasks import load_tasks
+from tercet_dispatch.case import BUNDLED
 from tercet_dispatch.case.feeder import Load
+from tercet_dispatch.language import Reading
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import Spec, pose
 from tercet_dispatch.verify import uncontrolled
@@ -38,13 +42,36 @@ def requests(tmp_path, harbour):
     return path
 
 
-def test_the_test_set_is_large_enough_and_apart_from_the_development_set():
-    test, dev = load_tasks("test"), load_tasks("dev")
-    assert len(test) >= 90
-    assert sum(task.is_beyond_spec for task in test) >= len(test) / 3
-    assert {task.case for task in test} == {"valley", "railway", "business"}
+def test_the_test_set_is_large_enough_and_apart_from_the_development_set(datasets):
+    test, dev = (load_tasks(str(datasets / "bench" / f"{name}.jsonl")) for name in ("test", "dev"))
+    beyond = [task for task in test if task.is_beyond_spec]
+    assert (len(test), len(beyond), sum(task.optimum is None for task in beyond)) == (124, 38, 2)
+    assert {Path(task.case).name for task in beyond} == {*BUNDLED, "quarry"}
     assert not {task.request for task in test} & {task.request for task in dev}
     assert all(task.written_by.startswith("model") for task in test + dev)
+
+
+@pytest.mark.parametrize("name", ["dev-quarry-01", "dev-quarry-02", "dev-depot-01"])
+def test_the_references_script_finds_the_stored_answer(datasets, name):
+    (task,) = load_tasks(str(datasets / "bench" / "dev.jsonl"), [name])
+    assert with_optimum(task).optimum == (task.optimum and pytest.approx(task.optimum, rel=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("measure", "values"),
+    [
+        ({"take": "energy", "span": 2}, [150, 100, 250]),
+        ({"take": "travel"}, [200]),
+        ({"take": "range"}, [150]),
+        ({"take": "hours_above", "terms": {"load_kw": 1, "one": -50}}, [2]),
+        ({"take": "sum", "terms": {"load_kw": 1, "one": -75}, "part": "positive"}, [150]),
+        ({"take": "sum", "terms": {"load_kw": 1, "one": -75}, "part": "size"}, [200]),
+        ({"take": "max", "across": {"one": 150}}, [250]),
+    ],
+)
+def test_a_measure_takes_what_it_says(site, measure, values):
+    operation = uncontrolled(pose(site(load=[1, 0.5, 0.5, 2]), Spec(objective="cost")))
+    assert Measure(**{"terms": {"load_kw": 1}} | measure).values(operation) == pytest.approx(values)
 
 
 def test_the_reference_judges_limits_beyond_the_spec_and_the_optimum(requests):
@@ -53,6 +80,8 @@ def test_the_reference_judges_limits_beyond_the_spec_and_the_optimum(requests):
     assert plain.fault(schedule) is None
     assert "breaks the limit" in beyond.fault(schedule)
     assert "the optimum is" in plain.model_copy(update={"optimum": LEAST_COST * 0.985}).fault(schedule)
+    assert plain.model_copy(update={"optimum": LEAST_COST * 1.1, "is_global": False}).fault(schedule) is None
+    assert "has no schedule" in plain.model_copy(update={"optimum": None}).fault(schedule)
     assert "wrong steps" in plain.fault(replace(schedule, times=schedule.times[1:]))
 
 
@@ -122,26 +151,69 @@ def test_a_bad_request_file_names_the_line(requests):
         load_tasks(str(requests))
 
 
+@pytest.fixture
+def asked(tercet, endpoint, requests, monkeypatch):
+    """Runs the benchmark with a request that counts as read. Returns the output, and what the model got."""
+
+    def read(request, *_, **__):
+        return Reading(request, Spec(objective="cost"), "a test", beyond=tuple(request.split(", ")[1:]))
+
+    def run(*flags):
+        endpoint.requests.clear()
+        model = ["--model", "openai/scripted", "--api-base", endpoint.url, "--allow-unisolated"]
+        status, out, _ = tercet("dispatch", "bench", "--requests", requests, *flags, *model)
+        assert status == 0
+        return out, list(endpoint.requests)
+
+    monkeypatch.setattr("tercet_dispatch.bench.trials.read_request", read)
+    endpoint.answer = lambda messages: "Ramp limit $p_t - p_{t-1}$"
+    return run
+
+
 @pytest.mark.parametrize(
     ("switch", "calls", "present", "absent"),
     [
-        ("--repair", 11, ["Extractor's spec", "What you know", "# PyOptInterface", "## Example 4"], []),
-        ("--no-repair", 8, [], ["was rejected"]),
-        ("--no-extractor", 11, ["> Least cost"], ["Extractor's spec"]),
-        ("--no-formulator", 5, ["Extractor's spec"], ["Round 1"]),
-        ("--no-knowledge", 11, ["## Example 1"], ["What you know", "# PyOptInterface"]),
-        ("--no-few-shot", 11, ["# PyOptInterface"], ["## Example 1", "def build("]),
-        ("--no-retrieval", 11, ["Import and export limits"], ["Ramp limit between"]),
+        ("--repair", 10, ["Extractor's spec", "What you know", "# PyOptInterface", "## Example 4"], []),
+        ("--no-repair", 7, [], ["was rejected"]),
+        ("--no-extractor", 10, ["> Least cost"], ["Extractor's spec"]),
+        ("--no-formulator", 4, ["Extractor's spec"], ["Round 1"]),
+        ("--no-knowledge", 10, ["## Example 1"], ["What you know", "# PyOptInterface"]),
+        ("--no-few-shot", 10, ["# PyOptInterface"], ["## Example 1", "def build("]),
+        ("--no-retrieval", 10, ["Import and export limits"], ["Ramp limit between"]),
     ],
 )
-def test_each_ablation_removes_its_part(tercet, endpoint, requests, switch, calls, present, absent):
-    extraction = json.dumps({"objective": {"quote": "Least cost", "minimise": "cost"}})
-    endpoint.answer = lambda messages: (
-        extraction if len(endpoint.requests) <= 1 else "Ramp limit $p_t - p_{t-1}$"
-    )
-    model = ["--model", "openai/scripted", "--api-base", endpoint.url, "--allow-unisolated"]
-    status, out, _ = tercet("dispatch", "bench", "--requests", requests, "--only", "plain", switch, *model)
-    prompts = "".join(message["content"] for request in endpoint.requests for message in request["messages"])
-    assert (status, len(endpoint.requests)) == (0, calls)
+def test_each_ablation_removes_its_part(asked, switch, calls, present, absent):
+    out, sent = asked("--only", "plain", switch)
+    prompts = "".join(message["content"] for request in sent for message in request["messages"])
+    assert len(sent) == calls
     assert [words for words in present + absent if words in prompts] == present
     assert (switch[2:].replace("no-", "no ") in out) == (switch != "--repair")
+
+
+def answering(endpoint, kwh):
+    """The checker and the programmer both ask the CHP for this much energy."""
+    check = f"""def requirements(f):
+    return [dict(requirement=1, what="CHP", unit="kWh", values=[f["p_kw"]["CHP-1"].sum()], min={kwh})]
+def objective(f): pass"""
+    code = f"def request(m): m.add(poi.quicksum(m.p['CHP-1']), poi.Geq, {kwh / 1000})"
+    endpoint.answer = lambda messages: (
+        f"```python\n{check if 'independent check' in messages[0]['content'] else code}\n```"
+    )
+
+
+def test_samples_differ_in_their_seed_and_an_ablation_leaves_other_prompts_as_they_are(asked, endpoint):
+    def bodies(*flags):
+        return {json.dumps(each, sort_keys=True) for each in asked("--only", "beyond", *flags)[1]}
+
+    answering(endpoint, 0)
+    full = bodies("--samples", "3")
+    assert len(full) == 3 * 8
+    assert [len(bodies(switch) - full) for switch in ("--no-retrieval", "--no-knowledge")] == [1, 7]
+
+
+@pytest.mark.parametrize(("optimum", "outcome"), [(None, "correct"), (LEAST_COST, "wrong but accepted")])
+def test_no_schedule_is_right_only_where_none_exists(asked, endpoint, requests, tmp_path, optimum, outcome):
+    requests.write_text(requests.read_text().replace(str(LEAST_COST), json.dumps(optimum)))
+    answering(endpoint, 20000)
+    asked("--only", "beyond", "--out", "run")
+    assert json.loads((tmp_path / "run/result.json").read_text())["trials"][0]["outcome"] == outcome

@@ -1,14 +1,18 @@
 """Every few-shot example runs in the sandbox, and reaches the optimum that cvxpy finds for its request."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 from reference_optima import with_optimum
 
 from tercet_core import InputError
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.examples import load_examples
-from tercet_dispatch.agents.frame import completed, frame
+from tercet_dispatch.agents.frame import Frame, Written
 from tercet_dispatch.bench.tasks import Task
-from tercet_dispatch.solve import carry_out, solve
+from tercet_dispatch.solve import solve
+from tercet_dispatch.verify import replay, uncontrolled
 
 try:
     SANDBOX = Sandbox()
@@ -32,7 +36,7 @@ def cost_plus(take, terms):
     }
 
 
-MORNING = ["07:00", "11:00"]
+MORNING, EVENING, PEAK = ["07:00", "11:00"], ["16:00", "22:00"], ["17:00", "20:00"]
 MEANINGS = {
     "least-cost": rules("cost"),
     "least-losses": rules("loss"),
@@ -60,6 +64,23 @@ MEANINGS = {
     "reactive-import": limits("cost", "each", {"import_kvar": 1}, min=0, max=700),
     "cost-cap": limits("loss", "energy", {"cost_per_h": 1}, max=5200),
     "share-of-load": limits("cost", "each", {"p_kw:dg": 1, "load_kw": -0.08}, min=0),
+    "absolute-change": limits("cost", "travel", {"p_kw:dg1": 1}, max=500),
+    "quadratic-limit": limits(
+        "cost", "each", {"p_kw:dg1": 1}, across={"q_kvar:dg1": 1}, max=350, window=EVENING
+    ),
+    "either-or": limits(
+        "cost",
+        "each",
+        {"p_kw:dg2": 1},
+        min=350,
+        window=PEAK,
+        unless={"terms": {"p_kw:dg2": 1}, "take": "each", "max": 0, "window": PEAK},
+    ),
+    "priced-operations": {
+        "spec": {"objective": "cost", "window": PEAK},
+        "minimise": [{"terms": {"cost_per_h": 1, "moves:tap": 0.4, "moves:capacitor": 0.4}, "take": "sum"}],
+        "case": str(Path(__file__).parents[2] / "datasets" / "bench" / "quarry"),
+    },
     "priced-losses": cost_plus("energy", {"loss_kw": 0.12}),
     "battery-wear": cost_plus("energy", {"discharge_kw:bess": 0.02}),
     "demand-charge": cost_plus("max", {"import_kw": 0.4}),
@@ -81,10 +102,12 @@ def test_an_example_answers_its_request(example, edited):
         {"format": 1, "id": "x", "case": str(hourly), "request": "", "optimum": 0} | MEANINGS[example.name]
     )
     problem = task.problem()
-    outcome = SANDBOX.run({"main.py": completed(frame(solve(problem)), example.code)}, result="solution.json")
+    frame = Frame(uncontrolled(problem))
+    outcome = SANDBOX.run(frame.files(example.code))
     assert outcome.failure is None, outcome.output
-    reference = with_optimum(task, tight=0.005)
-    assert reference.fault(carry_out(problem, outcome.result).schedule) is None
-    assert outcome.result["objective"] == pytest.approx(
-        reference.optimum, rel=1e-3, abs=1e-3 * (example.name == "curtailment")
-    )
+    bare = replace(problem, limits=tuple(k for k in problem.limits if k.source != "request"))
+    whole = replace(bare, added=frame.additions(Written.model_validate(outcome.result)))
+    operation, reference = replay(whole, solve(whole).schedule), with_optimum(task, tight=0.005)
+    reported = SANDBOX.run(frame.files(example.code, values=frame.values(operation))).result["objective"]
+    assert reference.fault(operation.schedule) is None
+    assert reported == pytest.approx(reference.optimum, rel=1e-3, abs=1e-3 * (example.name == "curtailment"))

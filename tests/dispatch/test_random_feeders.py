@@ -1,20 +1,15 @@
 """Seeded random feeders, held against pandapower and against model.py."""
 
-import json
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
 from random_feeders import STEPS, in_pandapower, random_case, random_problem, run_pandapower
 
-from tercet_dispatch.agents.examples import load_examples
-from tercet_dispatch.agents.frame import completed, frame
 from tercet_dispatch.model.standalone import SOLVED
 from tercet_dispatch.solve import Explanation, solve
 from tercet_dispatch.solve.script import run_script
-from tercet_dispatch.solve.setpoints import carry_out
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import Schedule, check, replay
 
@@ -100,15 +95,3 @@ def test_limits_drawn_tight_around_a_known_schedule_are_met_and_bounded(seed):
     solution = solve(pose(known.problem.case, parse_spec({"objective": "voltage_deviation", "rules": rules})))
     assert not solution.by_ipopt
     assert (solution.bound or 0) <= known.objectives["voltage_deviation"]
-
-
-@pytest.mark.parametrize("seed", [0, 10, 15, 20])  # these have a schedule within the band
-def test_the_agents_frame_agrees_with_the_compiler(seed, tmp_path, monkeypatch):
-    solution, operation = solved(random_problem(seed))
-    (example,) = (example for example in load_examples() if example.name == "least-cost")
-    monkeypatch.chdir(tmp_path)
-    exec(completed(frame(solution), example.code), {})
-    answer = json.loads(Path("solution.json").read_text())
-    theirs = carry_out(operation.problem, answer, solution.schedule.position)
-    assert check(theirs).passed
-    assert [answer["objective"], theirs.objective] == pytest.approx([operation.objective] * 2, rel=1e-3)

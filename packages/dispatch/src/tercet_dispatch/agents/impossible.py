@@ -1,41 +1,70 @@
 """Is a program without a schedule the request's doing, or the programmer's?
 
 The request is blamed only if the checker, who has not seen the program, finds it broken at the schedule that
-comes nearest, and finds that breach to grow and shrink as the program's own does.
+comes nearest, finds that breach to grow and shrink as the program's own does, and finds no nearer schedule
+where the program's other constraints give way.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from tercet_dispatch.agents.predicate import Verdict
-from tercet_dispatch.arrays import Series
+from tercet_dispatch.arrays import Positions, Series
 from tercet_dispatch.solve import carry_out
 from tercet_dispatch.spec.additions import Additions
-from tercet_dispatch.verify import Operation, replay
+from tercet_dispatch.verify import Operation, check, replay
 from tercet_dispatch.verify.additions import added_values
 from tercet_dispatch.verify.baseline import supporting
 
-SHARE = 0.3  # of the way from the nearest schedule to another
+SHARE, STEP = 0.3, 0.1  # of the way from the nearest schedule to another
 APART, STILL = 0.5, 0.02  # how far two relative changes may differ: as a share of the larger, and outright
-STRETCHED = 1e-6
+MOST_FOCUSED = 4
+STRETCHED, ALMOST_FREE = 1e-6, 1e-4
 
 
-def agree(nearest: Operation, compiled: Operation, measure: Callable[[Operation], Verdict]) -> bool:
-    """`nearest` solves a problem whose additions are elastic."""
+def is_the_requests_doing(
+    nearest: Operation,
+    compiled: Operation,
+    measure: Callable[[Operation], Verdict],
+    solve: Callable[[Additions], Operation | None],
+) -> bool:
+    """`nearest` solves a problem whose additions are elastic, and the checker finds it broken."""
     problem, elastic = nearest.problem, nearest.problem.added
     assert elastic
     schedules = [replay(problem, nearest.schedule), *_around(nearest, compiled)]
-    ours = np.array([_stretches(each, elastic) for each in schedules])
-    if not (stretched := ours[:, ours[0] > STRETCHED]).size:
+    ours, verdicts = np.array([_stretches(each, elastic) for each in schedules]), [*map(measure, schedules)]
+    if not (is_stretched := ours[0] > STRETCHED).any():
         return False
-    candidates = [*stretched.T, stretched.max(axis=1)]
-    breaches = [measure(each).breaches for each in schedules]
-    return all(
-        any(_move_alike(np.array([each.get(number, 0.0) for each in breaches]), own) for own in candidates)
-        for number in breaches[0]
-    )
+    candidates = [*ours.T[is_stretched], ours.T[is_stretched].max(axis=0)]
+    for number in verdicts[0].breaches:
+        theirs = np.array([each.breaches.get(number, 0.0) for each in verdicts])
+        if not any(_move_alike(theirs, own) for own in candidates):
+            return False
+    # Another statement may be what holds it back. If that is right, any step past it breaks something.
+    for statement in np.flatnonzero(is_stretched)[:MOST_FOCUSED] if len(is_stretched) > 1 else ():
+        if freer := solve(_focused(elastic, statement)):
+            step = _toward(nearest, vars(freer.schedule), STEP, nearest.schedule.position)
+            if any(_is_nearer(each, measure(each), verdicts[0]) for each in filter(None, (step, freer))):
+                return False
+    return True
+
+
+def _focused(elastic: Additions, statement: int) -> Additions:
+    """The other statements give way almost for free."""
+    linear, count = elastic.linear.tolil(), int(elastic.statement.max()) + 1
+    linear[0, -1 - count :] = np.where(np.arange(-1, count) == statement, 1, ALMOST_FREE)
+    return replace(elastic, linear=linear.tocsr())
+
+
+def _is_nearer(operation: Operation, verdict: Verdict, than: Verdict) -> bool:
+    broken, before = ({each.what for each in v.measurements if not each.passed} for v in (verdict, than))
+    gains = [1 - verdict.breaches.get(number, 0) / excess for number, excess in than.breaches.items()]
+    is_better = broken <= before and min(gains) > -STILL / 10 and max(gains) > STILL
+    return is_better and check(replace(operation, problem=replace(operation.problem, added=None))).passed
 
 
 def _move_alike(theirs: Series, ours: Series) -> bool:
@@ -55,15 +84,18 @@ def _around(nearest: Operation, compiled: Operation) -> Iterator[Operation]:
         for _ in range(2)
     ]
     for other in (vars(compiled.schedule), vars(supporting(problem, 0)), *drawn):
-        blend = {
-            key: {
-                name: (1 - SHARE) * x + SHARE * other[key][name] for name, x in getattr(schedule, key).items()
-            }
-            for key in ("p_kw", "q_kvar")
-        }
         position = {**schedule.position, **other.get("position", {})}
-        if operation := carry_out(problem, blend | {"added": schedule.added}, position, schedule.on):
+        if operation := _toward(nearest, other, SHARE, position):
             yield operation
+
+
+def _toward(nearest: Operation, other: dict[str, Any], share: float, position: Positions) -> Operation | None:
+    own = vars(nearest.schedule)
+    blend = {
+        key: {name: (1 - share) * x + share * other[key][name] for name, x in own[key].items()}
+        for key in ("p_kw", "q_kvar")
+    }
+    return carry_out(nearest.problem, own | blend, position, nearest.schedule.on)
 
 
 def _stretches(operation: Operation, elastic: Additions) -> Series:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from tercet_core.errors import describe
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch.agents.frame import Frame, Written
-from tercet_dispatch.agents.impossible import agree
+from tercet_dispatch.agents.impossible import is_the_requests_doing
 from tercet_dispatch.agents.predicate import Predicate, PredicateError, Verdict
 from tercet_dispatch.agents.rivals import rivals
 from tercet_dispatch.agents.work import Attempt
@@ -127,29 +127,29 @@ class Judge:
 
     def _explain(self, asked: Problem, added: Additions) -> Explanation:
         """The compiler has met the spec, so only what goes beyond it can be in the way."""
-        found = self.reading.beyond and (
-            self._solve(asked, added.elastic(every=False)) or self._solve(asked, added.elastic())
-        )
-        advice = "Look for a wrong unit or sign, a limit not asked for, or an objective without a bound."
-        verdict = self._measure(found[1]) if found else None
-        if not found or verdict is None or verdict.passed:
-            known = (
-                "A schedule that meets the request exists, but none"
-                if found or not self.reading.beyond
-                else "No schedule"
-            )
-            raise _RejectedError("not solved", f"{known} was found for your model. {advice}", ran=False)
-        broken = [measured for measured in verdict.measurements if not measured.passed]
-        if not agree(found[1], self.compiled, self._measure):
-            lines = "\n".join(measured.what for measured in broken[:MOST_FAILURES_SHOWN])
-            raise _RejectedError(
-                "not solved",
-                f"No schedule was found for your model, and its constraints do not follow this as an "
-                f"independent check measures it:\n{lines}\n{advice}",
-                ran=False,
+
+        def solved(elastic: Additions) -> Operation | None:
+            return found[1] if (found := self._solve(asked, elastic)) else None
+
+        def rejected(why: str) -> _RejectedError:
+            advice = "Look for a wrong unit or sign, a limit not asked for, or an objective without a bound."
+            return _RejectedError("not solved", why + advice, ran=False)
+
+        exists = "A schedule that meets the request exists, but none was found for your model. "
+        if not self.reading.beyond:
+            raise rejected(exists)
+        if (nearest := solved(added.elastic(every=False)) or solved(added.elastic())) is None:
+            raise rejected("No schedule was found for your model. ")
+        if not (broken := [each for each in self._measure(nearest).measurements if not each.passed]):
+            raise rejected(exists)
+        if not is_the_requests_doing(nearest, self.compiled, self._measure, solved):
+            lines = "".join(f"{each.what}\n" for each in broken[:MOST_FAILURES_SHOWN])
+            raise rejected(
+                "No schedule was found for your model, and its constraints do not follow this as an "
+                f"independent check measures it:\n{lines}"
             )
         unmet = (Unmet(self.reading.beyond[m.requirement - 1], m.what, m.nearest, m.unit) for m in broken)
-        return Explanation((), len(broken) > 1, False, _as_asked(found[1], asked), tuple(unmet))
+        return Explanation((), len(broken) > 1, False, _as_asked(nearest, asked), tuple(unmet))
 
     def _check_is_best(self, operation: Operation, objective: float) -> None:
         def beats_it(other: float) -> bool:

@@ -73,7 +73,8 @@ class Explanation:
     @property
     def advice(self) -> str:
         if self.unmet:
-            return "The rest of it can be met, but not with " + ("these:" if self.unmet[1:] else "this:")
+            which = "these, whose nearest values hold together" if self.unmet[1:] else "this"
+            return f"The rest of it can be met, but not with {which}:"
         if len(self.remedies) == 1:
             return "One limit is in the way:"
         return (
