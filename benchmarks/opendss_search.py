@@ -69,8 +69,9 @@ def search(
     ):
         raise NotImplementedError("a spec with more than least cost in a window")
     hours = np.arange(*(minutes(time) // 60 for time in task.spec.window or ()))
-    feeder, ranges, known = Feeder(script), {}, {}
-    for d in case.devices:
+    devices: Any = case.devices
+    feeder, ranges, known = Feeder(script), dict[str, Any](), {}
+    for d in devices:
         if d.type == "bess":
             ranges |= {f"{way}_kw:{d.name}": (0, d.p_max_kw) for way in ("charge", "discharge")}
         else:
@@ -82,7 +83,7 @@ def search(
 
     def series(x: Any) -> dict[str, Any]:
         own = dict(zip(ranges, KW * x.reshape(len(ranges), -1), strict=True))
-        for d in (d for d in case.devices if d.type == "bess"):
+        for d in (d for d in devices if d.type == "bess"):
             charge, discharge = own[f"charge_kw:{d.name}"], own[f"discharge_kw:{d.name}"]
             own[f"p_kw:{d.name}"] = discharge - charge
             own[f"soc:{d.name}"] = (
@@ -90,11 +91,11 @@ def search(
             )
         flows = []
         for t, hour in enumerate(hours):
-            kva = {
-                d.name: complex(own[f"p_kw:{d.name}"][t], own[f"q_kvar:{d.name}"][t]) for d in case.devices
-            }
+            kva = {d.name: complex(own[f"p_kw:{d.name}"][t], own[f"q_kvar:{d.name}"][t]) for d in devices}
             if (key := (t, *kva.values())) not in known:
-                known[key] = feeder.flow(case, hour, kva, {name: path[t] for name, path in position.items()})
+                known[key] = feeder.flow(
+                    case, int(hour), kva, {name: path[t] for name, path in position.items()}
+                )
             flows.append(known[key])
         return own | {name: np.array([flow[name] for flow in flows]) for name in flows[0]}
 
@@ -102,7 +103,7 @@ def search(
         at = series(x)
         volts = np.ravel([values for name, values in at.items() if name.startswith("voltage")])
         left = [volts - case.voltage_min - margin, case.voltage_max - margin - volts]
-        for d in case.devices:
+        for d in devices:
             left.append(1 - (at[f"p_kw:{d.name}"] ** 2 + at[f"q_kvar:{d.name}"] ** 2) / d.s_max_kva**2)
             if d.type == "bess":
                 soc = at[f"soc:{d.name}"]
@@ -118,7 +119,7 @@ def search(
         options={"eps": 1e-5, "ftol": 1e-8, "maxiter": 200},
     )
     at = series(found.x)
-    return {key: {d.name: at[f"{key}:{d.name}"] for d in case.devices} for key in ("p_kw", "q_kvar")}
+    return {key: {d.name: at[f"{key}:{d.name}"] for d in devices} for key in ("p_kw", "q_kvar")}
 
 
 def _room(limit: Measure, at: Mapping[str, Any]) -> list[Any]:

@@ -162,7 +162,8 @@ def _sum(terms: dict[str, float], problem: Problem, relaxation: Relaxation) -> A
     total, totals = cp.Constant(np.zeros(problem.steps)), relaxation.totals | {"one": 1}
     for term, weight in terms.items():
         series, _, word = term.partition(":")
-        units = [u.name for u in (*problem.available, *problem.controls) if word in (u.name, u.type)]
+        every: Any = (*problem.available, *problem.controls)
+        units = [unit.name for unit in every if word in (unit.name, unit.type)]
         total += weight * (sum(relaxation.series[series][name] for name in units) if word else totals[series])
     return total
 

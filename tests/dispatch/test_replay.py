@@ -6,7 +6,7 @@ from tercet_dispatch.bench.tasks import load_tasks
 
 
 def test_a_large_models_recorded_run_replays_without_a_key(tercet, datasets, tmp_path):
-    (task,) = load_tasks("test", ["valley-34"])
+    (task,) = load_tasks(str(datasets / "bench" / "test.jsonl"), ["depot-02"])
     model = f"replay/{datasets / 'replies' / 'dispatch.jsonl.gz'}"
     status, out, _ = tercet(
         "dispatch",

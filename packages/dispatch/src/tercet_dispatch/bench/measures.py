@@ -113,4 +113,4 @@ def _series(operation: Operation, term: str) -> Series:
         "moves": {c.name: operation.moves(c) for c in problem.controls},
     }
     table = of_controls[series] if series in OF_CONTROLS else operation.series[series]
-    return np.array([table[name] for name in _names(problem, term)], dtype=float).sum(axis=0)
+    return np.asarray(sum(table[name] for name in _names(problem, term)), dtype=float)
