@@ -82,7 +82,7 @@ def _read(stream):
 def test_a_terminal_is_asked_until_all_is_clear_and_never_again(at_terminal, tercet):
     status, screen = at_terminal("run", "dg1?, cap it", "--out", "run", typing=["7\n", "1\n", "2\n"])
     assert status == 0
-    assert '"cap it": Which?\r\n  1. cap 50\r\n  2. cap 10\r\nType 1 or 2' in screen
+    assert '"cap it": Which?\r\n  1. cap 50\r\n  2. cap 10\r\nType a number' in screen
     assert 'Asked about "dg1?", you chose: dg1 back' in screen
     stored = json.loads(Path("run/questions.json").read_text())
     assert (stored["format"], stored["written"], stored["answered"]) == (

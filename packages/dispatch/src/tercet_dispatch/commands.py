@@ -144,7 +144,7 @@ def _ask(doubt: "QuestionError") -> "Choice":
     print(without_controls("\n".join(lines)), file=sys.stderr)
     with suppress(KeyboardInterrupt):
         while True:
-            print(f"Type {' or '.join(choices)}, or Enter to stop: ", end="", file=sys.stderr, flush=True)
+            print("Type a number, or Enter to stop: ", end="", file=sys.stderr, flush=True)
             if (typed := sys.stdin.readline().strip().rstrip(".")) in choices:
                 return choices[typed]
             if not typed:
