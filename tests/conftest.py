@@ -129,6 +129,12 @@ def tiny_model(make_tiny_model):
     return f"local/{make_tiny_model()}"
 
 
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """Each chart is still put together, but not laid out and rendered, which takes most of a short run."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, svg, **__: svg.write("<svg></svg>"))
+
+
 @pytest.fixture(autouse=True)
 def _no_model_settings(monkeypatch):
     """A developer's own model and keys must never be used by a test."""

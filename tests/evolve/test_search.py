@@ -12,8 +12,9 @@ import pytest
 
 from tercet_core.cli import main
 
-SMALL = "evolve_toys:Echo --steps 600 --episodes 2 --horizon 10"
-MUTATE = f"evolve search {SMALL} --candidates 8 --fresh-seeds 2 --seed 1"
+ECHO = "evolve_toys:Echo --episodes 2 --horizon 10"
+SMALL = f"{ECHO} --steps 200"
+MUTATE = f"evolve search {ECHO} --steps 600 --candidates 8 --fresh-seeds 2 --seed 1"  # long enough to stop
 RATIONALE = "Try <script>alert(1)</script> width."
 
 
@@ -95,6 +96,7 @@ def test_after_ctrl_c_and_kill_9_no_worker_is_left_and_resume_ends_as_an_unbroke
         assert Path("run", name).read_bytes() == (unbroken / name).read_bytes()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replayed(
     tercet, endpoint, network, read
 ):
@@ -110,6 +112,7 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
 
     endpoint.answer = answer
     line = f"evolve search {SMALL} --candidates 7 --rungs 2 --fresh-seeds 0 --repairs 1 --feedback rich"
+    line += " --workers 1"
     live = ("--model", "openai/scripted", "--api-base", endpoint.url)
     endpoint.fail(401, "no such key")
     assert tercet(line, *live, "--out", "run")[0] != 0
@@ -140,6 +143,7 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
     assert "recorded replies of openai/scripted" in out
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, network, read):
     def answer(messages):
         number, text = asked_number(messages)
@@ -155,7 +159,7 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
     assert status == 0
     methods = read("run/result.json")["methods"]
     assert list(methods) == ["evom", "random", "mutate", "rich", "mles"]
-    assert all(7200 <= own["search_steps"] <= 7200 * 1.05 for own in methods.values())  # 4×600 + 2×2×1200
+    assert all(2400 <= own["search_steps"] <= 2600 for own in methods.values())  # 4×200 + 2×2×400 + scoring
     assert all(read(f"run/{method}/run.json")["seeds"] == [0, 1, 2, 500, 501] for method in methods)
     assert not any(line["parents"] for line in read("run/random/candidates.jsonl"))
     assert methods["mles"]["winner"]["returns"] == [10, 10]
@@ -179,6 +183,7 @@ def test_a_method_whose_every_candidate_fails_is_reported_and_the_study_goes_on(
     assert "mles: no candidate finished. c000, invalid: The reply holds no complete" in out
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_spent_call_cap_can_be_raised_on_resume(tercet, endpoint, network, read):
     endpoint.answer = lambda messages: reply(network(width=10 + asked_number(messages)[0]))
     line = f"evolve search {SMALL} --candidates 3 --rungs 1 --fresh-seeds 0 --workers 1 --max-calls 1"
@@ -188,6 +193,7 @@ def test_a_spent_call_cap_can_be_raised_on_resume(tercet, endpoint, network, rea
     assert (len(endpoint.requests), read("run/run.json")["config"]["max_calls"]) == (2, 2)
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_manual_design_over_the_cap_is_still_the_baseline(tercet, endpoint, network, read):
     endpoint.answer = lambda messages: reply(network())
     line = f"evolve search {SMALL} --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1 --max-parameters 100"
