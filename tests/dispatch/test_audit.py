@@ -1,79 +1,90 @@
-"""Offline, a request is read as it is meant, or refused."""
+"""The audit, given readings that are right and readings that are wrong in one small way."""
 
 import pytest
 
-from tercet_dispatch.request import RefusalError, read_offline
-from tercet_dispatch.request.sense import same_meaning
-from tercet_dispatch.request.tuned import is_installed
-from tercet_dispatch.spec import parse_spec, pose
+from tercet_dispatch.language.audit import doubts
+from tercet_dispatch.language.grammar import merged, read_sentence, split_sentences
+from tercet_dispatch.language.reading import Passage
 
-pytestmark = pytest.mark.skipif(not is_installed(), reason="needs the extra 'local'")
-
-
-def rule(quantity, of=None, **more):
-    return {"quantity": quantity, "of": of, **more}
-
-
-STOPPED = [rule(power, "dg1", min=0, max=0, window=["00:00", "14:00"]) for power in ("p_kw", "q_kvar")]
+CAP = "Import is at most 2,800 kW from 17:00 to 21:00."
+EACH, SUM = (
+    f"The active power of {whose} is at most 500 kW."
+    for whose in ("each generator", "all generators together")
+)
 
 
 @pytest.mark.parametrize(
-    ("words", "meant"),
+    ("words", "right", "wrong", "doubt"),
     [
-        ("dg1 out til 2pm", {"rules": STOPPED}),
-        ("dg1 out thru 14:00", {"rules": STOPPED}),
+        ("import under 2.8 MW from 5 to 9 pm", CAP, CAP.replace("most", "least"), "an upper limit"),
+        ("import must never go above 2.8 MW 17-21", CAP, CAP.replace("most", "least"), "an upper limit"),
+        ("import under 2.8 MW from 5 to 9 pm", CAP, CAP.replace("2,800", "2,500"), "2.8 mw is not used"),
+        ("import under 2.8 MW from 5 to 9 pm", CAP, "Import is at most 2,800 kW.", "5 to 9 pm is not used"),
+        ("import under 2.8 MW from 5 to 9 pm", CAP, CAP.replace("17:00", "05:00"), "its time is worked out"),
         (
-            "keep both batteries above 40% til 6pm, storm warning",
-            {"rules": [rule("soc", "bess", min=0.4, window=["00:00", "18:00"])]},
+            "import under 2.8 MW from 5 to 9 pm",
+            CAP,
+            f"{CAP} Voltage at every bus is at least 0.97 p.u.",
+            "0.97 is worked out",
         ),
         (
-            "bess1 at least 80% at 05:00",
-            {"rules": [rule("soc", "bess1", min=0.8, window=["04:45", "05:00"])]},
+            "export 500 kW or less",
+            "Export is at most 500 kW.",
+            "Export is at least 500 kW.",
+            "an upper limit",
         ),
-        ("import at most 2 MW at 18:00", {"rules": [rule("import_kw", max=2000, window=["18:00", "18:15"])]}),
-        ("no generators except dg2", {"unavailable": ["dg1"]}),
-        ("Of the two diesels only dg2 is available", {"unavailable": ["dg1"]}),
-        ("dg1 is out for a firmware update", {"unavailable": ["dg1"]}),
-        ("We expect load 10% above forecast", {"scale": {"load": 1.1}}),
+        (
+            "dg1 out til 2pm",
+            "dg1 is out of service from 00:00 to 14:00.",
+            "dg1 is out of service from 14:00 to 24:00.",
+            'it says "til 2pm"',
+        ),
+        (
+            "import under 2.8 MW except 17:00-21:00",
+            "Import is at most 2,800 kW from 21:00 to 17:00.",
+            CAP,
+            'it says "except 17:00-21:00"',
+        ),
+        (
+            "all generators out except dg2",
+            "dg1 is out of service.",
+            "Each generator is out of service.",
+            "except dg2",
+        ),
+        (
+            "dg1 and dg2 are out",
+            "Each generator is out of service.",
+            "dg1 is out of service.",
+            "both dg1 and dg2",
+        ),
+        ("dg1 is out", "dg1 is out of service.", "dg2 is out of service.", "nothing in it names dg2"),
+        ("least cost, dg1 is not out", "Minimise cost.", "dg1 is out of service.", 'it says "not out"'),
+        ("generators under 500 kW each", EACH, SUM, "it says each"),
+        ("generators together under 500 kW", SUM, EACH, "it says together"),
+        ("load is 10% lower", "Load is 90% of forecast.", "Load is 110% of forecast.", 'it says "lower"'),
     ],
 )
-def test_plain_words_keep_their_direction_and_time(valley, words, meant):
-    spec = read_offline(f"Minimise cost. {words}", valley).spec
-    assert same_meaning(pose(valley, spec), pose(valley, parse_spec({"objective": "cost", **meant})))
+def test_a_slip_in_a_number_a_time_a_name_or_a_small_word_is_doubted(valley, words, right, wrong, doubt):
+    def whys(sentences):
+        fragment = merged(map(read_sentence, split_sentences(sentences)))
+        return " ".join(
+            found.why for found in doubts(words, [Passage(((0, len(words)),), (fragment,))], valley)
+        )
+
+    assert whys(right) == ""
+    assert doubt in whys(wrong)
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("remark", "is_doubted"),
     [
-        # Direction
-        "dg1 out untill 2pm",
-        "dg1 is out no later than 14:00",
-        "dg2 stays in until 15:00",
-        "everything but the diesels is out",
-        "bess1 at least 80% at 00:00",
-        "bess1 at least 80% at 05:10",
-        # Scope
-        "All PV in service apart from pv2",
-        "use all the generators except dg2",
-        "send me the plan before 5 pm",
-        "I need the plan at 5 pm",
-        # Force
-        "We don't expect any export",
-        "We haven't seen any export",
-        "dg1 is due for maintenance",
-        "dg1 is scheduled for maintenance",
-        "dg1 should have been out",
-        "we are thinking of taking dg1 out",
-        "Voltage tends to stay above 0.96",
-        "Load grew 10% this year",
-        "Demand charge applies",
+        ("yesterday we hit 3.9 MW", False),
+        ("Sent: Tuesday 14:32", False),
+        ("keep import under 3.9 MW", True),
+        ("dg1 is out", True),
     ],
 )
-def test_a_clause_that_rests_on_a_guess_is_refused(valley, words):
-    with pytest.raises(RefusalError):
-        read_offline(f"Minimise cost. {words}", valley)
-
-
-def test_an_exception_to_what_is_available_does_not_take_the_others_out(valley):
-    with pytest.raises(RefusalError):
-        read_offline("all gens available except dg2. minimise losses", valley)
+def test_a_remark_may_not_hold_what_could_be_a_requirement(valley, remark, is_doubted):
+    words = f"Least cost. {remark}"
+    passages = [Passage(((0, 11),), ({"objective": "cost"},)), Passage(((12, len(words)),))]
+    assert bool(doubts(words, passages, valley)) == is_doubted

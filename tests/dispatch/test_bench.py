@@ -105,7 +105,7 @@ def test_outcomes_are_told_apart_and_a_run_resumes_where_it_stopped(tercet, requ
     status, out, _ = tercet("dispatch", "bench", "--requests", requests, "--out", "run")
     result = json.loads((tmp_path / "run/result.json").read_text())
     assert status == 0
-    assert "offline rule-based reader" in out
+    assert "offline tuned reader" in out
     assert [trial["outcome"] for trial in result["trials"]] == ["correct", "wrong but accepted", "refused"]
     assert result["groups"]["all"]["runs pass@1"]["value"] == pytest.approx(2 / 3)
     assert result["groups"]["all"]["correct pass@1"]["value"] == pytest.approx(1 / 3)

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from tercet_core import InputError
-from tercet_dispatch import RefusalError, import_case, load_case, read
+from tercet_dispatch import import_case, load_case
 
 BATTERY = {"type": "bess", "p_max_kw": 100, "capacity_kwh": 100, "efficiency": 1}
 BATTERY |= {"soc_min": 0, "soc_max": 1, "soc_init": 0.5}
@@ -207,20 +207,3 @@ def test_a_stay_may_be_given_in_excels_time_cells(site, tmp_path):
     cells["depart"].value, cells["depart"].number_format = timedelta(hours=24), "[h]:mm"
     book.save(path)
     assert load_case(path).devices[0].window == ("21:30", "24:00")
-
-
-@pytest.mark.parametrize(
-    "words", ["Keep the vans below 100 kW", "Vehicle buses at most 300 kW", "No charging from 5 to 9 pm"]
-)
-def test_the_offline_reader_takes_no_vehicle_for_a_generator_and_passes_over_none(words):
-    with pytest.raises(RefusalError):
-        read(f"Least cost. {words}", case="depot", reader="rules")
-
-
-def test_the_offline_reader_tells_a_fleet_called_buses_from_the_buses():
-    request = "Least cost. Vehicle buses is out. Keep voltage at all buses above 0.96"
-    assert read(request, case="depot", reader="rules").spec.to_json() == {
-        "objective": "cost",
-        "unavailable": ["buses"],
-        "rules": [{"quantity": "voltage", "min": 0.96}],
-    }

@@ -13,7 +13,7 @@ from tercet_dispatch import switch
 from tercet_dispatch.api import replan
 from tercet_dispatch.case import import_case, load_case
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.request import read_offline
+from tercet_dispatch.language.tuned.reader import read_offline
 from tercet_dispatch.solve import solve
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.stored import stored_run
@@ -434,7 +434,7 @@ def test_a_bare_circuit_gets_marked_starter_data_and_a_band_that_it_keeps(small)
     ],
 )
 def test_a_request_names_a_bus_a_phase_or_a_line(hillside, words, subject):
-    (rule,) = read_offline(f"Minimise cost. Keep the {words}.", hillside, "rules").spec.rules
+    (rule,) = read_offline(f"Minimise cost. Keep the {words}.", hillside).spec.rules
     assert rule.subjects == (subject,)
 
 

@@ -1,6 +1,5 @@
 """Wind, several days, large feeders and feeders in trouble, from the request to the report."""
 
-import json
 from dataclasses import replace
 from datetime import date
 
@@ -13,10 +12,8 @@ from tercet_core.cli import main
 from tercet_dispatch.case import Control, Line
 from tercet_dispatch.case.topology import in_parallel
 from tercet_dispatch.devices import KINDS
-from tercet_dispatch.request import RefusalError, extract, read_by_rules
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import nominal_figures
-from tercet_llm import Client, ModelOptions
 
 
 @pytest.fixture(scope="module")
@@ -84,75 +81,6 @@ def test_a_spec_that_does_not_fit_is_refused(week, spec, message):
 def test_too_many_buses_and_steps_are_refused_before_solving(week):
     with pytest.raises(InputError, match="15,000 buses over 72 steps is past the limit"):
         pose(replace(week, buses=tuple(map(str, range(15_000)))), parse_spec({"objective": "cost"}))
-
-
-@pytest.mark.parametrize(
-    ("words", "meaning"),
-    [
-        ("Plan day 2", {"days": [2, 2]}),
-        ("Plan 2025-06-03 to 2025-06-04", {"days": [2, 3]}),
-        ("Plan 10:00 to 15:00 on day 3", {"window": ["10:00", "15:00"], "days": [3, 3]}),
-        ("Import at most 1 MW on day 2", {"rules": [{"quantity": "import_kw", "max": 1000, "days": [2, 2]}]}),
-        ("The wind farm is out", {"unavailable": ["wind"]}),
-        ("Wind is 20% below forecast", {"scale": {"wind": 0.8}}),
-        (
-            "Curtail wind1 by at most 50 kW",
-            {"rules": [{"quantity": "curtailed_kw", "of": "wind1", "max": 50}]},
-        ),
-        ("The capacitor banks are out of service", {"unavailable": ["capacitor"]}),
-        ("Don't use cb1", {"unavailable": ["cb1"]}),
-        ("Lock the tap changer", {"max_operations": {"tap": 0}}),
-        ("No tap changes", {"max_operations": {"tap": 0}}),
-        ("At most 4 tap operations a day", {"max_operations": {"tap": 4}}),
-        ("Each capacitor may switch at most 2 times per day", {"max_operations": {"capacitor": 2}}),
-        ("Limit cb2 to 3 operations a day", {"max_operations": {"cb2": 3}}),
-    ],
-)
-def test_wording_for_wind_controls_and_days(week, words, meaning):
-    assert read_by_rules(f"Least cost. {words}", week).spec.to_json() == {"objective": "cost", **meaning}
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "Plan tomorrow",
-        "Plan day 4",
-        "Plan 10:00 to 15:00",
-        "The wind farm is out on day 2",
-        "On day 2 keep import under 1 MW and voltage above 0.96",
-        "The capacitor is out",
-        "The capacitors switch at most 2 times a day",
-        "At most 4 tap operations",
-        "At least 4 tap operations a day",
-        "Don't lock the tap changer",
-        "Lock the tap changer from 17:00 to 21:00",
-        "Keep the tap at most 3",
-    ],
-)
-def test_doubtful_wording_for_them_is_refused(week, words):
-    with pytest.raises(RefusalError):
-        read_by_rules(f"Least cost. {words}", week)
-
-
-def test_kilovolts_are_read_on_the_level_of_their_bus(harbour):
-    case = replace(harbour, bus_kv={"N4": 0.4})
-    assert read_by_rules("Least cost, bus N4 above 0.38 kV", case).spec.rules[0].min == pytest.approx(0.95)
-    with pytest.raises(RefusalError, match="different voltage levels"):
-        read_by_rules("Least cost, voltage above 0.38 kV", case)
-
-
-def test_a_models_reading_must_use_the_days_and_controls_that_are_named(week, endpoint):
-    request = "Be thrifty with money on day 2, and spare the tap changer: 3 moves a day, tops."
-    reply = {
-        "objective": {"quote": "Be thrifty with money on day 2", "minimise": "cost"},
-        "max_operations": [{"quote": "spare the tap changer: 3 moves a day, tops", "of": "tap", "max": 3}],
-    }
-    endpoint.reply(
-        json.dumps(reply), json.dumps(reply | {"plan_days": {"quote": "on day 2", "days": [2, 2]}})
-    )
-    reading = extract(request, week, Client(ModelOptions(model="openai/scripted", api_base=endpoint.url)))
-    assert reading.spec.to_json() == {"objective": "cost", "days": [2, 2], "max_operations": {"tap": 3}}
-    assert "nothing in the spec is about it" in endpoint.requests[1]["messages"][-1]["content"]
 
 
 def test_a_generator_may_carry_a_feeder_that_collapses_without_it(harbour, tmp_path):

@@ -20,7 +20,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     result = json.loads((folder / "result.json").read_text())
     assert status == 0
     assert all(
-        words in out for words in ("offline rule-based reader", "Each SVC is out of service", "Uncontrolled")
+        words in out for words in ("offline tuned reader", "Each SVC is out of service", "Uncontrolled")
     )
     assert {path.name for path in folder.iterdir()} == {
         "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
@@ -79,7 +79,7 @@ def test_out_never_overwrites(tercet, tmp_path):
 def test_read_prints_only_the_spec_and_a_refusal_is_status_2(tercet):
     status, out, err = tercet("dispatch", "read", "Cheapest plan, no diesels", "--case", "valley")
     assert (status, json.loads(out)) == (0, {"objective": "cost", "unavailable": ["dg"]})
-    assert "offline rule-based reader" in err
+    assert "offline tuned reader" in err
     status, out, err = tercet(
         "dispatch", "read", "Cheapest plan. Keep the batteries happy", "--case", "valley", "--reader", "rules"
     )

@@ -34,7 +34,7 @@ def test_dispatch_has_a_task_per_stage_and_its_summary_as_an_artifact(prefect_se
     assert tasks == ["check schedule", "load case", "read request", "solve", "write outputs"]
     # optima.json: 17.861
     assert re.search(r"Line losses \(kWh\), minimised \| [\d.]+ \| 17\.9 \|", artifacts["Results"])
-    assert "rule-based reader" in artifacts["What was understood"].replace("\\", "")
+    assert "tuned reader" in artifacts["What was understood"].replace("\\", "")
     assert artifacts["Progress"] == 100
     plots = [
         b64decode(data.partition(",")[2]) for data in map(str, artifacts.values()) if data.startswith("data:")

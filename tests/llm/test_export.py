@@ -22,8 +22,9 @@ def test_checked_dispatch_runs_are_exported_once_and_refused_ones_never(endpoint
         )
 
     model = ["--model", "openai/scripted", "--api-base", endpoint.url]
-    reading = {"objective": {"quote": "Least loss", "minimise": "loss"}}
-    accepted = json.dumps(reading | {"plan": {"quote": "at 7 pm", "window": ["19:00", "19:15"]}})
+    reading = {"said": [{"quote": "Least loss", "sentences": "Minimise line losses."}]}
+    plan = {"quote": "at 7 pm", "sentences": "Plan from 19:00 to 19:15."}
+    accepted = json.dumps({"said": [*reading["said"], plan]})
     endpoint.reply(json.dumps(reading), accepted, *[json.dumps(reading)] * 3)
     assert dispatch("repaired", "Least loss at 7 pm", *model) == 0
     assert dispatch("refused", "Least loss at 8 pm", *model) == 2
@@ -35,7 +36,7 @@ def test_checked_dispatch_runs_are_exported_once_and_refused_ones_never(endpoint
     assert by_model.messages[:-1] == endpoint.requests[1]["messages"]
     assert by_model.messages[-1]["content"] == accepted
     assert json.loads(by_rules.messages[-1]["content"]) == {"objective": "cost", "window": ["19:00", "19:15"]}
-    assert "rule-based reader" in by_rules.source
+    assert "tuned reader" in by_rules.source
 
     capsys.readouterr()
     assert main(["llm", "export", str(tmp_path / "runs"), "--out", str(out)]) == 2

@@ -9,7 +9,7 @@ from tercet_dispatch.agents import Agents
 from tercet_dispatch.case import Case
 from tercet_dispatch.config import Engine
 from tercet_dispatch.errors import PlanningError
-from tercet_dispatch.request import Reading
+from tercet_dispatch.language import Reading
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation, Solution, solve
 from tercet_dispatch.spec import Problem, pose

@@ -15,13 +15,13 @@ from tercet_dispatch.agents.examples import load_examples
 from tercet_dispatch.bench.scores import FORMAT, Nearest, Scores, Trial
 from tercet_dispatch.bench.tasks import Task, load_tasks
 from tercet_dispatch.case import load_case
-from tercet_dispatch.config import BenchConfig, Reader
+from tercet_dispatch.config import BenchConfig
 from tercet_dispatch.errors import OverloadError, PlanningError
 from tercet_dispatch.job import PACKAGES, choose_engine
 from tercet_dispatch.language import RefusalError
 from tercet_dispatch.language.readers import read_request
+from tercet_dispatch.language.tuned.reader import READER
 from tercet_dispatch.planning import plan
-from tercet_dispatch.request.grammar import READER
 from tercet_llm import BadReplyError, Client, PromptTooLongError
 
 logger = logging.getLogger("tercet.dispatch")
@@ -86,8 +86,7 @@ def run_trial(
     (task, sample), client, started = job, shared.child(), time.monotonic()
     case, ran, attempts = load_case(task.case), False, 0
     try:
-        reader: Reader = "auto" if config.model else "rules"  # a score must not depend on what is installed
-        reading = read_request(task.request, case, client, config.prompts, sample, reader)
+        reading = read_request(task.request, case, client if config.model else None, config.prompts, sample)
         engine = choose_engine(config.chosen_engine, reading)
         result = plan(
             reading,

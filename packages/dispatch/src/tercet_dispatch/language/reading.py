@@ -2,15 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 from tercet_core import InputError
+from tercet_dispatch.language.grammar import Fragment
 from tercet_dispatch.spec import Spec
 
 MAX_REQUEST_CHARS = 4000
 
-# Of all that a rule can bound, the readers know these.
-Quantity = Literal["voltage", "import_kw", "current_a", "p_kw", "q_kvar", "soc", "curtailed_kw"]
+
+class Passage(NamedTuple):
+    """Some of a request's words, and what a reader takes them to say. A remark has no `readings`."""
+
+    places: tuple[tuple[int, int], ...]  # in the request
+    readings: tuple[Fragment, ...] = ()  # several, where only the writer can tell
+    question: str = ""  # which tells those apart
+    is_beyond: bool = False  # a requirement that no spec can hold, which is left to the agents
+
+    def words(self, request: str) -> str:
+        start, end = min(self.places)[0], max(end for _, end in self.places)
+        return request[start:end].strip(" \t\r\n,;:")
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,7 @@ class Objection:
 
     def __str__(self) -> str:
         advice = f'\n    Try: "{self.suggestion}"' if self.suggestion else ""
-        return f'  "{" ".join(self.words.split())}": {self.why.rstrip(".")}.{advice}'
+        return f'  "{self.words}": {self.why.rstrip(".")}.{advice}'
 
 
 class RefusalError(InputError):
@@ -52,10 +63,6 @@ class RefusalError(InputError):
     def __reduce__(self) -> tuple[object, ...]:
         """Pickled by its fields, which are not its `args`."""
         return type(self).__new__, (type(self), *self.args), vars(self)
-
-    def followed_by(self, text: str) -> "RefusalError":
-        """The same refusal, with more to say before its advice."""
-        return RefusalError(self.reader, self.objections, f"{text}\n{self.advice}".rstrip())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tercet_dispatch.arrays import Flags, Indices, Series
 from tercet_dispatch.case import Control
 from tercet_dispatch.clock import DAY
 from tercet_dispatch.devices import Device
-from tercet_dispatch.language.words import Token, quote, tokens
+from tercet_dispatch.language.words.scanner import Token, quote, tokens
 from tercet_dispatch.spec import Problem
 
 # Each with its words, or the lexicon's concepts. The first that is found counts.

@@ -126,13 +126,13 @@ class Additions:
             [[None, np.ones((1, 1 + count))], [flipped @ self.linear[rows], stretch], [None, under_most]]
         )
         nothing = sparse.csr_array((1 + count, self.weights.shape[1]))
-        more = Unknowns(*(np.full(1 + count, value) for value in (0.0, np.inf, 1.0, False)))
+        more = [np.full(1 + count, value) for value in (0.0, np.inf, 1.0, False)]
         high = np.concatenate(
             [[np.inf], self.high[held], -self.low[floors], self.high[caps], np.zeros(count)]
         )
         return replace(
             self,
-            unknowns=Unknowns(*map(np.append, self.unknowns, more)),
+            unknowns=Unknowns._make(map(np.append, self.unknowns, more)),
             linear=linear.tocsr(),
             weights=sparse.vstack([nothing[:1], flipped @ self.weights[rows], nothing[1:]], format="csr"),
             roots=sparse.hstack([self.roots, sparse.csr_array((self.roots.shape[0], 1 + count))], "csr"),

@@ -72,7 +72,7 @@ def _is_outage(rule: Rule, following: Rule) -> bool:
     if len(rule.subjects) != 1 or not (rule.window or rule.days):
         return False
     still = {"of": rule.of, "min": 0, "max": 0, "window": rule.window, "days": rule.days}
-    return (rule, following) == (Rule(quantity="p_kw", **still), Rule(quantity="q_kvar", **still))
+    return [rule, following] == [Rule.model_validate({"quantity": q, **still}) for q in ("p_kw", "q_kvar")]
 
 
 def _weights(weights: Weights) -> str:

@@ -1,0 +1,1 @@
+"""Train dispatch's tuned reader: `PYTHONPATH=tools python -m reader`."""
