@@ -25,7 +25,7 @@ demo: demo-dispatch ## Run dispatch, evolve and coach with no key, and link thei
 demo-dispatch: .venv/.runtime
 	$(BIN)/tercet dispatch run --case valley --out $(DEMO)/dispatch \
 	  "Cheapest plan for tomorrow. The SVC is out, keep voltages within 5%, and import at most 2.8 MW from 5 to 9 pm"
-	$(BIN)/tercet dispatch run --case railway --out $(DEMO)/dispatch-tuned-reader \
+	$(BIN)/tercet dispatch run --case railway --out $(DEMO)/dispatch-railway \
 	  "Trains are on a reduced timetable, so scale demand to 85%. The diesel can't go above 400 kW because of a cooling fault. Spend as little as you can"
 
 install: .venv/.everything ## Install every package for development

@@ -61,6 +61,7 @@ class Network(nn.Module):  # type: ignore[misc]
 
 def train(examples: Sequence[Example], epochs: int, seed: int) -> Network:
     torch.manual_seed(seed)
+    torch.set_flush_denormal(True)  # which would slow the later epochs
     chance = random.Random(seed)
     tags = sorted({tag for example in examples for tag in example.tags})
     network = Network(tags, ["word", *sorted({kind for e in examples for kind in e.kinds} - {"word"})])
@@ -80,7 +81,7 @@ def train(examples: Sequence[Example], epochs: int, seed: int) -> Network:
         stand_ins[str(noun)].append(text)
     stand_ins["other"] += [name for names in stand_ins.values() for name in set(names)]
     for epoch, batches in enumerate(plan, 1):
-        total, started = 0.0, time.process_time()
+        total, started = 0.0, time.monotonic()
         for batch in batches:
             given = [_varied(example, network, stand_ins, chance) for example in batch]
             with torch.autocast("cpu", dtype=torch.bfloat16):
@@ -93,7 +94,7 @@ def train(examples: Sequence[Example], epochs: int, seed: int) -> Network:
             optimiser.zero_grad()
             total += loss.item()
         logger.info(
-            "epoch %d: loss %.3f, %.0f CPU s", epoch, total / len(examples), time.process_time() - started
+            "epoch %d: loss %.3f, %.0f s", epoch, total / len(examples), time.monotonic() - started
         )
     network.eval()
     return network

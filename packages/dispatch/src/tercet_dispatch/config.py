@@ -13,7 +13,7 @@ from tercet_llm.errors import NEEDS_MODEL
 
 Engine = Literal["compile", "agents"]
 Reader = Literal["auto", "rules", "tuned"]
-_READER = "auto is the model if one is set, and otherwise the rules and then the tuned reader"
+_READER = "auto is the model if one is set, else tuned; rules is tuned, but passes over no remark"
 _CASE = "valley, railway, business, depot, hillside, a case folder, or a .xlsx, .dss, .m or .json file"
 _AFTER = "an earlier run that this request amends; the case and date are then that run's, unless given"
 _DATE = "the day of a pandapower network's own profiles, as 2016-07-01 (default: that of the highest load)"
