@@ -157,7 +157,12 @@ WORDS += " except half import ± it voltage each ² İ \n 0 24:00 hours x / : ٣
 
 @settings(derandomize=True, max_examples=250, deadline=None)
 @given(
-    st.lists(st.sampled_from(WORDS.split(" ")) | st.text(max_size=4), min_size=1, max_size=10),
+    st.lists(
+        st.sampled_from(WORDS.split(" "))
+        | st.text(st.characters(exclude_categories=("Cc", "Cs")), max_size=4),
+        min_size=1,
+        max_size=10,
+    ),
     st.sampled_from(["valley", "fell"]),
 )
 def test_word_salad_is_read_or_refused_in_its_own_words(words, case):

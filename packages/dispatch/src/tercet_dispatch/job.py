@@ -16,7 +16,7 @@ from tercet_dispatch.config import DispatchConfig, Engine, ReadConfig
 from tercet_dispatch.dialogue import Ask, Dialogue, UnansweredError
 from tercet_dispatch.errors import PlanningError
 from tercet_dispatch.language import Reading, RefusalError
-from tercet_dispatch.language.reading import Objection, check_length
+from tercet_dispatch.language.reading import Objection, check_text
 from tercet_dispatch.planning import plan, require_figures
 from tercet_dispatch.report.files import write_outputs, write_stopped
 from tercet_dispatch.report.summary import as_text, headline
@@ -52,7 +52,7 @@ def dispatch(
     elif config.model is None or config.reader != "auto":
         reading = dialogue.read(config, case, None, earlier, executor, ask)
     else:
-        check_length(config.request or "")
+        check_text(config.request or "")
     if reading:
         require_figures(uncontrolled(pose(case, reading.spec)).problem)
 

@@ -85,6 +85,10 @@ class SentenceError(ValueError):
     """The words are no plain sentence, or say what no spec can hold."""
 
 
+class FormError(SentenceError):
+    """The words do not even have the form of a plain sentence."""
+
+
 def read_sentences(text: str) -> Spec:
     """With no objective among them, cost is minimised."""
     try:
@@ -99,21 +103,23 @@ def split_sentences(text: str) -> list[str]:
 
 
 def read_sentence(text: str) -> Fragment:
-    words = text.strip().removesuffix(".")
+    words, kind = text.strip().removesuffix("."), SentenceError
     try:
         fragment = _Meaning().transform(_parser().parse(words))
         return {key: value for key, value in spec_part(fragment).to_json().items() if key in fragment}
     except UnexpectedCharacters as error:
         why = f'stopped at "{words[error.pos_in_stream :][:40]}". Expected {_expected(error.allowed)}'
+        kind = FormError
     except UnexpectedEOF as error:
         why = f"stopped at its end. Expected {_expected(error.expected)}"
+        kind = FormError
     except VisitError as error:
         if not isinstance(error.orig_exc, ValueError):
             raise
         why = str(error.orig_exc)
     except ValidationError as error:
         why = re.sub(r"^(rules|adjust)\[0\][.: ]+", "", describe(error))
-    raise SentenceError(f'"{text.strip()}": {why.rstrip(".")}.')
+    raise kind(f'"{text.strip()}": {why.rstrip(".")}.')
 
 
 def merged(fragments: Iterable[Fragment]) -> Fragment:

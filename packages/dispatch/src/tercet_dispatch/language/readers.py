@@ -11,9 +11,10 @@ from tercet_dispatch.config import Reader
 from tercet_dispatch.language.amending import amend
 from tercet_dispatch.language.conclusion import BY_DEFAULT, PASSED_OVER, spec_of
 from tercet_dispatch.language.extractor import extract
+from tercet_dispatch.language.faults import misfits, unreadable_figures
 from tercet_dispatch.language.grammar import Fragment, SentenceError, read_sentence, split_sentences
-from tercet_dispatch.language.reading import Objection, Reading, RefusalError, check_length
-from tercet_dispatch.language.tuned.reader import read_offline
+from tercet_dispatch.language.reading import Objection, Reading, RefusalError, check_text
+from tercet_dispatch.language.tuned.reader import READER, read_offline
 from tercet_dispatch.spec import Spec
 from tercet_llm import Client
 
@@ -32,7 +33,7 @@ def read_request(
     earlier: Spec | None = None,
 ) -> Reading:
     """With `earlier`, the request amends that spec."""
-    check_length(request)
+    check_text(request)
     if earlier is not None:
         read = partial(read_request, case=case, client=client, prompts=prompts, sample=sample, reader=reader)
         return amend(request, earlier, case, read)
@@ -61,22 +62,32 @@ def _exactly(request: str, fragments: list[Fragment], case: Case) -> Reading:
 
 
 def _offline(request: str, case: Case) -> Reading:
-    """Plain sentences say more than the tuned reader can. They are kept if the rest stands by itself."""
     try:
-        return read_offline(request, case)
+        return _tuned(request, case)
     except RefusalError:
-        plain = {sentence: _plain(sentence, case) for sentence in split_sentences(request)}
-        if None in plain.values() and (exact := [fragment for fragment in plain.values() if fragment]):
-            with suppress(RefusalError, SentenceError):
-                rest = read_offline("\n".join(words for words, part in plain.items() if not part), case)
-                added = {
-                    k: v
-                    for k, v in rest.spec.to_json().items()
-                    if k != "objective" or BY_DEFAULT not in rest.notes
-                }
-                if set(rest.notes) <= {BY_DEFAULT}:
-                    whole = _exactly(request, [*exact, added], case)
-                    return replace(
-                        whole, spec=spec_of([*exact, added], case), reader=f"{GRAMMAR} and {rest.reader}"
-                    )
+        if objections := [*misfits(request, case)]:
+            raise RefusalError(GRAMMAR, objections) from None
+        with suppress(RefusalError, SentenceError):
+            if reading := _partly_plain(request, case):
+                return reading
         raise
+
+
+def _tuned(request: str, case: Case) -> Reading:
+    for objection in unreadable_figures(request, case):
+        raise RefusalError(READER, [objection])
+    return read_offline(request, case)
+
+
+def _partly_plain(request: str, case: Case) -> Reading | None:
+    """Plain sentences say more than the tuned reader can. They are kept if the rest stands by itself."""
+    plain = [(sentence, _plain(sentence, case)) for sentence in split_sentences(request)]
+    exact, free = [part for _, part in plain if part], [words for words, part in plain if not part]
+    if not (exact and free):
+        return None
+    rest = _tuned("\n".join(free), case)
+    if set(rest.notes) - {BY_DEFAULT}:
+        return None
+    added = {k: v for k, v in rest.spec.to_json().items() if k != "objective" or BY_DEFAULT not in rest.notes}
+    whole = _exactly(request, [*exact, added], case)
+    return replace(whole, spec=spec_of([*exact, added], case), reader=f"{GRAMMAR} and {rest.reader}")

@@ -1,10 +1,13 @@
 """What a reader makes of a request: a reading, or a refusal."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tercet_core import InputError
+from tercet_core.terminal import without_controls
 from tercet_dispatch.language.grammar import Fragment
 from tercet_dispatch.spec import Spec
 
@@ -48,8 +51,9 @@ class Objection:
     suggestion: str = ""  # a wording that would be understood
 
     def __str__(self) -> str:
-        advice = f'\n    Try: "{self.suggestion}"' if self.suggestion else ""
-        return f'  "{self.words}": {self.why.rstrip(".")}.{advice}'
+        advice = f"\n    Try: {_for_a_shell(self.suggestion)}" if self.suggestion else ""
+        why = self.why.rstrip(".")
+        return f'  "{self.words}": {why}{"" if why.endswith("?") else "."}{advice}'
 
 
 class RefusalError(InputError):
@@ -58,7 +62,7 @@ class RefusalError(InputError):
     def __init__(self, reader: str, objections: Sequence[Objection], advice: str = "") -> None:
         self.reader, self.objections, self.advice = reader, tuple(objections), advice
         lines = [f"request refused by {reader}:", *map(str, objections), advice]
-        super().__init__("\n".join(filter(None, lines)))
+        super().__init__(without_controls("\n".join(filter(None, lines))))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickled by its fields, which are not its `args`."""
@@ -81,12 +85,20 @@ class QuestionError(RefusalError):
     def __str__(self) -> str:
         lines = [f'{self.reader} has a question about "{self.words}". {self.question}']
         for number, choice in enumerate(self.choices, 1):
-            lines += [f"  {number}. {choice.answer}", f'     Write: "{choice.request}"']
-        return "\n".join(lines)
+            lines += [f"  {number}. {choice.answer}", f"     Write: {_for_a_shell(choice.request)}"]
+        return without_controls("\n".join(lines))
 
 
-def check_length(request: str) -> None:
+def _for_a_shell(words: str) -> str:
+    """Quoted so that they can be pasted as one argument."""
+    return shlex.quote(words) if re.search(r'["$`\\!]', words) else f'"{words}"'
+
+
+def check_text(request: str) -> None:
     if not request.strip():
         raise InputError('the request is empty. Try: "Minimise cost".')
     if len(request) > MAX_REQUEST_CHARS:
         raise InputError(f"the request has {len(request):,} characters; the limit is {MAX_REQUEST_CHARS:,}.")
+    if odd := re.search(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]", request):
+        what = "a byte that is not UTF-8" if odd[0] >= "\ud800" else f"the control character {odd[0]!r}"
+        raise InputError(f"the request holds {what}, at character {odd.start() + 1:,}. Remove it.")
