@@ -1,6 +1,7 @@
 """What a follow-up does to the sentences of an earlier run."""
 
 import pytest
+from reader.corpus import feeder
 
 from tercet_dispatch import QuestionError, RefusalError
 from tercet_dispatch.language.grammar import read_sentences, split_sentences
@@ -78,3 +79,120 @@ def test_a_doubt_is_a_question_whose_answer_keeps_the_earlier_objective(changes,
 def test_taking_back_what_was_not_said_is_refused(changes, words):
     with pytest.raises(RefusalError, match="The earlier run has: Minimise line losses"):
         changes(words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "drop all limits except voltage",
+        "dg1 back bess1 dead",
+        "dg1 is back at half power",
+        "remove the 2 MW import limit",
+        "drop the pv limit",
+        "bess1 is out of service instead",
+    ],
+)
+def test_words_that_do_not_fit_the_earlier_run_are_refused(changes, words):
+    with pytest.raises(RefusalError, match="The earlier run has"):
+        changes(words)
+
+
+@pytest.mark.parametrize(
+    ("words", "more", "dropped"),
+    [
+        ("dg1 is back next week", "next week", DIESELS),
+        ("dg1 is back if the part arrives", "if the part arrives", DIESELS),
+        ("cut back dg1", "cut", DIESELS),
+        ("lift the import limit a little", "a little", CAP),
+        ("no change to the import limit", "change", CAP),
+    ],
+)
+def test_nothing_is_taken_back_unasked_where_the_words_say_more(changes, words, more, dropped):
+    with pytest.raises(QuestionError, match=f'It also says "{more}"') as asked:
+        changes(words)
+    assert changes(asked.value.choices[0].request)[1] == {dropped}
+
+
+def outcomes(request, earlier, case):
+    """One spec, or one for each choice."""
+    try:
+        return [read_request(request, case, earlier=read_sentences(earlier)).spec]
+    except QuestionError as asked:
+        return [spec for choice in asked.choices for spec in outcomes(choice.request, earlier, case)]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "words", "ways"),
+    [
+        (
+            "Import is at most 3,000 kW.",
+            "Import is at most 3,500 kW from 17:00 to 24:00.",
+            [
+                "Import is at most 3,500 kW from 17:00 to 24:00.",
+                "Import is at most 3,000 kW from 00:00 to 17:00. "
+                "Import is at most 3,500 kW from 17:00 to 24:00.",
+            ],
+        ),
+        (
+            "Load is 110% of forecast.",
+            "Load is 120% of forecast from 00:00 to 09:00.",
+            [
+                "Load is 120% of forecast from 00:00 to 09:00.",
+                "Load is 110% of forecast from 09:00 to 24:00. Load is 120% of forecast from 00:00 to 09:00.",
+            ],
+        ),
+        (
+            "Load is 110% of forecast from 17:00 to 21:00.",
+            "what if load is 10% higher?",
+            [
+                "Load is 110% of forecast.",
+                "Load is 110% of forecast. Load is 110% of forecast from 17:00 to 21:00.",
+            ],
+        ),
+        (
+            "Minimise line losses.",
+            "also minimise cost",
+            ["Minimise cost.", "Minimise line losses, then cost."],
+        ),
+        (
+            "The active power of dg1 is at most 200 kW. dg1 has cost_per_kwh 0.21.",
+            "drop the dg1 limit",
+            ["dg1 has cost_per_kwh 0.21."],
+        ),
+        (
+            "Import is at most 3,000 kW. Reactive import is at most 500 kvar.",
+            "drop the 3 MW import limit",
+            ["Reactive import is at most 500 kvar."],
+        ),
+        (
+            "Import is at most 3,000 kW. Reactive import is at most 500 kvar.",
+            "drop the import limit",
+            ["Reactive import is at most 500 kvar."],
+        ),
+        (twice := "Load at bus 30 is 100% of forecast plus 50 kW. " * 2, "same", [twice]),
+        (
+            both := "Import is at most 3,000 kW. Import is at most 3,500 kW from 17:00 to 21:00.",
+            "same",
+            [both],
+        ),
+        ("Line 17-18 is open. Line 18-33 is closed.", "line 17-18 is back", ["Line 18-33 is closed."]),
+        ("dg1 is out of service.", "dg1 is no longer out", ["Minimise cost."]),
+    ],
+)
+def test_the_earlier_run_loses_only_what_the_words_or_an_answer_take(valley, earlier, words, ways):
+    assert outcomes(words, earlier, valley) == [*map(read_sentences, ways)]
+
+
+def test_a_limit_for_one_day_may_leave_the_other_days_theirs():
+    old, new = "Import is at most 3,000 kW", "Import is at most 3,500 kW from 17:00 to 24:00 on day 2."
+    rest = f"{old} on day 1. {old} on day 3. {old} from 00:00 to 17:00 on day 2."
+    assert outcomes(new, f"{old}.", feeder("fell")) == [read_sentences(new), read_sentences(f"{rest} {new}")]
+
+
+def test_an_answer_that_asks_for_nothing_keeps_the_objective(valley):
+    assert read_sentences(GOAL) in outcomes("same, thanks", GOAL, valley)
+
+
+def test_an_answer_after_starting_afresh_keeps_nothing_earlier(valley):
+    found = outcomes("start afresh. the battery is out", CAP, valley)
+    assert read_sentences("bess1 is out of service.") in found

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import product
 
 from tercet_dispatch.case import Case
+from tercet_dispatch.clock import DAY, clock, parse_clock
 from tercet_dispatch.language.grammar import Fragment, read_sentence
 from tercet_dispatch.language.meaning import demands, steps_of
 from tercet_dispatch.spec import Spec
@@ -28,6 +29,12 @@ def split(
     return staying, going
 
 
+def has_rival(new: Fragment, old: Sequence[Fragment], case: Case) -> bool:
+    """Whether any of the old sentences is about the same thing."""
+    _, staying, _ = next(ways_with(new, old, case))
+    return staying != [*old]
+
+
 def ways_with(
     new: Fragment, old: Sequence[Fragment], case: Case
 ) -> Iterator[tuple[str, list[Fragment], list[Fragment]]]:
@@ -36,19 +43,65 @@ def ways_with(
     rest, rivals = split(old, lambda piece: not mine.keys().isdisjoint(_matters(piece, case)), case)
     yield "instead", rest, [new]
     times = [(steps, mine[m]) for rival in rivals for m, steps in _matters(rival, case).items() if m in mine]
+    if "objective" in new and rivals and rivals != [new]:
+        ranks = [part["objective"] for part in (*rivals, new)]
+        yield "after it", rest, [{"objective": [r for some in ranks for r in _listed(some)]}]
     if "scale" in new and rivals and "scale" in rivals[0]:
-        yield (
-            "on top",
-            rest,
-            [{"scale": {k: round(by * rivals[0]["scale"][k], 6) for k, by in new["scale"].items()}}],
-        )
-    elif any(was & ~now for was, now in times):
-        yield "as well", [*old], [new]
+        both = {name: round(by * rivals[0]["scale"][name], 6) for name, by in new["scale"].items()}
+        yield "on top", rest, [{"scale": both}]
+    elif new.keys() & {"scale", "adjust"} and any(was & now for was, now in times):
+        yield "on top", [*old], [new]
+    if any(was & ~now for was, now in times):
+        left = [_outside(rival, new, case) for rival in rivals]
+        yield "as well", [*old] if None in left else rest + [p for some in left for p in some or ()], [new]
     elif any(was != now for was, now in times) and "rules" in new:
         whens = [
             {k: rule[k] for k in (*_WHEN, "take") if k in rule} for r in rivals for rule in r.get("rules", ())
         ]
-        yield "at the old time", rest, [{"rules": [rule | when for rule in new["rules"]]} for when in whens]
+        moved = {str(when): {"rules": [rule | when for rule in new["rules"]]} for when in whens}
+        yield "at the old time", rest, [*moved.values()]
+
+
+def is_outage(piece: Fragment, case: Case) -> bool:
+    return " out of service" in sentences(piece, case)[0]
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _outside(old: Fragment, new: Fragment, case: Case) -> list[Fragment] | None:
+    """The old limit or forecast in the hours that the new one leaves to it. None where they just add up."""
+    if "scale" in old:
+        old = {"adjust": [{"forecast": name, "factor": by} for name, by in old["scale"].items()]}
+    key = "rules" if "rules" in old else "adjust"
+    if key not in old or key not in new or is_outage(old, case):
+        return None
+    was, now = old[key][0], new[key][0]
+    edges = [timed["window"] for timed in (was, now) if "window" in timed]
+    if was.get("take", "each") != "each" or (case.days > 1 and any(end < start for start, end in edges)):
+        return None
+    days, taken = _days(was, case), _days(now, case)
+    hours = [{"window": [clock(a), clock(b + 1)]} for a, b in _runs(_minutes(was) - _minutes(now))]
+    whens: list[Fragment] = [{"days": run} for run in _runs(days - taken)]
+    whens += [each | ({"days": run} if days - taken else {}) for run in _runs(days & taken) for each in hours]
+    return [{key: [was | when]} for when in whens]
+
+
+def _runs(numbers: set[int]) -> list[list[int]]:
+    """The first and the last of each unbroken run."""
+    firsts, lasts = (sorted(n for n in numbers if n + step not in numbers) for step in (-1, 1))
+    return [[*run] for run in zip(firsts, lasts, strict=True)]
+
+
+def _days(timed: Fragment, case: Case) -> set[int]:
+    first, last = timed.get("days") or (1, case.days)
+    return {*range(first, last + 1)}
+
+
+def _minutes(timed: Fragment) -> set[int]:
+    start, end = map(parse_clock, timed.get("window") or ("00:00", "24:00"))
+    return {minute % DAY for minute in range(start, end if start < end else end + DAY)}
 
 
 def _matters(piece: Fragment, case: Case) -> dict[Hashable, int]:
@@ -57,11 +110,11 @@ def _matters(piece: Fragment, case: Case) -> dict[Hashable, int]:
         return dict.fromkeys({"window" if key == "days" else key for key in whole}, 1)
     for word, change in piece.get("set", {}).items():
         return {(word, column): steps_of(change, case) for column in change if column not in _WHEN}
-    is_outage = " out of service" in sentences(piece, case)[0]
+    is_out = is_outage(piece, case)
     any_factor = {"scale": dict.fromkeys(piece["scale"], 2)} if "scale" in piece else piece
     found = demands([any_factor], case).items()
     return {
-        (what[:2] if isinstance(what, tuple) else what, name, side, is_outage): steps
+        (what[:2] if isinstance(what, tuple) else what, name, side, is_out): steps
         for (what, name, side, _), steps in found
     }
 
