@@ -196,3 +196,10 @@ def test_an_answer_that_asks_for_nothing_keeps_the_objective(valley):
 def test_an_answer_after_starting_afresh_keeps_nothing_earlier(valley):
     found = outcomes("start afresh. the battery is out", CAP, valley)
     assert read_sentences("bess1 is out of service.") in found
+
+
+def test_a_change_to_what_the_earlier_run_set_is_not_counted_from_the_case(valley):
+    with pytest.raises(RefusalError, match="Give the new value"):
+        read_request(
+            "dg1's fuel is up 5 cents a kWh", valley, earlier=read_sentences("dg1 has cost_per_kwh 0.3.")
+        )

@@ -200,6 +200,9 @@ def _with(
         "as well": "instead" in texts,
         "at the old time": says(words, "all") or any(word.time for word in words),
     }
+    if says(words, "up", "down") and any(revision.resets(part, kept, case) for part in new):
+        why = "the earlier run sets this too, so it is not clear what it is counted from. Give the new value"
+        raise RefusalError(reading.reader, [Objection(reading.request or "", why)])
     ways: list[tuple[list[Fragment], list[Fragment]]] = [(kept, [])]  # what stays, and what is added
     for part in new:
         ways = [

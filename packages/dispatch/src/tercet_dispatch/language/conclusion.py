@@ -47,19 +47,15 @@ def conclude(
     said = [passage for passage in passages if passage.readings]
     open_ones = [passage for passage in said if len(passage.readings) > 1]
     doubt = next(iter(doubts(request, passages, case)), unsure)
-    if open_ones or doubt:
-        readings = [each for some in (passages, *rivals) for each in _each_way(some)]
-        if choices := _choices(readings, case, [p.words(request) for p in passages if p.is_beyond]):
-            if open_ones:
-                raise QuestionError(
-                    reader, open_ones[0].words(request), open_ones[0].question or "Which is meant?", choices
-                )
-            assert doubt
-            ask = "Which is meant?" if len(choices) > 1 else "Is this what is meant?"
-            words = Passage((doubt.place,)).words(request)
-            raise QuestionError(
-                reader, words, f"{doubt.why[:1].upper()}{doubt.why[1:]}. {ask}".lstrip(". "), choices
-            )
+    readings = (
+        [each for some in (passages, *rivals) for each in _each_way(some)] if open_ones or doubt else []
+    )
+    if choices := _choices(readings, case, [p.words(request) for p in passages if p.is_beyond]):
+        question = "Which is meant?" if len(choices) > 1 else "Is this what is meant?"
+        if doubt and not open_ones:
+            question += f" The doubt: {doubt.why}." * bool(doubt.why)
+            raise QuestionError(reader, Passage((doubt.place,)).words(request), question, choices)
+        raise QuestionError(reader, open_ones[0].words(request), open_ones[0].question or question, choices)
     fragments = [passage.readings[0] for passage in said]
     try:
         spec = spec_of(fragments, case)
@@ -111,35 +107,22 @@ def _objection(request: str, said: Sequence[Passage], case: Case, error: Sentenc
 
 
 def _contradictions(problem: Problem) -> Iterator[str]:
-    requested = [limit for limit in problem.limits if limit.source == "request"]
-    for one, other in permutations(requested, 2):
-        if (one.rule.quantity, one.rule.take, one.rule.total) != (
-            other.rule.quantity,
-            other.rule.take,
-            other.rule.total,
-        ):
-            continue
-        if (
-            (one.side, other.side) == ("min", "max")
-            and other.value < one.value
-            and _points(one) & _points(other)
-            and one.rule.take == "each"
-            and not one.rule.total
-        ):
-            yield f"it asks both that {one.says}, and that {other.says}. Keep one"
+    by_step = [
+        k for k in problem.limits if k.source == "request" and k.rule.take == "each" and not k.rule.total
+    ]
+    for one, other in (pair for pair in permutations(by_step, 2) if pair[0].quantity == pair[1].quantity):
         is_looser = one.value < other.value if one.side == "min" else one.value > other.value
         if (
-            one.side == other.side
-            and is_looser
-            and other.value
-            and _points(one) < _points(other)
-            and one.rule.take == "each"
-            and not one.rule.total
+            (one.side, other.side) == ("min", "max")
+            and one.value > other.value
+            and _points(one) & _points(other)
         ):
+            yield f"it asks both that {one.says}, and that {other.says}. Keep one"
+        if one.side == other.side and is_looser and other.value and _points(one) < _points(other):
             yield f"that {one.says} reads as an exception, yet {other.says}. Give each its own time or place"
-    for limit in requested:
-        needs_power = limit.value > 0 if limit.side == "min" else limit.value < 0
-        if limit.rule.quantity in ("p_kw", "q_kvar") and needs_power and limit.rule.of in problem.unavailable:
+    for limit in by_step:
+        needs_it = limit.value > 0 if limit.side == "min" else limit.value < 0
+        if needs_it and limit.rule.quantity != "soc" and limit.rule.of in problem.unavailable:
             yield f"{limit.rule.of} is out of service, yet it asks that {limit.says}. Keep one"
 
 

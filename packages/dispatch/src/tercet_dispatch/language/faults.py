@@ -18,7 +18,11 @@ _UNREADABLE = {
     r"(?<![\w/.])(?:[123]/[2348]|\d+['’]\d{3})(?= ?[kKmM][wWvV])": (
         "it is no plain number. Give it as 0.5 or 1500"
     ),
-    r"(?i)\b(?:(?:five|ten|twenty(?:[- ]five)?) past \w+|(?:half|quarter) (?:past|to) (?:noon|mid\w+))": (
+    r"(?i)\d* ?[½¼¾]|\d ?(?:gw|k)\b|million [km]?w|and (?:a|three) quarters? [km]|watts? and a half": (
+        "this reader cannot tell that amount. Give it in digits and kW, such as 1500 kW"
+    ),
+    r"(?i)\b\w+ hundred hours|\b(?:(?:five|ten|twenty(?:[- ]five)?) past \w+"
+    r"|(?:half|quarter) (?:past|to) (?:noon|mid\w+))": (
         "this reader cannot tell that time. Give it in digits, such as 17:20"
     ),
     r"\d(?:[, ]?\d{3}){30,}": "it is too large. Give a smaller number",

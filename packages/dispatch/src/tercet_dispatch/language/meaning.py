@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.case.feeder import by_any_name
 from tercet_dispatch.clock import parse_clock
 from tercet_dispatch.devices import Device
 from tercet_dispatch.language.grammar import Fragment
+from tercet_dispatch.language.words.names import line_names
 from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED
 
@@ -109,18 +109,14 @@ def _change(case: Case, word: str, change: dict[str, Any]) -> Iterator[tuple[Dem
                 was = getattr(unit, column, None)
                 if value != (parse_clock(was) % 1440 if column in ("arrive", "depart") and was else was):
                     yield (
-                        (column, unit.name if unit else _line(case, word), "set", value),
+                        (
+                            column,
+                            unit.name if unit else line_names(case).get(word.lower(), word),
+                            "set",
+                            value,
+                        ),
                         steps_of(when, case),
                     )
-
-
-@lru_cache(maxsize=8)
-def _lines(case: Case) -> dict[str, Any]:
-    return by_any_name([*case.lines, *case.open_lines])
-
-
-def _line(case: Case, word: str) -> str:
-    return line.name if (line := _lines(case).get(word)) else word
 
 
 def _rule(case: Case, rule: dict[str, Any]) -> Iterator[tuple[Demand, int]]:
@@ -134,7 +130,9 @@ def _rule(case: Case, rule: dict[str, Any]) -> Iterator[tuple[Demand, int]]:
     if QUANTITIES[quantity].of != "device":
         is_bus = QUANTITIES[quantity].of == "bus"
         places = [
-            place for word in words for place in (case.buses_called(word) if is_bus else [_line(case, word)])
+            place
+            for word in words
+            for place in (case.buses_called(word) if is_bus else [line_names(case).get(word.lower(), word)])
         ]
         yield from (((what, place, *bound), steps) for place in places or [""] for bound in bounds.items())
         return

@@ -104,6 +104,12 @@ def _minutes(timed: Fragment) -> set[int]:
     return {minute % DAY for minute in range(start, end if start < end else end + DAY)}
 
 
+def resets(new: Fragment, old: Sequence[Fragment], case: Case) -> bool:
+    """Whether it sets a column that an old sentence has set."""
+    mine = {matter for piece in _pieces(new, case) for matter in _matters(piece, case) if "set" in piece}
+    return any(mine & _matters(piece, case).keys() for part in old for piece in _pieces(part, case))
+
+
 def _matters(piece: Fragment, case: Case) -> dict[Hashable, int]:
     """What it is about, whatever its figure, with the steps in which it holds."""
     if whole := piece.keys() & {"objective", "island", *_WHEN}:

@@ -68,6 +68,8 @@ def of_word(at: Place) -> Iterator[str]:
         and not says(at.sentence, "not", "except", "only", "out")
     ):
         yield f'it says "{word.text}"'
+    if word.says("zone") and is_timed:
+        yield f'times are the case\'s own, and it says "{word.text}"'
     if word.says("rate") and not any("change" in t.values() or "ramp_kw_per_h" in t for t in tables):
         yield f'it says "{word.text}"'
     if word.says("part_of_day") and not is_timed and at.index != at.clause_span.start:

@@ -45,6 +45,9 @@ def read_offline(request: str, case: Case) -> Reading:
         math.prod(1 - chance for chance in outside.values()),
         max(outside, key=outside.__getitem__),
     )
+    strangers = [n for n, word in enumerate(charted.words) if word.name and word.name.kind == "stranger"]
+    if strangers and best.chance * holdable < 0.5:
+        raise RefusalError(READER, [_objection(charted, strangers[0])], WITH_A_MODEL)
     if best.chance * holdable < WORTH_ASKING or (holdable < 0.5 and not best.statements):
         raise RefusalError(READER, [_objection(charted, worst)], WITH_A_MODEL)
 
@@ -98,7 +101,7 @@ def _objection(charted: Chart, row: int) -> Objection:
     why = "it lacks an exact amount or time, or asks for what this reader cannot plan"
     if strangers := [word.text for word in words if word.name and word.name.kind == "stranger"]:
         known = ", ".join(unit.name for unit in case.units)
-        why = f"{case.name} has no {strangers[0]} to plan. It has {known:.200}"
+        why = f"{case.name} has no {strangers[0]} to plan. It has {known or 'no devices':.200}"
     return Objection(quote(charted.request, words), why, _example(words, case))
 
 

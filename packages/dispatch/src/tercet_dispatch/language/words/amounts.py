@@ -57,7 +57,7 @@ _NUMBER = (
 UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
 _END = r"(?![a-z0-9]|[.,:]\d)"
 _AMOUNT = re.compile(
-    rf"(?P<sign>(?<![\w%)])[-+] ?(?=[\d.])|minus |plus (?=\d)|[x×*] ?)?(?P<cash>[$£€] ?)?"
+    rf"(?P<sign>(?<![\w%)])(?:-|\+ ?)(?=[\d.])|minus |plus (?=\d)|[x×*] ?)?(?P<cash>[$£€] ?)?"
     rf"(?P<number>{_NUMBER})(?:[ -]?(?P<unit>{UNIT}))?{_END}"
 )
 _RANGE = re.compile(

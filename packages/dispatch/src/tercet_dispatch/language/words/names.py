@@ -135,12 +135,13 @@ def _places(case: Case) -> Iterator[tuple[Atoms, Name]]:
 
 
 @lru_cache(maxsize=8)
-def _lines(case: Case) -> dict[str, str]:
+def line_names(case: Case) -> dict[str, str]:
+    """Each line's own name, by any that it answers to, in lower case."""
     return {name.lower(): line.name for name, line in by_any_name([*case.lines, *case.open_lines]).items()}
 
 
 def line_between(case: Case, one: str, other: str) -> Name | None:
-    line = _lines(case).get(f"{one}-{other}".lower())
+    line = line_names(case).get(f"{one}-{other}".lower())
     return Name("line", (line,)) if line else None
 
 
