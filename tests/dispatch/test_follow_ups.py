@@ -190,7 +190,7 @@ def test_a_limit_for_one_day_may_leave_the_other_days_theirs():
 
 
 def test_an_answer_that_asks_for_nothing_keeps_the_objective(valley):
-    assert read_sentences(GOAL) in outcomes("same, thanks", GOAL, valley)
+    assert read_sentences(GOAL) in outcomes("same, dg1 is not out", GOAL, valley)
 
 
 def test_an_answer_after_starting_afresh_keeps_nothing_earlier(valley):

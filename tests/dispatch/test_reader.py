@@ -63,8 +63,8 @@ def test_what_is_assumed_or_passed_over_is_said(valley):
 
 
 def test_the_strict_reader_passes_over_nothing(valley):
-    with pytest.raises(RefusalError, match='"Thanks, Jo": --reader rules passes over nothing'):
-        read("dg1 is out from 9 to 11 am. Thanks, Jo", case=valley, reader="rules")
+    with pytest.raises(RefusalError, match='"Yesterday we hit 3.9 MW": --reader rules passes over nothing'):
+        read("Cheapest plan. Yesterday we hit 3.9 MW", case=valley, reader="rules")
 
 
 def test_plain_sentences_may_stand_beside_free_words(valley):

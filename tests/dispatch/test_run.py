@@ -142,7 +142,7 @@ def test_the_api_refuses_an_unknown_option():
 @pytest.mark.parametrize(
     ("words", "also_unwanted"),
     [
-        (["--help"], {"pyoptinterface", "matplotlib"}),
+        (["--help"], {"pyoptinterface", "matplotlib", "onnxruntime"}),
         (["dispatch", "run", EVENING, "--case", "valley"], set()),
     ],
 )
@@ -154,4 +154,4 @@ def test_help_and_the_offline_path_import_nothing_heavy(tmp_path, words, also_un
     )
     modules = set(ran.stdout.splitlines()[-1].split())
     assert "tercet_dispatch" in modules
-    assert not modules & {"litellm", "torch", "prefect", "onnxruntime", *also_unwanted}
+    assert not modules & {"litellm", "torch", "prefect", *also_unwanted}

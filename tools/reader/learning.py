@@ -93,9 +93,7 @@ def train(examples: Sequence[Example], epochs: int, seed: int) -> Network:
             schedule.step()
             optimiser.zero_grad()
             total += loss.item()
-        logger.info(
-            "epoch %d: loss %.3f, %.0f s", epoch, total / len(examples), time.monotonic() - started
-        )
+        logger.info("epoch %d: loss %.3f, %.0f s", epoch, total / len(examples), time.monotonic() - started)
     network.eval()
     return network
 

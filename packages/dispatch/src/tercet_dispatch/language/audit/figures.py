@@ -35,6 +35,16 @@ def of_amount(at: Place) -> Iterator[str]:
     if side and sides - {side} and (side not in sides or len(rules) == 1):
         yield f"its words make {text} {'an upper' if side == 'max' else 'a lower'} limit"
 
+    rated = [device.rating_kva for device in case.devices if device.name in contents.named(at.said, case)]
+    if (
+        amount.unit == "kW"
+        and bounds
+        and rated
+        and amount.value > 2 * sum(rated)
+        and all("of" in rule for rule, _ in bounds)
+    ):
+        yield f"{text} is far above the rating"
+
     devices = {device.name for device in case.devices}
     totals = {
         rule.get("total", False) for rule, _ in bounds if len(contents.named([rule], case) & devices) > 1
@@ -88,7 +98,12 @@ def of_time(at: Place) -> Iterator[str]:
     if not _is_used(time, at):
         is_about_a_unit = at.said or any(word.name and word.name.kind != "bus" for word in at.clause)
         is_stamp = time.shape == "at" and text[0].isdigit() and not says(at.before(4), "sorry", "back")
-        if (is_about_a_unit or time.shape == "days") and not is_stamp and not at.is_set_aside:
+        if (
+            (is_about_a_unit or time.shape == "days")
+            and not is_stamp
+            and text.removeprefix("at ") not in at.evidence.named
+            and not at.is_set_aside
+        ):
             yield f"{text} is not used"
         return
     if time.shape == "days" or any(table.keys() & {"arrive", "depart"} for table in contents.tables(at.said)):
@@ -122,7 +137,7 @@ def _is_half_guessed(time: Time, at: Place) -> bool:
     picked = [r for r in time.readings if r.half and {r.start % DAY, r.end % DAY} <= used]
     if (
         not picked
-        or says(words[1:], "part_of_day", "peak")
+        or says(words[2 * (words[1].text in ",.!") :] if words[1:] else (), "part_of_day", "peak")
         or any(w.time and not w.time.readings[0].half for w in words)
     ):
         return False

@@ -22,7 +22,7 @@ def of_name(at: Place) -> Iterator[str]:
         exceptions
         and len(at.said) == 1
         and {*name.words} & contents.named(at.said, case)
-        and not says(at.sentence, "back")
+        and not any(word.says("back") or word.text == "use" for word in at.sentence)
     ):
         yield f'it says "{exceptions[0]} {text}"'
 
@@ -51,6 +51,10 @@ def of_word(at: Place) -> Iterator[str]:
     word, case, tables = at.word, at.evidence.case, [*contents.tables(at.said)]
     if word.says("if") and _is_a_condition(at):
         yield f'"{word.text}" sets a condition'
+    if word.says("zone") and any(contents.edges(at.evidence.fragments)):
+        yield f'times are the case\'s own, and it says "{word.text}"'
+    if word.text == "likewise" and not at.said:
+        yield 'it says "likewise"'
     has_days = any(other.time and other.time.shape == "days" for other in at.evidence.words)
     if word.says("today", "weekday") and case.days > 1 and not has_days:
         yield f"{word.text} could be any of the case's {case.days} days"
@@ -68,11 +72,19 @@ def of_word(at: Place) -> Iterator[str]:
         and not says(at.sentence, "not", "except", "only", "out")
     ):
         yield f'it says "{word.text}"'
-    if word.says("zone") and is_timed:
-        yield f'times are the case\'s own, and it says "{word.text}"'
+    is_heeded = is_outage and word.text == "no need"
+    if word.says("doubtful") and not is_heeded and not any(table.get("total") for table in tables):
+        yield f'it says "{word.text}"'
+    if word.says("fee") and not any(table.keys() & {"demand_charge", "start_cost"} for table in tables):
+        yield f'it says "{word.text}"'
     if word.says("rate") and not any("change" in t.values() or "ramp_kw_per_h" in t for t in tables):
         yield f'it says "{word.text}"'
-    if word.says("part_of_day") and not is_timed and at.index != at.clause_span.start:
+    is_of_a_stay = any(d.has("drawn_kwh") for d in case.devices if d.name in contents.named(at.said, case))
+    if (
+        word.says("part_of_day", "rest")
+        and not (is_timed or is_of_a_stay)
+        and at.index != at.clause_span.start
+    ):
         yield f"it gives no hours for {word.text}"
     is_an_end = any(other.text in ("until", "till", "til", "through", "since") for other in at.clause)
     if word.says("other_day", "weekday") and case.days == 1 and not is_an_end:

@@ -13,10 +13,12 @@ from tercet_dispatch.language.tuned.network import MOST_PIECES, length, score
 from tercet_dispatch.language.tuned.search import Meaning, Statement, beyond, meanings
 from tercet_dispatch.language.tuned.subjects import role
 from tercet_dispatch.language.words.clauses import sentence_around
+from tercet_dispatch.language.words.lexicon import PLAIN
 from tercet_dispatch.language.words.scanner import Token, quote, tokens
 
 READER = "the offline tuned reader"
-SURE = 0.9  # a reading that is less likely is put to the writer first
+SURE = 0.96  # a reading that is less likely is put to the writer first
+SURE_OF_PLAIN = 0.8  # where every word is one that the audit knows
 WORTH_ASKING = 0.002  # and one below this is no choice at all
 WITH_A_MODEL = "A language model (--model) reads freer wording, and requirements beyond a spec."
 EXAMPLES = {
@@ -52,7 +54,8 @@ def read_offline(request: str, case: Case) -> Reading:
         raise RefusalError(READER, [_objection(charted, worst)], WITH_A_MODEL)
 
     rivals, unsure = [meaning for meaning in others if meaning.chance > WORTH_ASKING], None
-    if best.chance * holdable < SURE:
+    is_known = all(word.meaning or word.text in PLAIN or not word.text.isalpha() for word in charted.words)
+    if best.chance * holdable < (SURE_OF_PLAIN if is_known else SURE):
         own, rival = best.statements, rivals[0].statements if rivals else ()
         differing = [s.row for s in (*own, *rival) if (s in own) != (s in rival)]
         is_the_meaning = differing and best.chance < holdable

@@ -89,7 +89,9 @@ def _alone(words: Sequence[Token], n: int, case: Case) -> Iterator[Subject]:
     if name.form == "every" or is_mass or any(words[m].says("all", "each") for m in sentence):
         yield Subject(name.kind, (name.words,), _marks(n, "every"), (n,))
     if name.form == "one":
-        yield Subject(name.kind, tuple((unit.name,) for unit in units), _marks(n, "which"), (n,))
+        beside = [words[m] for m in sentence if -2 <= m - n <= 3 and m != n]
+        told = [unit for unit in units if any(_points_at(word, unit, units, case) for word in beside)]
+        yield Subject(name.kind, tuple((unit.name,) for unit in told or units), _marks(n, "which"), (n,))
     for m, word in enumerate(words):
         picked = [unit.name for unit in units if _points_at(word, unit, units, case)]
         if m != n and abs(m - n) < 12 and picked and not (word.name and word.name.kind == name.kind):

@@ -149,7 +149,9 @@ def match_numbered(text: str, start: int, case: Case) -> tuple[int, Name] | None
     """Lines and buses that go by numbers, which only the words around them tell from times and amounts."""
     if (match := _TWO_NUMBERS.match(text, start)) and (line := line_between(case, match[1], match[2])):
         is_timed = re.search(r"(?:from|between|\d ?a|amps|hours?) $", text[max(0, start - 8) : start])
-        is_told = _OF_A_LINE.search(text[max(0, start - 24) : match.end() + 16]) and not is_timed
+        is_told = not is_timed and any(
+            start - 24 <= m.start() and m.end() <= match.end() + 16 for m in _OF_A_LINE.finditer(text)
+        )
         is_no_time = max(int(match[1]), int(match[2])) > 24 and re.fullmatch(r"\d+-\d+", match[0])
         if is_told or is_no_time or match[0].startswith("between b"):
             return match.end(), line
