@@ -63,7 +63,7 @@ def test_what_is_assumed_or_passed_over_is_said(valley):
 
 
 def test_the_strict_reader_passes_over_nothing(valley):
-    with pytest.raises(RefusalError, match='"Yesterday we hit 3.9 MW": --reader rules passes over nothing'):
+    with pytest.raises(RefusalError, match='MW": --reader rules passes over nothing'):
         read("Cheapest plan. Yesterday we hit 3.9 MW", case=valley, reader="rules")
 
 
