@@ -23,7 +23,7 @@ TASKS = [
     {"id": "mislabelled", "request": "Least losses", "spec": {"objective": "cost"}},
     {
         "id": "beyond",
-        "request": "Least cost, CHP-1 under 1 MWh",
+        "request": "Least cost, CHP-1 under 1 MWh unless it rains",
         "spec": {"objective": "cost"},
         "limits": [{"terms": {"p_kw:dg": 1}, "take": "energy", "max": 1000}],
     },

@@ -19,9 +19,7 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     folder = tmp_path / "run"
     result = json.loads((folder / "result.json").read_text())
     assert status == 0
-    assert all(
-        words in out for words in ("offline tuned reader", "Each SVC is out of service", "Uncontrolled")
-    )
+    assert all(words in out for words in ("offline tuned reader", "svc1 is out of service", "Uncontrolled"))
     assert {path.name for path in folder.iterdir()} == {
         "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
         "schedule.csv", "schedule.xlsx",
@@ -60,7 +58,8 @@ def test_model_py_runs_by_itself_to_the_same_objective(harbour, tmp_path, reques
 
 
 def test_no_schedule_is_status_3_with_the_rule_place_time_and_nearest_limit(tercet, tmp_path):
-    request = "Least losses from 7 to 8 pm without the batteries, the generators or the SVC"
+    request = "Minimise line losses. Plan from 19:00 to 20:00. "
+    request += "All batteries, all generators and svc1 are out of service."
     status, out, _ = tercet("dispatch", "run", request, "--case", "valley", "--out", "run")
     assert status == 3
     assert re.search(r"at least 0.95 p.u.* bus 31 at 19:15. The nearest limit that can be met is 0.941", out)
