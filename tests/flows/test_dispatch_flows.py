@@ -63,7 +63,8 @@ def test_the_benchmark_has_a_task_per_trial(prefect_server, tmp_path):
     config = BenchConfig(requests="dev", only=["dev-valley-05", "dev-valley-06"], out=tmp_path / "run")
     tasks, artifacts = recorded(dispatch_bench_flow(config, return_state=True), 2)
     assert tasks == ["run trial", "run trial"]
-    assert "| trials refused | 2 |" in artifacts["Results"]
+    assert "| trials correct | 1 |" in artifacts["Results"]
+    assert "| trials refused | 1 |" in artifacts["Results"]
 
 
 def test_a_key_comes_from_a_secret_block_and_is_stored_nowhere(prefect_server, tmp_path, endpoint):
