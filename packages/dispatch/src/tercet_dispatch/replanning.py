@@ -67,7 +67,7 @@ def _by_unit(case: Case, measured: Values) -> Iterator[tuple[str, Mapping[str, A
     for word, values in sorted(measured.items(), key=lambda pair: pair[0] in names):
         if not isinstance(values, Mapping):
             raise InputError(f'set.{word}: needs columns and their values, such as {{"soc_init": 0.4}}.')
-        called = case.devices_called(word) or case.controls_called(word)
+        called = case.units_called(word)
         yield from ((name, values) for name in [unit.name for unit in called] or [word])
 
 

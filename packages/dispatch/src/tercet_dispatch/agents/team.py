@@ -19,6 +19,8 @@ from tercet_dispatch.agents.work import AgentWork, Attempt
 from tercet_dispatch.clock import clock
 from tercet_dispatch.config import AgentOptions
 from tercet_dispatch.language import Reading
+from tercet_dispatch.language.extractor import MOST_NAMES_SHOWN
+from tercet_dispatch.language.extractor import PROMPTS as CASE_PROMPTS
 from tercet_dispatch.model import distflow, linearised
 from tercet_dispatch.spec import Problem
 from tercet_dispatch.spec.wording import equipment, understood
@@ -28,8 +30,6 @@ from tercet_llm import Client, Prompts, code_block
 logger = logging.getLogger("tercet.dispatch")
 
 PROMPTS = Path(__file__).parent / "prompts"
-CASE_PROMPTS = Path(__file__).parents[1] / "language" / "prompts"
-MOST_NAMES_SHOWN = 150
 REPAIRS = 3
 
 

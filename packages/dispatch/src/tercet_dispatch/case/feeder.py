@@ -288,5 +288,9 @@ class Case:
         named = tuple(control for control in self.controls if control.name == word)
         return named or tuple(control for control in self.controls if control.type == word)
 
+    def units_called(self, word: str) -> tuple[Device | Control, ...]:
+        """Devices, or else controls."""
+        return self.devices_called(word) or self.controls_called(word)
+
     def __repr__(self) -> str:
         return f"<Case {self.name}: {len(self.buses)} buses, {len(self.devices)} devices>"

@@ -129,7 +129,7 @@ def merged(fragments: Iterable[Fragment]) -> Fragment:
             whole[key] = [*whole.get(key, ()), *value]
         elif key == "set":
             for word, new in value.items():
-                changes = [*_as_list(whole.setdefault(key, {}).get(word, [])), *_as_list(new)]
+                changes = [*as_list(whole.setdefault(key, {}).get(word, [])), *as_list(new)]
                 whole[key][word] = changes[0] if len(changes) == 1 else changes
         elif key in ("scale", "forecast_error", "max_operations"):
             for name, new in value.items():
@@ -139,7 +139,7 @@ def merged(fragments: Iterable[Fragment]) -> Fragment:
     return whole
 
 
-def _as_list(changes: Any) -> list[Any]:
+def as_list(changes: Any) -> list[Any]:
     return [*changes] if isinstance(changes, list | tuple) else [changes]
 
 
@@ -241,12 +241,10 @@ class _Meaning(Transformer[Token, Fragment]):
 
     def unavailable(self, units: str | list[str], when: Fragment) -> Fragment:
         if not when:
-            return {"unavailable": _as_list(units)}
+            return {"unavailable": as_list(units)}
         still = {"min": 0, "max": 0, **when}
         return {
-            "rules": [
-                {"quantity": q, "of": of, **still} for of in _as_list(units) for q in ("p_kw", "q_kvar")
-            ]
+            "rules": [{"quantity": q, "of": of, **still} for of in as_list(units) for q in ("p_kw", "q_kvar")]
         }
 
     def max_operations(self, unit: str, most: int = 1) -> Fragment:

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.clock import parse_clock
+from tercet_dispatch.clock import DAY, parse_clock
 from tercet_dispatch.devices import Device
-from tercet_dispatch.language.grammar import Fragment
+from tercet_dispatch.language.grammar import Fragment, as_list
 from tercet_dispatch.language.words.names import line_names
 from tercet_dispatch.spec.horizon import Horizon
 from tercet_dispatch.spec.quantities import QUANTITIES, SUMMED
@@ -61,7 +61,7 @@ def _steps(case: Case, window: Any, days: Any, last: bool = False) -> int:
 def _demands(fragment: Fragment, case: Case) -> Iterator[tuple[Demand, int]]:
     always = steps_of({}, case)
     if objective := fragment.get("objective"):
-        for rank in objective if isinstance(objective, list) else [objective]:
+        for rank in as_list(objective):
             yield ("objective", str(rank), "", ""), 1
     for key in fragment.keys() & {"window", "days"}:
         if (planned := steps_of({key: fragment[key]}, case)) != always:
@@ -81,7 +81,7 @@ def _demands(fragment: Fragment, case: Case) -> Iterator[tuple[Demand, int]]:
             for place in places if change.get(key, idle) != idle else ():
                 yield (change.get("forecast", "load"), place, key, change[key]), steps_of(change, case)
     for word, changes in fragment.get("set", {}).items():
-        for change in changes if isinstance(changes, list) else [changes]:
+        for change in as_list(changes):
             yield from _change(case, word, change)
     if island := fragment.get("island"):
         yield ("island", island["formed_by"], "", island.get("voltage", 1)), steps_of(island, case)
@@ -104,10 +104,10 @@ def _change(case: Case, word: str, change: dict[str, Any]) -> Iterator[tuple[Dem
         elif column == "max_operations":
             yield from _demands({column: {word: value}}, case)
         else:
-            value = parse_clock(value) % 1440 if column in ("arrive", "depart") and value else value
-            for unit in case.devices_called(word) or case.controls_called(word) or [None]:
+            value = parse_clock(value) % DAY if column in ("arrive", "depart") and value else value
+            for unit in case.units_called(word) or [None]:
                 was = getattr(unit, column, None)
-                if value != (parse_clock(was) % 1440 if column in ("arrive", "depart") and was else was):
+                if value != (parse_clock(was) % DAY if column in ("arrive", "depart") and was else was):
                     yield (
                         (
                             column,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import product
 
 from tercet_dispatch.case import Case
-from tercet_dispatch.clock import DAY, clock, parse_clock
-from tercet_dispatch.language.grammar import Fragment, read_sentence
+from tercet_dispatch.clock import DAY, clock, parse_clock, stretches
+from tercet_dispatch.language.grammar import Fragment, as_list, read_sentence
 from tercet_dispatch.language.meaning import demands, steps_of
 from tercet_dispatch.spec import Spec
 from tercet_dispatch.spec.printing import sentences
@@ -45,7 +45,7 @@ def ways_with(
     times = [(steps, mine[m]) for rival in rivals for m, steps in _matters(rival, case).items() if m in mine]
     if "objective" in new and rivals and rivals != [new]:
         ranks = [part["objective"] for part in (*rivals, new)]
-        yield "after it", rest, [{"objective": [r for some in ranks for r in _listed(some)]}]
+        yield "after it", rest, [{"objective": [r for some in ranks for r in as_list(some)]}]
     if "scale" in new and rivals and "scale" in rivals[0]:
         both = {name: round(by * rivals[0]["scale"][name], 6) for name, by in new["scale"].items()}
         yield "on top", rest, [{"scale": both}]
@@ -64,10 +64,6 @@ def ways_with(
 
 def is_outage(piece: Fragment, case: Case) -> bool:
     return " out of service" in sentences(piece, case)[0]
-
-
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
 
 
 def _outside(old: Fragment, new: Fragment, case: Case) -> list[Fragment] | None:
@@ -89,9 +85,7 @@ def _outside(old: Fragment, new: Fragment, case: Case) -> list[Fragment] | None:
 
 
 def _runs(numbers: set[int]) -> list[list[int]]:
-    """The first and the last of each unbroken run."""
-    firsts, lasts = (sorted(n for n in numbers if n + step not in numbers) for step in (-1, 1))
-    return [[*run] for run in zip(firsts, lasts, strict=True)]
+    return [[*run] for run in stretches(sorted(numbers))]
 
 
 def _days(timed: Fragment, case: Case) -> set[int]:
@@ -129,10 +123,7 @@ def _pieces(part: Fragment, case: Case) -> list[Fragment]:
     """One for each unit, column and side, so that changing one leaves the rest."""
 
     def names(of: str | list[str]) -> list[str]:
-        called = (
-            (w, case.devices_called(w) or case.controls_called(w))
-            for w in ([of] if isinstance(of, str) else of)
-        )
+        called = ((w, case.units_called(w)) for w in ([of] if isinstance(of, str) else of))
         return [name for word, units in called for name in [unit.name for unit in units] or [word]]
 
     for word in part.get("unavailable", ()):

@@ -87,11 +87,7 @@ def read_question(text: str, problem: Problem) -> Question:
     words = [word for name in [n for n in names if n.form == "name"] or names for word in name.words]
     every: dict[str, Device | Control] = {device.name: device for device in case.devices}
     every |= {control.name: control for control in problem.controls}
-    units = {
-        u.name: every[u.name]
-        for word in words
-        for u in case.devices_called(word) or case.controls_called(word)
-    }
+    units = {u.name: every[u.name] for word in words for u in case.units_called(word)}
     plain = [t for t, after in zip_longest(found, found[1:]) if not (t.text == "on" and _is_day(after))]
     states = [state for state, said in STATES.items() for t in plain if t.says(*said) or t.text in said]
     return Question(

@@ -77,7 +77,7 @@ def _changed(case: Case, changes: Changes) -> Case:
     lines = []
     for word, change in sorted(changes, key=lambda pair: pair[0] in units):  # a name outranks its type
         is_timed = bool(change.window or change.days)
-        called = case.devices_called(word) or case.controls_called(word)
+        called = case.units_called(word)
         for unit in called:
             _require_columns(word, change, *_columns_of(unit), is_timed)
             values[unit.name] = values.get(unit.name, {}) | change.values

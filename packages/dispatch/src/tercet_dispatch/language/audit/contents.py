@@ -46,7 +46,7 @@ def with_units(words: Sequence[str], case: Case) -> set[str]:
     """A type stands for its units too."""
     return {
         *words,
-        *(unit.name for word in words for unit in case.devices_called(word) or case.controls_called(word)),
+        *(unit.name for word in words for unit in case.units_called(word)),
     }
 
 

@@ -58,7 +58,7 @@ def _name(word: Token, case: Case) -> Name | None:
 
 
 def _word(case: Case, type: str) -> str:
-    units = case.devices_called(type) or case.controls_called(type)
+    units = case.units_called(type)
     return units[0].name if len(units) == 1 else type
 
 
@@ -78,7 +78,7 @@ def _alone(words: Sequence[Token], n: int, case: Case) -> Iterator[Subject]:
                 "device", (tuple(device.name for device in here),), _marks(n, "what stands there"), (n,)
             )
         return
-    units = case.devices_called(name.words[0]) or case.controls_called(name.words[0])
+    units = case.units_called(name.words[0])
     if len(units) == 1:
         yield Subject(name.kind, ((units[0].name,),), _marks(n, "named"), (n,))
         return

@@ -35,9 +35,8 @@ def clauses(words: Sequence[Token]) -> list[range]:
 
 
 def _is_in_a_list(words: Sequence[Token], n: int) -> bool:
-    one, other = words[n - 1].name or (words[n - 2].name if n > 1 else None), next_in_list(words, n - 1)
-    other = other if words[n - 1].name else next_in_list(words, n - 2) if n > 1 else None
-    return bool(one and other is not None and other >= n)
+    following = next_in_list(words, n - 1 if words[n - 1].name or n == 1 else n - 2)
+    return following is not None and following >= n
 
 
 def next_in_list(words: Sequence[Token], index: int) -> int | None:

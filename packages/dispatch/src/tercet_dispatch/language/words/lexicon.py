@@ -23,7 +23,6 @@ CONCEPTS: dict[Atoms, frozenset[str]] = {}
 for _concept, _listed in _TABLES["concepts"].items():
     for _wording in _wordings(_listed):
         CONCEPTS[_wording] = CONCEPTS.get(_wording, frozenset()) | {_concept}
-CONCEPT_NAMES: tuple[str, ...] = (*_TABLES["concepts"],)
 PLAIN = {" ".join(wording) for wording in _wordings(_TABLES["plain"]["words"])}
 NOUNS = {kind: (_wordings(one), _wordings(every)) for kind, (one, every) in _TABLES["nouns"].items()}
 AMOUNTS = {wording: value for listed, value in _TABLES["amounts"].items() for wording in _wordings(listed)}
