@@ -17,10 +17,10 @@ import numpy as np
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import WAIT, Move, arrangements, connected, free_substations
-from tercet_coach.grid.outcome import simulate
-from tercet_coach.grid.overloads import Scout
+from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
 from tercet_coach.grid.screening import Screen
+from tercet_coach.grid.simulation import simulate
 
 if TYPE_CHECKING:
     from grid2op.Observation import BaseObservation
@@ -73,8 +73,8 @@ def main() -> None:
     gaps: dict[bool, list[tuple[float, ...]]] = {True: [], False: []}
     screen_s, simulate_s, moves = [], [], []
     with open_grid(arguments.env, arguments.scenarios) as grid:
-        layout, scout = grid.layout, Scout(grid, Rules(grid.layout), grid.scenarios)
-        for number, (_, obs) in enumerate(scout.distinct(arguments.overloads, arguments.seed)):
+        layout, finder = grid.layout, OverloadFinder(grid, Rules(grid.layout), grid.scenarios)
+        for number, (_, obs) in enumerate(finder.distinct(arguments.overloads, arguments.seed)):
             began = time.process_time()
             screen = Screen(layout, obs)
             shortlist = screen.shortlist(TOP)

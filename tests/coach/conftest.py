@@ -3,7 +3,7 @@ import pytest
 
 from tercet_coach.agent.state import Situation
 from tercet_coach.grid.environment import open_grid
-from tercet_coach.grid.overloads import Scout
+from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
 
 
@@ -20,13 +20,13 @@ def rules(grid):
 
 
 @pytest.fixture(scope="session")
-def scout(grid, rules):
-    return Scout(grid, rules, grid.scenarios)
+def finder(grid, rules):
+    return OverloadFinder(grid, rules, grid.scenarios)
 
 
 @pytest.fixture(scope="session")
-def overloads(scout):
-    return list(scout.distinct(6, seed=7))
+def overloads(finder):
+    return list(finder.distinct(6, seed=7))
 
 
 @pytest.fixture(scope="session")

@@ -17,8 +17,8 @@ from tercet_coach.agent.sac import Sac
 from tercet_coach.agent.state import Situation
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import legal_moves
-from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.simulation import simulate
 from tercet_core import InputError
 
 

@@ -7,9 +7,9 @@ from lightsim2grid import LightSimBackend
 
 from tercet_coach.grid.environment import BUNDLED, open_grid
 from tercet_coach.grid.moves import WAIT, Move, arrangements_of, legal_moves, objection, split_substations
-from tercet_coach.grid.outcome import BLACKOUT, Outcome, simulate
-from tercet_coach.grid.overloads import Scout
+from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.simulation import BLACKOUT, MoveResult, simulate
 from tercet_core import InputError
 
 SMALL = "l2rpn_case14_sandbox"
@@ -82,30 +82,30 @@ def test_a_substation_too_large_to_list_gets_a_sample():
     assert not rows[0].any()
 
 
-def test_a_start_leads_back_to_its_overload_with_the_attack_in_force(scout, overloads):
+def test_a_start_leads_back_to_its_overload_with_the_attack_in_force(finder, overloads):
     for start, obs in overloads[:3]:
         assert obs.rho.max() >= 0.95
-        assert np.array_equal(scout.revisit(start).rho, obs.rho)
+        assert np.array_equal(finder.revisit(start).rho, obs.rho)
     assert any(obs.time_before_cooldown_line.max() > 12 for _, obs in overloads)
 
 
 def test_scenarios_with_no_overload_are_refused(monkeypatch):
     monkeypatch.setattr("tercet_coach.grid.overloads.MAX_MISSES", 2)
     with open_grid("rte_case5_example") as grid, pytest.raises(InputError, match="Lower --danger"):
-        Scout(grid, Rules(grid.layout, danger=50), grid.scenarios).find(np.random.default_rng(0))
+        OverloadFinder(grid, Rules(grid.layout, danger=50), grid.scenarios).find(np.random.default_rng(0))
 
 
-def test_asking_for_more_overloads_than_there_are_ends_once_they_only_repeat(scout, overloads, monkeypatch):
+def test_asking_for_more_overloads_than_there_are_ends_once_they_only_repeat(finder, overloads, monkeypatch):
     finds = []
-    monkeypatch.setattr(scout, "find", lambda _: finds.append(1) or overloads[len(finds) % 2])
+    monkeypatch.setattr(finder, "find", lambda _: finds.append(1) or overloads[len(finds) % 2])
     with pytest.raises(InputError, match=r"about 2 overloads, not 10000\. Ask for fewer"):
-        list(scout.distinct(10_000, seed=0))
+        list(finder.distinct(10_000, seed=0))
     assert len(finds) < 300
 
 
-def test_an_old_observation_is_simulated_from_its_own_state(grid, scout, overloads, situation):
+def test_an_old_observation_is_simulated_from_its_own_state(grid, finder, overloads, situation):
     move = situation.candidates[1].move
-    fresh = simulate(scout.revisit(overloads[0][0]), move)
+    fresh = simulate(finder.revisit(overloads[0][0]), move)
     grid.reset(grid.scenarios[1], 5)
     grid.env.step(legal_moves(grid.layout, grid.env.get_obs(), 23)[3].action(grid.env.action_space))
     assert simulate(situation.obs, move).after.rho == pytest.approx(fresh.after.rho, abs=1e-5)
@@ -114,7 +114,7 @@ def test_an_old_observation_is_simulated_from_its_own_state(grid, scout, overloa
 def test_the_reward_is_negative_just_when_the_grid_stays_in_danger(situation):
     waited, relieved = (simulate(situation.obs, candidate.move) for candidate in situation.candidates[:2])
     assert waited.reward(0.95) == pytest.approx(0.95 - waited.after.rho.max())
-    assert Outcome(WAIT, None).reward(0.95) == BLACKOUT < waited.reward(0.95) < 0 < relieved.reward(0.95)
+    assert MoveResult(WAIT, None).reward(0.95) == BLACKOUT < waited.reward(0.95) < 0 < relieved.reward(0.95)
 
 
 def test_the_rules_undo_a_split_after_its_cooldown_and_reconnect_a_line(grid, rules):
@@ -130,8 +130,8 @@ def test_the_rules_undo_a_split_after_its_cooldown_and_reconnect_a_line(grid, ru
     assert (obs.topo_vect == 1).all()
 
 
-def test_the_rules_keep_a_split_that_is_still_needed(grid, rules, scout, overloads, situation):
-    scout.revisit(overloads[0][0])
+def test_the_rules_keep_a_split_that_is_still_needed(grid, rules, finder, overloads, situation):
+    finder.revisit(overloads[0][0])
     move = situation.candidates[1].move
     obs, *_ = grid.env.step(move.action(grid.env.action_space))
     for _ in range(5):

@@ -4,8 +4,8 @@ from screening_speed import ac_loadings, exhaustive
 
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves, objection
-from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.screening import Screen
+from tercet_coach.grid.simulation import simulate
 
 
 def error(obs, estimate):
@@ -23,8 +23,8 @@ def test_the_estimate_for_waiting_follows_the_forecast(grid, situation):
     assert error(situation.obs, situation.screen.estimate(WAIT)) < unchanged / 4
 
 
-def test_a_split_substation_is_merged_and_split_anew_correctly(grid, scout, overloads, situation):
-    scout.revisit(overloads[0][0])
+def test_a_split_substation_is_merged_and_split_anew_correctly(grid, finder, overloads, situation):
+    finder.revisit(overloads[0][0])
     first, second = (candidate.move for candidate in situation.candidates[1:4:2])
     assert first.substation == second.substation
     obs, *_ = grid.env.step(first.action(grid.env.action_space))

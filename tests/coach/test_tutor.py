@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 
 import numpy as np
@@ -9,14 +10,14 @@ from hypothesis import strategies as st
 from tercet_coach import TrainConfig
 from tercet_coach.agent.replay import Replay, Transition
 from tercet_coach.config import ActorOptions
-from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves, objection
-from tercet_coach.grid.outcome import simulate
+from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves
+from tercet_coach.grid.simulation import simulate
 from tercet_coach.tutor.actor import Actor, finish
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import MenuProposer, RandomProposer, RuleProposer, ScreenProposer, menu
 from tercet_coach.tutor.critic import Decision, key_points
 from tercet_coach.tutor.text import facts, move_text, parse_move
-from tercet_coach.tutor.tutor import Notebook, Tutor
+from tercet_coach.tutor.tutor import Tutor, TutorRecords
 from tercet_core import TercetError
 
 WORSE = "ACTION: substation 12, bus 2: L20 D13"
@@ -38,10 +39,10 @@ def tutored(rules, situation, endpoint, tmp_path):
 
     def make(**changes):
         model = {"model": "openai/scripted", "api_base": endpoint.url, "wait": True, "retries": 0}
-        replay, notebook = Replay(), Notebook()
-        tutor = Tutor(TrainConfig(**model | changes), rules, replay, notebook, tmp_path / "calls.jsonl")
+        replay, records = Replay(), TutorRecords()
+        tutor = Tutor(TrainConfig(**model | changes), rules, replay, records, tmp_path / "calls.jsonl")
         tutor.see_move(situation, WAIT, -0.15, "scenario")
-        return tutor, replay.tutored, notebook
+        return tutor, replay.tutored, records
 
     return make
 
@@ -61,16 +62,21 @@ def test_every_move_reads_back_from_its_text(situation, substation, row):
 
 @settings(derandomize=True, deadline=None)
 @given(
-    st.lists(
-        st.sampled_from(["substation", "bus 2:", "16", "99", "٣", "L22", "G6", "merge", "\n"]) | st.text()
-    )
+    st.sampled_from(["", "substation 16, ", "substation 16, bus 2: ", "substation 99, bus 2: "]),
+    st.lists(st.sampled_from(["substation", "16", "٣", "L22", "G6", "merge", "\n"]) | st.text(), max_size=3),
 )
-def test_any_reply_gives_a_move_or_a_complaint(situation, words):
+def test_any_reply_gives_a_move_or_a_complaint(situation, start, words):
+    layout, obs = situation.layout, situation.obs
     try:
-        move = parse_move(situation.layout, situation.obs, "ACTION: " + " ".join(words))
-    except ValueError:
-        return
-    objection(situation.layout, situation.obs, move)
+        answer = parse_move(layout, obs, f"ACTION: {start}{' '.join(words)}")
+    except ValueError as error:
+        answer = str(error)
+    if isinstance(answer, Move):
+        assert parse_move(layout, obs, f"ACTION: {move_text(layout, answer)}") == answer
+    else:
+        assert re.match(
+            r"the ACTION line must|the reply has no|there is no substation|substation \d+ has", answer
+        )
 
 
 @pytest.mark.parametrize(
@@ -95,12 +101,12 @@ def test_each_failure_costs_a_round_and_is_fed_back(tutored, endpoint, situation
         "I would rather not.", "ACTION: substation 12, bus 2: D13", "ACTION: substation 16, bus 2: L18"
     )
     endpoint.reply(WORSE, better)
-    _, buffer, notebook = tutored()
+    _, buffer, records = tutored()
     assert "bad example. Find a better one.\n- wait -> L13 at 110%" in asked(endpoint)[0]
     for feedback in ("no ACTION line", "needs at least one line", "and no L18", "L20 D13 -> L"):
         assert feedback in asked(endpoint)[-1]
-    assert notebook.counts == {"lessons": 1, "proposals": 5, "simulations": 3, "confirmed": 1}
-    [transition], [correction] = buffer, notebook.corrections
+    assert records.counts == {"lessons": 1, "proposals": 5, "simulations": 3, "confirmed": 1}
+    [transition], [correction] = buffer, records.corrections
     outcome = simulate(situation.obs, situation.candidates[1].move)
     assert (transition.choice, transition.reward) == (1, pytest.approx(0.95 - outcome.loading))
     assert transition.after.lines[:, 0] == pytest.approx(2 * outcome.after.rho - 1, abs=1e-3)
@@ -115,11 +121,11 @@ def test_a_reply_that_was_cut_off_is_no_proposal_and_the_user_is_told(tutored, e
 
 def test_nothing_unconfirmed_enters_the_buffer_unless_validation_is_off(tutored, endpoint):
     endpoint.answer = lambda _: WORSE
-    _, buffer, notebook = tutored()
-    assert (len(buffer), len(endpoint.requests), notebook.corrections) == (0, 5, [])
-    _, buffer, notebook = tutored(validation=False)
+    _, buffer, records = tutored()
+    assert (len(buffer), len(endpoint.requests), records.corrections) == (0, 5, [])
+    _, buffer, records = tutored(validation=False)
     assert buffer[0].reward < -0.15
-    assert not notebook.corrections[0]["confirmed"]
+    assert not records.corrections[0]["confirmed"]
 
 
 def test_a_power_flow_that_fails_is_a_rejected_proposal(tutored, endpoint, situation, better):
@@ -153,12 +159,12 @@ def test_a_model_picks_from_the_menu_by_its_letter(tutored, endpoint, better):
 
 
 def test_good_moves_and_those_past_the_budget_are_not_tutored(tutored, situation):
-    tutor, _, notebook = tutored(proposer="screen", tutor_budget=2)
+    tutor, _, records = tutored(proposer="screen", tutor_budget=2)
     tutor.see_move(situation, WAIT, 0.0, "scenario")
-    assert notebook.counts["lessons"] == 1
+    assert records.counts["lessons"] == 1
     for _ in range(2):
         tutor.see_move(situation, WAIT, -0.01, "scenario")
-    assert notebook.counts["lessons"] == 2
+    assert records.counts["lessons"] == 2
     assert not tutored(proposer="screen", actor=False)[2].counts
 
 
@@ -172,9 +178,9 @@ def test_the_cap_on_calls_ends_tutoring_and_not_training(tutored, endpoint, capl
 def test_a_slow_model_holds_nothing_up_and_its_answer_still_counts(tutored, endpoint, situation, better):
     released = threading.Event()
     endpoint.answer = lambda _: released.wait(60) and better
-    tutor, buffer, notebook = tutored(wait=False, concurrency=1)
+    tutor, buffer, records = tutored(wait=False, concurrency=1)
     tutor.see_move(situation, WAIT, -0.15, "scenario")
-    assert (len(buffer), notebook.counts["skipped"]) == (0, 1)
+    assert (len(buffer), records.counts["skipped"]) == (0, 1)
     released.set()
     tutor.close()
     assert len(buffer) == 1
@@ -188,8 +194,8 @@ def test_a_refused_key_is_not_lost_in_the_background(tutored, endpoint):
 
 def test_llm4teach_takes_advice_without_simulating_it(tutored, endpoint):
     endpoint.reply(WORSE)
-    _, [advice], notebook = tutored(guidance="kl")
-    assert (advice.state.places[advice.choice], notebook.counts["simulations"]) == (12, 0)
+    _, [advice], records = tutored(guidance="kl")
+    assert (advice.state.places[advice.choice], records.counts["simulations"]) == (12, 0)
 
 
 @pytest.mark.parametrize("proposer", [RandomProposer(), RuleProposer(), ScreenProposer(), MenuProposer()])
@@ -230,6 +236,6 @@ def test_the_critic_adjusts_key_points_by_multiples_of_k_and_keeps_the_rewards(t
 
 def test_the_critic_also_works_by_choice_and_by_rule(tutored, endpoint, situation):
     endpoint.reply("B", "I cannot say")
-    tutor, _, notebook = tutored(actor=False, form="choice", adjustment=1)
-    assert (reviewed(tutor, situation), notebook.counts["ungraded"]) == ([0, -1, 0], 1)
+    tutor, _, records = tutored(actor=False, form="choice", adjustment=1)
+    assert (reviewed(tutor, situation), records.counts["ungraded"]) == ([0, -1, 0], 1)
     assert reviewed(tutored(actor=False, proposer="rule", adjustment=1)[0], situation) == [0, -2, 1]

@@ -1,7 +1,7 @@
 """Grid2Op agents. All but two follow the expert rules, and differ only in how they meet an overload."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -11,20 +11,13 @@ from grid2op.Observation import BaseObservation
 
 from tercet_coach.agent.state import Situation
 from tercet_coach.agent.weights import Weights
+from tercet_coach.grid.effort import Effort
 from tercet_coach.grid.moves import WAIT, Move, free_substations, legal_moves
-from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.rules import Rules
 from tercet_coach.grid.screening import Estimate
+from tercet_coach.grid.simulation import simulate
 
 GREEDY_ELEMENTS = 14  # greedy leaves substations of this size alone: one would take minutes
-
-
-@dataclass
-class Effort:
-    decisions: int = 0
-    simulations: int = 0
-    screened: int = 0
-    seconds: float = 0.0  # on decisions
 
 
 class Operator(BaseAgent):  # type: ignore[misc]

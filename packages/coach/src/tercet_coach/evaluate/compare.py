@@ -16,14 +16,14 @@ from tercet_coach.agent.state import Situation
 from tercet_coach.config import CompareConfig, Entrant, PromptOptions
 from tercet_coach.grid.environment import Grid, open_grid
 from tercet_coach.grid.moves import WAIT
-from tercet_coach.grid.overloads import Scout, Start
+from tercet_coach.grid.overloads import OverloadFinder, Start
 from tercet_coach.grid.rules import Rules
 from tercet_coach.report.pages import compare_page
 from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
 from tercet_coach.tutor.controls import CONTROLS
-from tercet_coach.tutor.desk import Desk
 from tercet_coach.tutor.model import Model, ModelProposer
+from tercet_coach.tutor.queue import TaskQueue
 from tercet_coach.tutor.records import record
 from tercet_core import InputError, RunFolder
 from tercet_core.errors import validated
@@ -67,8 +67,8 @@ def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
             )
             proposers = _proposers(config, folder.path / "calls.jsonl")
             trials = runs.read_rows(folder.path / TRIALS, TRIAL_KEYS)
-            desk = Desk(config.concurrency if any(name in _PROMPTINGS for name in proposers) else 0)
-            desk.work_through(_tasks(config, proposers, overloads, trials, folder))
+            queue = TaskQueue(config.concurrency if any(name in _PROMPTINGS for name in proposers) else 0)
+            queue.work_through(_tasks(config, proposers, overloads, trials, folder))
 
             trials.sort(key=lambda trial: trial["overload"])
             corrections = [trial["correction"] for trial in trials if trial["correction"]]
@@ -91,16 +91,16 @@ def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
 
 def _overloads(config: CompareConfig, grid: Grid, saved: Saved | None) -> list[tuple[Start, Situation]]:
     rules = Rules(grid.layout, config.danger)
-    scout = Scout(grid, rules, grid.scenarios)
+    finder = OverloadFinder(grid, rules, grid.scenarios)
     if saved and saved.env != config.env:
         raise InputError(
             f"{config.saved}: these overloads are of the grid {saved.env}, not {config.env}. "
             "Name that grid, or leave out --saved."
         )
     found = (
-        ((start, scout.revisit(start)) for start in saved.overloads)
+        ((start, finder.revisit(start)) for start in saved.overloads)
         if saved
-        else scout.distinct(config.overloads, config.seed)
+        else finder.distinct(config.overloads, config.seed)
     )
     return [(start, Situation.of(rules, obs, config.shortlist)) for start, obs in found]
 

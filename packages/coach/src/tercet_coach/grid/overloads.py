@@ -15,7 +15,7 @@ from tercet_core import InputError
 
 STRIDE = 12  # steps between looks: an hour
 LOOKS = 24
-LONGEST_TRUCE = 2000  # steps to wait for an opponent's attack
+MAX_ATTACK_WAIT = 2000  # steps to wait for an opponent's attack
 MAX_MISSES = 60
 MAX_REPEATS = 200  # known overloads in a row, before it is taken that there are no others
 
@@ -29,7 +29,7 @@ class Start:
     seed: Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Scout:
+class OverloadFinder:
     def __init__(self, grid: Grid, rules: Rules, scenarios: Sequence[str]) -> None:
         self._grid, self._rules, self._scenarios = grid, rules, scenarios
         self._lengths: dict[str, int] = {}
@@ -40,7 +40,7 @@ class Scout:
         env = self._grid.env
         obs = self._grid.reset(start.scenario, start.seed)
         last = env.max_episode_duration() - 2
-        _hurry_opponent(env, obs)
+        _advance_to_attack(env, obs)
         for skip in (start.step, *[STRIDE] * LOOKS):
             if env.nb_time_step + skip > last:
                 return None
@@ -102,12 +102,12 @@ class Scout:
             yield start, obs
 
 
-def _hurry_opponent(env: Environment, obs: BaseObservation) -> None:
+def _advance_to_attack(env: Environment, obs: BaseObservation) -> None:
     """Run the opponent's clock, and no power flows, until it attacks. The next step then has the attack."""
     if not env._opponent_budget_per_ts and not env._opponent_init_budget:
         return
     nothing = env.action_space({})
-    for _ in range(LONGEST_TRUCE):
+    for _ in range(MAX_ATTACK_WAIT):
         attack, _ = env._oppSpace.attack(obs, nothing, nothing)
         if attack is not None:
             return

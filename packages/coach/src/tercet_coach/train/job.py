@@ -57,7 +57,7 @@ def train(config: TrainConfig, folder: RunFolder | None) -> RunFolder:
                 "training": _training(config, progress, tutor, folder),
                 "coevolution": coevolution.summary() if coevolution else None,
             }
-            page = train_page(config, result, grid.layout, progress.notebook.corrections)
+            page = train_page(config, result, grid.layout, progress.records.corrections)
             seen = "" if split.is_held_out else " that it trained on"
             runs.conclude(folder, result, page, headline(result) + seen)
     return folder
@@ -70,7 +70,7 @@ def _learn(
     progress.restore(folder)
     tutor = None
     if config.tutor != "none":
-        tutor = Tutor(config, rules, progress.replay, progress.notebook, folder.path / "calls.jsonl")
+        tutor = Tutor(config, rules, progress.replay, progress.records, folder.path / "calls.jsonl")
     logger.info("Tutor: %s.", tutor.actor.proposer.name if tutor else "none")
     if progress.samples:
         sizes = progress.samples, len(progress.replay.own), len(progress.replay.tutored)
@@ -101,7 +101,7 @@ def _report(progress: Progress, since: int, steps: int) -> None:
         progress.samples,
         steps,
         fmean(progress.rewards[since:]),
-        progress.notebook.counts["confirmed"],
+        progress.records.counts["confirmed"],
         extra={"progress": progress.samples / steps},
     )
 
@@ -118,8 +118,8 @@ def _training(
         "guidance": config.guidance,
         "samples": progress.samples,
         "environment_steps": progress.environment_steps,
-        **{count: progress.notebook.counts[count] for count in counted},
-        "adjustments": len(progress.notebook.adjustments),
+        **{count: progress.records.counts[count] for count in counted},
+        "adjustments": len(progress.records.adjustments),
         "llm_calls": runs.count_calls(folder),
         "mean_reward": fmean(progress.rewards),
         "episodes": progress.episodes,

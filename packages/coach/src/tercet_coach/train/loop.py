@@ -16,9 +16,9 @@ from tercet_coach.agent.replay import Batch, Transition, draw
 from tercet_coach.agent.state import Situation, State
 from tercet_coach.config import TrainConfig
 from tercet_coach.grid.environment import Grid
-from tercet_coach.grid.outcome import BLACKOUT, Outcome
-from tercet_coach.grid.overloads import Scout, Start
+from tercet_coach.grid.overloads import OverloadFinder, Start
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.simulation import BLACKOUT, MoveResult
 from tercet_coach.train.progress import Progress
 from tercet_coach.tutor.critic import Decision
 from tercet_coach.tutor.text import move_text
@@ -39,22 +39,22 @@ class Trainer:
 
     def episodes(self) -> Iterator[None]:
         """Train until the budget of samples is spent, pausing after each episode."""
-        scout = Scout(self.grid, self.rules, self.scenarios)
+        finder = OverloadFinder(self.grid, self.rules, self.scenarios)
         while self.progress.samples < self.config.steps:
             # All of an episode's chance comes from its number, so a resumed run goes on as it would have.
             random = np.random.default_rng([self.config.seed, len(self.progress.episodes)])
-            self._episode(*self._start(scout, random), random)
+            self._episode(*self._start(finder, random), random)
             yield
 
-    def _start(self, scout: Scout, random: np.random.Generator) -> tuple[Start, BaseObservation]:
-        known, scout.steps = self.progress.starts, 0
-        found = scout.explore(random, FRESH_TRIES) if known else scout.find(random)
+    def _start(self, finder: OverloadFinder, random: np.random.Generator) -> tuple[Start, BaseObservation]:
+        known, finder.steps = self.progress.starts, 0
+        found = finder.explore(random, FRESH_TRIES) if known else finder.find(random)
         if found:
             known.append(found[0])
         else:
             start = known[random.integers(len(known))]
-            found = start, scout.revisit(start)
-        self.progress.environment_steps += scout.steps
+            found = start, finder.revisit(start)
+        self.progress.environment_steps += finder.steps
         return found
 
     def _episode(self, start: Start, obs: BaseObservation, random: np.random.Generator) -> None:
@@ -69,7 +69,7 @@ class Trainer:
                 policy = progress.sac.network.policy(before)
                 choice = int(random.choice(len(policy), p=policy))
                 move = now.candidates[choice].move
-                outcome = Outcome(move, self._step(move.action(self.grid.env.action_space)))
+                outcome = MoveResult(move, self._step(move.action(self.grid.env.action_space)))
                 after, steps, reward = outcome.after, 1, outcome.reward(config.danger)
             else:
                 after, steps = self._coast(now.obs, end)
@@ -120,7 +120,7 @@ class Trainer:
                 sac.update(replay.sample(random, config.batch_size, config.mix, config.reward_temperature))
 
 
-def _decision(situation: Situation, outcome: Outcome, reward: float) -> Decision:
+def _decision(situation: Situation, outcome: MoveResult, reward: float) -> Decision:
     move, rho = move_text(situation.layout, outcome.move), situation.obs.rho
     if outcome.after is None:
         return Decision(move, float(rho.max()), None, float(rho.max()), reward)

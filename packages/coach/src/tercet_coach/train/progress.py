@@ -11,7 +11,7 @@ from tercet_coach.agent.replay import Replay
 from tercet_coach.agent.sac import Sac
 from tercet_coach.grid.overloads import Start
 from tercet_coach.runs import write_rows
-from tercet_coach.tutor.tutor import Notebook
+from tercet_coach.tutor.tutor import TutorRecords
 from tercet_core import RunFolder
 from tercet_core.files import check_zip, reading_back, require_format
 
@@ -23,7 +23,7 @@ CHECKPOINT = "checkpoint.pt"
 class Progress:
     sac: Sac
     replay: Replay = field(default_factory=Replay)
-    notebook: Notebook = field(default_factory=Notebook)
+    records: TutorRecords = field(default_factory=TutorRecords)
     starts: list[Start] = field(default_factory=list)
     episodes: list[dict[str, Any]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)  # of each decision, never adjusted
@@ -38,15 +38,15 @@ class Progress:
             "format": FORMAT,
             "sac": self.sac.state_dict(),
             "replay": self.replay.state_dict(),
-            "notebook": (dict(self.notebook.counts), self.notebook.corrections, self.notebook.adjustments),
-            "questions": self.notebook.questions,
+            "notebook": (dict(self.records.counts), self.records.corrections, self.records.adjustments),
+            "questions": self.records.questions,
             "starts": [astuple(start) for start in self.starts],
             "history": (self.episodes, self.rewards, self.environment_steps),
         }
         torch.save(stored, file := io.BytesIO())
         folder.write(CHECKPOINT, file.getvalue())
-        write_rows(folder, "corrections.jsonl", self.notebook.corrections)
-        write_rows(folder, "adjustments.jsonl", self.notebook.adjustments)
+        write_rows(folder, "corrections.jsonl", self.records.corrections)
+        write_rows(folder, "adjustments.jsonl", self.records.adjustments)
 
     def restore(self, folder: RunFolder) -> None:
         path = folder.path / CHECKPOINT
@@ -59,6 +59,8 @@ class Progress:
             self.sac.load_state_dict(stored["sac"])
             self.replay.load_state_dict(stored["replay"])
             counts, corrections, adjustments = stored["notebook"]
-            self.notebook = Notebook(Counter(counts), corrections, adjustments, stored.get("questions", []))
+            self.records = TutorRecords(
+                Counter(counts), corrections, adjustments, stored.get("questions", [])
+            )
             self.starts = [Start(*start) for start in stored["starts"]]
             self.episodes, self.rewards, self.environment_steps = stored["history"]

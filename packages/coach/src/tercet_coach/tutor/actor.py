@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tercet_coach.agent.state import Situation
 from tercet_coach.config import ActorOptions
 from tercet_coach.grid.moves import Move, objection
-from tercet_coach.grid.outcome import Outcome, simulate
+from tercet_coach.grid.simulation import MoveResult, simulate
 from tercet_coach.tutor.case import Attempt, Case, Proposal, Proposer
 
 Result = TypeVar("Result")
@@ -56,7 +56,7 @@ class Actor:
                 return Lesson(case, attempt, 0)
         return Lesson(case, None, 0)
 
-    def improves(self, outcome: Outcome, bad: Outcome) -> bool:
+    def improves(self, outcome: MoveResult, bad: MoveResult) -> bool:
         return outcome.reward(self.danger) > bad.reward(self.danger) + self.options.min_gain
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet_coach.agent.state import Situation
 from tercet_coach.grid.moves import Move
-from tercet_coach.grid.outcome import Outcome
+from tercet_coach.grid.simulation import MoveResult
 from tercet_llm import Message
 
 
@@ -23,7 +23,7 @@ class Proposal:
 @dataclass(frozen=True)
 class Attempt:
     proposal: Proposal
-    outcome: Outcome | None  # None if it was not simulated
+    outcome: MoveResult | None  # None if it was not simulated
     objection: str = ""  # and why not
 
 
@@ -32,7 +32,7 @@ class Case:
     """One overload, as it stands before a round."""
 
     situation: Situation
-    bad: Outcome | None  # the move to improve on, as simulated
+    bad: MoveResult | None  # the move to improve on, as simulated
     attempts: list[Attempt]
     seed: tuple[int, ...]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tercet_coach.config import Form, PromptOptions
 from tercet_coach.grid.moves import Move
-from tercet_coach.grid.outcome import Outcome
+from tercet_coach.grid.simulation import MoveResult
 from tercet_coach.tutor.case import Attempt, Case, Proposal
 from tercet_coach.tutor.controls import menu
 from tercet_coach.tutor.text import facts, move_text, parse_move
@@ -126,7 +126,7 @@ def _feedback(case: Case, attempt: Attempt) -> str:
     return f"{move_text(case.situation.layout, move) if move else 'no move'} -> refused: {attempt.objection}"
 
 
-def _result(case: Case, outcome: Outcome) -> str:
+def _result(case: Case, outcome: MoveResult) -> str:
     move = move_text(case.situation.layout, outcome.move)
     if outcome.after is None:
         return f"{move} -> blackout: a part is cut off, or the power flow diverges"

@@ -7,7 +7,7 @@ from grid2op.Observation import BaseObservation
 
 from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import split_substations
-from tercet_coach.grid.outcome import Outcome
+from tercet_coach.grid.simulation import MoveResult
 from tercet_coach.tutor.actor import Actor, Lesson
 from tercet_coach.tutor.text import move_text
 
@@ -19,7 +19,7 @@ def record(actor: Actor, lesson: Lesson, scenario: str) -> dict[str, Any] | None
         return None
     layout, obs = case.situation.layout, case.situation.obs
 
-    def result(outcome: Outcome) -> dict[str, Any]:
+    def result(outcome: MoveResult) -> dict[str, Any]:
         return {
             "move": move_text(layout, outcome.move),
             "reward": outcome.reward(actor.danger),

@@ -17,8 +17,8 @@ from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
 from tercet_coach.tutor.controls import CONTROLS
 from tercet_coach.tutor.critic import Decision, Review, critic_for, key_points
-from tercet_coach.tutor.desk import Desk
 from tercet_coach.tutor.model import ModelProposer, open_model
+from tercet_coach.tutor.queue import TaskQueue
 from tercet_coach.tutor.records import record
 from tercet_llm import BudgetError
 
@@ -26,7 +26,7 @@ logger = logging.getLogger("tercet.coach")
 
 
 @dataclass
-class Notebook:
+class TutorRecords:
     counts: Counter[str] = field(default_factory=Counter)
     corrections: list[dict[str, Any]] = field(default_factory=list)
     adjustments: list[dict[str, Any]] = field(default_factory=list)
@@ -35,25 +35,27 @@ class Notebook:
 
 class Tutor:
     def __init__(
-        self, config: TrainConfig, rules: Rules, replay: Replay, notebook: Notebook, log: Path
+        self, config: TrainConfig, rules: Rules, replay: Replay, records: TutorRecords, log: Path
     ) -> None:
-        self._config, self._rules, self._replay, self._notebook = config, rules, replay, notebook
+        self._config, self._rules, self._replay, self._records = config, rules, replay, records
         self.model = open_model(config, log) if config.tutor == "llm" else None
         self.actor = Actor(self._proposer(), config, rules.danger)
         self._critic = critic_for(config.tutor, self.model)
-        self._desk = Desk(config.concurrency if self.model and not (config.wait or config.coevolve) else 0)
+        self._queue = TaskQueue(
+            config.concurrency if self.model and not (config.wait or config.coevolve) else 0
+        )
         self.budget = config.tutor_budget
         self.observer: Callable[[Situation, Move, float, str], None] | None = None  # of every move
         self._is_capped = False
 
     def see_move(self, situation: Situation, move: Move, reward: float, scenario: str) -> None:
-        config, counts = self._config, self._notebook.counts
-        self._desk.collect()
+        config, counts = self._config, self._records.counts
+        self._queue.collect()
         if self.observer:
             self.observer(situation, move, reward, scenario)
         if not config.actor or reward >= config.threshold or counts["lessons"] >= self.budget:
             return
-        if self._is_capped or self._desk.is_full:
+        if self._is_capped or self._queue.is_full:
             counts["skipped"] += 1
             return
         counts["lessons"] += 1
@@ -67,22 +69,22 @@ class Tutor:
     def see_episode(
         self, number: int, decisions: Sequence[Decision], transitions: Sequence[Transition], blackout: bool
     ) -> None:
-        config, counts = self._config, self._notebook.counts
+        config, counts = self._config, self._records.counts
         keys = key_points(decisions, config)
         if not (config.critic and keys) or counts["reviews"] >= config.critic_budget:
             return
-        if not (self._is_capped or self._desk.is_full):
+        if not (self._is_capped or self._queue.is_full):
             counts["reviews"] += 1
             self._start(
                 self._review(number, Review(decisions, keys, blackout, (config.seed, number)), transitions)
             )
 
     def close(self) -> None:
-        self._desk.close()
+        self._queue.close()
 
     def _correct(self, situation: Situation, move: Move, seed: tuple[int, ...], scenario: str) -> Task[None]:
         lesson = yield from self.actor.correct(situation, move, seed)
-        self._notebook.counts.update(proposals=len(lesson.case.attempts), simulations=lesson.simulations)
+        self._records.counts.update(proposals=len(lesson.case.attempts), simulations=lesson.simulations)
         if lesson.accepted and (outcome := lesson.accepted.outcome):
             situation, choice = situation.including(outcome.move)
             state, reward = situation.state(), outcome.reward(self._rules.danger)
@@ -93,12 +95,12 @@ class Tutor:
                 transition = Transition(state, choice, reward, after, self._config.gamma)
             self._replay.tutored.append(transition)
         if correction := record(self.actor, lesson, scenario):
-            self._notebook.corrections.append(correction)
-            self._notebook.counts["confirmed"] += correction["confirmed"]
+            self._records.corrections.append(correction)
+            self._records.counts["confirmed"] += correction["confirmed"]
 
     def _advise(self, situation: Situation, seed: tuple[int, ...]) -> Task[None]:
         lesson = yield from self.actor.advise(situation, seed)
-        self._notebook.counts["proposals"] += len(lesson.case.attempts)
+        self._records.counts["proposals"] += len(lesson.case.attempts)
         if lesson.accepted and (move := lesson.accepted.proposal.move):
             situation, choice = situation.including(move)
             state = situation.state()
@@ -106,10 +108,10 @@ class Tutor:
 
     def _review(self, number: int, review: Review, transitions: Sequence[Transition]) -> Task[None]:
         grades = yield partial(self._critic, review)
-        self._notebook.counts["ungraded"] += len(review.keys) - len(grades)
+        self._records.counts["ungraded"] += len(review.keys) - len(grades)
         for at, grade in grades.items():
             transitions[at].adjustment = grade * self._config.adjustment
-            self._notebook.adjustments.append(
+            self._records.adjustments.append(
                 {
                     "episode": number,
                     "move": review.decisions[at].move,
@@ -119,7 +121,7 @@ class Tutor:
             )
 
     def _start(self, task: Task[None]) -> None:
-        self._desk.start(self._within_caps(task))
+        self._queue.start(self._within_caps(task))
 
     def _within_caps(self, task: Task[None]) -> Task[None]:
         """The same task, which ends quietly at the model's cap on calls or cost. Training then goes on."""

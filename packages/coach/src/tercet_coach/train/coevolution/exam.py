@@ -9,9 +9,9 @@ from tercet_coach.agent.state import Situation
 from tercet_coach.config import TrainConfig
 from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.moves import WAIT
-from tercet_coach.grid.outcome import simulate
-from tercet_coach.grid.overloads import Scout
+from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.simulation import simulate
 from tercet_coach.train.coevolution.questions import Question, ask, grade
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import CONTROLS, menu
@@ -38,7 +38,7 @@ class Exam:
         questions = []
         rewards: dict[str, list[list[float]]] = {control.name: [] for control in _CONTROLS}
         for number, (_, obs) in enumerate(
-            Scout(grid, rules, scenarios).distinct(config.exam_states, config.seed)
+            OverloadFinder(grid, rules, scenarios).distinct(config.exam_states, config.seed)
         ):
             waiting = simulate(obs, WAIT)
             case = Case(Situation.of(rules, obs, config.shortlist), waiting, [], (config.seed, number))

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from tercet_coach.grid.moves import Move
-from tercet_coach.grid.outcome import simulate
+from tercet_coach.grid.simulation import simulate
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.model import ModelProposer
 from tercet_core.statistics import wilson_interval

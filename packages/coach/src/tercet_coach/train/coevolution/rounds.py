@@ -12,8 +12,8 @@ from tercet_coach.config import TrainConfig
 from tercet_coach.confirmed import weight_of
 from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.moves import WAIT, Move
-from tercet_coach.grid.outcome import simulate
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.simulation import simulate
 from tercet_coach.train.coevolution.exam import Exam
 from tercet_coach.train.coevolution.questions import Question, ask
 from tercet_coach.train.progress import CHECKPOINT, Progress
@@ -99,7 +99,7 @@ class Coevolution:
 
     def _see_move(self, situation: Situation, move: Move, reward: float, scenario: str) -> None:
         """The mixed buffer: the agent's good moves join the menu, and its bad ones are there to beat."""
-        config, notebook = self._config, self._progress.notebook
+        config, records = self._config, self._progress.records
         if scenario in self._exam.scenarios or len(self._rounds) > config.tuning_rounds:
             return
         is_good = reward >= config.threshold and move != WAIT
@@ -114,13 +114,13 @@ class Coevolution:
         if is_good and move not in moves:
             moves[self._progress.samples % len(moves)] = move
         question = ask(self._proposer, case, moves, config.danger, config.min_gain)
-        notebook.counts["simulations"] += 1 + len(moves)
+        records.counts["simulations"] += 1 + len(moves)
         if question.has_an_answer:
-            notebook.questions.append(asdict(question))
-            del notebook.questions[: -config.tuning_buffer]
+            records.questions.append(asdict(question))
+            del records.questions[: -config.tuning_buffer]
 
     def _tune(self, number: int) -> None:
-        config, buffer = self._config, self._progress.notebook.questions
+        config, buffer = self._config, self._progress.records.questions
         drawn = Random(f"{config.seed} {number}").sample(buffer, min(len(buffer), config.tuning_examples))
         examples = [
             Example.of(q.prompt, q.best, weight=weight_of(q.rewards[q.best], config.reward_temperature))

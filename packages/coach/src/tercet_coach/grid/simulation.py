@@ -11,7 +11,7 @@ WORST_OVERLOAD = -1.0
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MoveResult:
     move: Move
     after: BaseObservation | None  # None for a blackout, or a power flow that diverges
 
@@ -24,7 +24,7 @@ class Outcome:
         return BLACKOUT if self.after is None else max(danger - self.loading, WORST_OVERLOAD)
 
 
-def simulate(obs: BaseObservation, move: Move) -> Outcome:
+def simulate(obs: BaseObservation, move: Move) -> MoveResult:
     """One AC power flow on the next step's forecast, from the observation's own state, however old."""
     after, _, is_over, info = obs.simulate(move.action(obs.action_helper))
-    return Outcome(move, None if is_over and info["exception"] else after)
+    return MoveResult(move, None if is_over and info["exception"] else after)

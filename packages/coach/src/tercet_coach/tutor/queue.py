@@ -8,19 +8,19 @@ from tercet_coach.tutor.actor import Task, finish
 from tercet_core.executor import meanwhile
 
 
-class Desk:
-    """Holds up to `places` tasks. With none, each is done on the spot, so runs repeat exactly."""
+class TaskQueue:
+    """Holds up to `capacity` tasks. With none, each is done on the spot, so runs repeat exactly."""
 
-    def __init__(self, places: int) -> None:
-        self._places = places
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
         self._waiting: dict[Future[Any], Task[None]] = {}
 
     @property
     def is_full(self) -> bool:
-        return 0 < self._places <= len(self._waiting)
+        return 0 < self._capacity <= len(self._waiting)
 
     def start(self, task: Task[None]) -> None:
-        if self._places:
+        if self._capacity:
             self._advance(task, None)
         else:
             finish(task)
@@ -31,7 +31,7 @@ class Desk:
             self._advance(self._waiting.pop(future), future)
 
     def work_through(self, tasks: Iterable[Task[None]]) -> None:
-        """Do all of these to their ends, as many at once as there are places."""
+        """Do all of these to their ends, as many at once as the queue holds."""
         for task in tasks:
             while self.is_full:
                 self._await_one()
@@ -41,7 +41,7 @@ class Desk:
 
     def close(self) -> None:
         """Wait for the answers that are on their way, since they are paid for, and ask nothing more."""
-        self._places = 0
+        self._capacity = 0
         wait(self._waiting)
         self.collect()
 
@@ -59,5 +59,5 @@ class Desk:
                 question = task.send(answer.result())
         except StopIteration:
             return
-        if self._places:
+        if self._capacity:
             self._waiting[meanwhile(question)] = task
