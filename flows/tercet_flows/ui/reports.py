@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from tercet_flows.ui.origins import is_own
+from tercet_core.origins import is_own
 
 PORT = 4210  # if it is free, so that the links of earlier runs still work
 

@@ -60,7 +60,7 @@ def probe_kernel() -> Kernel:
     return Kernel(landlock, seccomp)
 
 
-def confinement(kernel: Kernel, limits: Limits, pid: int, reads_files: bool = False) -> dict[str, Any]:
+def confinement(kernel: Kernel, limits: Limits, pid: int, reads: Path | None = None) -> dict[str, Any]:
     """The arguments with which our child `pid` calls `confine`."""
     rlimits = {"RLIMIT_CORE": 0, "RLIMIT_NOFILE": 256, "RLIMIT_FSIZE": int(limits.disk_mb * MB)}
     if sys.platform != "darwin":  # which refuses a limit on address space
@@ -69,8 +69,8 @@ def confinement(kernel: Kernel, limits: Limits, pid: int, reads_files: bool = Fa
         "parent": os.getpid(),
         "rlimits": rlimits,
         "landlock": kernel.landlock,
-        "readable": ["/"] if reads_files else [str(path) for path in _readable()],
-        "seccomp": build_filter(platform.machine(), pid, not reads_files).hex() if kernel.seccomp else "",
+        "readable": [str(path) for path in (*_readable(), reads) if path],
+        "seccomp": build_filter(platform.machine(), pid, not reads).hex() if kernel.seccomp else "",
     }
 
 

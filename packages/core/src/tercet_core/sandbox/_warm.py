@@ -71,12 +71,16 @@ class WarmSandbox:
 
     @contextmanager
     def start(
-        self, limits: Limits, tick: Callable[[], object] = lambda: None, folder: Path | None = None
+        self,
+        limits: Limits,
+        tick: Callable[[], object] = lambda: None,
+        folder: Path | None = None,
+        within: Path | None = None,
     ) -> Iterator["Guest"]:
         """A guest that ends with the block. `tick` is called a few times a second while it is in use.
 
         A `folder` is for an engine that reads the user's files. The guest then works and writes there, may
-        read whatever the user can, and can load no library.
+        read whatever the user can, or only what lies `within` a folder, and can load no library.
         """
         ours, theirs = socket.socketpair()
         with ours:
@@ -85,7 +89,7 @@ class WarmSandbox:
             (pid,) = LENGTH.unpack(self._control.recv(LENGTH.size, socket.MSG_WAITALL))
             guest = Guest(ours, self._control, pid, limits, tick, folder)
             try:
-                self._confine(guest, pid, limits, folder)
+                self._confine(guest, pid, limits, folder, within or Path("/"))
                 yield guest
             finally:
                 guest.end()
@@ -100,8 +104,8 @@ class WarmSandbox:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _confine(self, guest: "Guest", pid: int, limits: Limits, folder: Path | None) -> None:
-        settings = confinement(self._kernel, limits, pid, reads_files=bool(folder))
+    def _confine(self, guest: "Guest", pid: int, limits: Limits, folder: Path | None, within: Path) -> None:
+        settings = confinement(self._kernel, limits, pid, reads=folder and within)
         settings["parent"] = self._forker.pid
         if self._gpu or not (fields := _process_fields(pid)):
             settings["rlimits"].pop("RLIMIT_AS", None)  # CUDA reserves terabytes of addresses

@@ -11,6 +11,7 @@ from tercet_dispatch.case.draft import OF_THE_NETWORK, Dated, Draft, Settings
 from tercet_dispatch.case.layout import column_name
 from tercet_dispatch.case.readers import NETWORK_READERS
 from tercet_dispatch.case.table import Table
+from tercet_dispatch.enclosure import enclosure, is_within
 from tercet_dispatch.network import STEADY
 
 NETWORK_TABLES = ("buses", "lines", "transformers", "loads")
@@ -28,6 +29,10 @@ def overlaid(
     if (reader := NETWORK_READERS.get(file.suffix.lower())) is None:
         raise InputError(
             f"{place}: network must name a {', '.join(NETWORK_READERS)} file, not {file.name!r:.60}."
+        )
+    if not is_within(file, enclosure(path)):
+        raise InputError(
+            f"{place}: network names a file that was not uploaded with it. Zip the two together."
         )
     draft = reader(file)
     if "date" in settings:

@@ -21,7 +21,7 @@ def main(channel: Channel) -> None:
     request = unpacked(channel.receive())
     try:
         dss.Basic.DataPath(request["scratch"])
-        script = Script(request["path"], request["shown"])
+        script = Script(request["path"], request["shown"], request["within"])
         digest = hashlib.sha256("\n".join(line for _, line in script.commands).encode()).hexdigest()
         while True:
             if "steps" not in request:

@@ -6,11 +6,13 @@ of each element, each error, and a line that never ends.
 
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from tercet_core import InputError
 from tercet_core.files import read_text
+from tercet_dispatch.enclosure import is_within
 from tercet_dispatch.opendss.engine import UNSETTLED, DSSException, Refusal, dss, run
 from tercet_dispatch.opendss.paths import found
 from tercet_dispatch.opendss.protocol import PROGRESS
@@ -36,7 +38,7 @@ _CODE = re.compile(r"""(?:"[^"]*"|'[^']*'|[^!/]|/(?!/))*""")
 
 
 class Script:
-    def __init__(self, path: str, shown: str) -> None:
+    def __init__(self, path: str, shown: str, within: str | None = None) -> None:
         self.commands: list[tuple[str, str]] = []  # each with its place
         self.places: dict[str, str] = {}  # where each object is defined
         self.rated: set[str] = set()  # the objects for which the script gives a NormAmps
@@ -44,6 +46,7 @@ class Script:
         self._progress = os.open(PROGRESS, os.O_WRONLY | os.O_CREAT)
         self._folder, self._reading, self._object = self._master.parent, list[Path](), ""
         self._links: dict[Path, str] = {}
+        self._within = Path(within) if within else None
         self._read(self._master, shown)
         self.reach(shown)
 
@@ -104,7 +107,7 @@ class Script:
 
     def _move_to(self, written: str) -> None:
         """A folder that is not on this machine was the script's own, or one for its results."""
-        self._folder = found(written, self._folder, Path.is_dir) or self._folder
+        self._folder = self._found(written, Path.is_dir) or self._folder
 
     def _for_the_engine(self, place: str, command: str, line: str, words: re.Match[str]) -> str:
         if command in ("buscoords", "latlongcoords", "giscoords") and words[3]:
@@ -126,9 +129,12 @@ class Script:
         return self._links[path]
 
     def _file(self, place: str, written: str) -> Path:
-        if path := found(written, self._folder) or found(f"{written}.dss", self._folder):
+        if path := self._found(written) or self._found(f"{written}.dss"):
             return path
         raise Refusal(f'{place}: there is no file "{written:.200}" in {self._folder}.')
+
+    def _found(self, written: str, is_right: Callable[[Path], bool] = Path.is_file) -> Path | None:
+        return found(written, self._folder, lambda path: is_within(path, self._within) and is_right(path))
 
     def _value(self, word: str) -> str:
         word = word[1:-1] if word[:1] in "\"'([{" else word

@@ -15,6 +15,7 @@ from tercet_core import InputError
 from tercet_core.sandbox import Failure, Guest, Limits, ScriptError, WarmSandbox
 from tercet_core.terminal import without_controls
 from tercet_dispatch.arrays import Series
+from tercet_dispatch.enclosure import enclosure
 from tercet_dispatch.opendss.protocol import PROGRESS, packed, unpacked
 
 LIMITS = Limits(
@@ -59,19 +60,19 @@ class Session:
     def _asking(self, path: Path, shown: str, request: dict[str, Any]) -> Iterator[Guest]:
         with self._lock:
             try:
+                within = enclosure(path)
                 if not self._guest or request.get("digest") != self._holds:
-                    self._guest = self._started(shown)
+                    self._guest = self._started(shown, within)
                 self._guest.renew()
-                self._guest.send(
-                    packed(request | {"path": str(path), "shown": shown, "scratch": str(self._scratch)})
-                )
+                places = {"path": str(path), "scratch": str(self._scratch), "within": within and str(within)}
+                self._guest.send(packed(request | places | {"shown": shown}))
                 yield self._guest
             except BaseException as error:
                 stopped = self._stopped(error, shown) if isinstance(error, ScriptError) else error
                 self.close()
                 raise stopped from None
 
-    def _started(self, shown: str) -> Guest:
+    def _started(self, shown: str, within: Path | None) -> Guest:
         self.close()
         if not self._sandbox:
             if WarmSandbox.isolation(allow_unisolated=True) == "none" and os.environ.get(TRUST) != "1":
@@ -82,7 +83,7 @@ class Session:
             self._sandbox = WarmSandbox("tercet_dispatch.opendss.guest:main", allow_unisolated=True)
         folder = tempfile.TemporaryDirectory(prefix="tercet-opendss-", ignore_cleanup_errors=True)
         self._scratch = Path(self._ending.enter_context(folder))
-        return self._ending.enter_context(self._sandbox.start(LIMITS, folder=self._scratch))
+        return self._ending.enter_context(self._sandbox.start(LIMITS, folder=self._scratch, within=within))
 
     def _stopped(self, error: ScriptError, shown: str) -> InputError:
         progress = self._scratch / PROGRESS
