@@ -1,62 +1,67 @@
-"""A run's report as artifacts: the way to it, and its tables and plots."""
+"""A job's summary as one artifact: the headline, links to its report and files, its tables and its plots."""
 
 import base64
-import html
 import os
 import re
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from prefect.artifacts import create_image_artifact, create_markdown_artifact
+from prefect import get_client
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId
+from prefect.runtime import flow_run
 
-from tercet_core import RunFolder
-from tercet_core.markdown import escape_markdown
-from tercet_core.runs import DEFAULT_PARENT
+from tercet_core.jobs import Job
+from tercet_core.summary import Summary, Table
 
-REPORTS_URL = "TERCET_REPORTS_URL"  # where runs/ is served; `tercet ui` sets it
-MOST_TABLES, MOST_ROWS, MOST_PLOTS = 6, 40, 10
-
-# These read only Tercet's own pages, in which all text is escaped, so a tag is always a tag.
-_FOLDED = re.compile(r"<details.*?</details>", re.DOTALL)
-_PLOT = re.compile(r'<svg role="img" aria-label="([^"]*)".*?</svg>', re.DOTALL)
-_HEADING_OR_TABLE = re.compile(r"<h[123][^>]*>(.*?)</h[123]>|<table.*?</table>", re.DOTALL)
-_ROW = re.compile(r"<tr.*?</tr>", re.DOTALL)
-_CELL = re.compile(r"<t[hd](?: [^>]*)?>(.*?)</t[hd]>", re.DOTALL)
+REPORTS_URL = "TERCET_REPORTS_URL"  # where runs are served; `tercet ui` sets it
+MOST_ROWS = 40
 
 
-def publish(folder: RunFolder) -> None:
-    record, report = folder.record, folder.path / "report.html"
-    page = _FOLDED.sub("", report.read_text(encoding="utf-8")) if report.exists() else ""
-    for plot in islice(_PLOT.finditer(page), MOST_PLOTS):
-        image = f"data:image/svg+xml;base64,{base64.b64encode(plot[0].encode()).decode()}"
-        create_image_artifact(image, description=escape_markdown(html.unescape(plot[1])))
-    parts = [f"**{escape_markdown(record.error or record.headline or record.status)}**"]
-    if page and (link := _link(report)):
-        parts.append(f"[Open the report]({link})")
-    parts += [f"Folder: {escape_markdown(str(folder.path.resolve()))}", *islice(_tables(page), MOST_TABLES)]
-    create_markdown_artifact("\n\n".join(parts), key=record.kind, description="Results")
+def clear() -> None:
+    """A retry must not show what the try before it left."""
+    own = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[flow_run.id]))
+    with get_client(sync_client=True) as client:
+        for artifact in client.read_artifacts(artifact_filter=own):
+            client.delete_artifact(artifact.id)
 
 
-def _link(report: Path) -> str | None:
-    address, served = os.environ.get(REPORTS_URL), DEFAULT_PARENT.resolve()
-    if address and report.resolve().is_relative_to(served):
-        return f"{address}/{quote(report.resolve().relative_to(served).as_posix())}"
-    return None
+def publish(job: Job[Any, Any], headline: str, summary: Summary) -> None:
+    lead = f"### {escaped(headline)}\n\n{links(summary.folder, dict(summary.files))}"
+    parts = [_paragraph(part) if isinstance(part, str) else _table(part) for part in summary.parts if part]
+    for title, svg in summary.plots().items():
+        image = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+        parts.append(f"**{escaped(title)}**\n\n![{escaped(title)}]({image})")
+    create_markdown_artifact("\n\n".join([lead, *parts]), key=job.kind, description=lead)
 
 
-def _tables(page: str) -> Iterator[str]:
-    title = ""
-    for found in _HEADING_OR_TABLE.finditer(page):
-        if found[1] is not None:
-            title = _text(found[1])
-        elif rows := [list(map(_text, _CELL.findall(row))) for row in _ROW.findall(found[0])]:
-            head, *body = rows
-            lines = [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body[:MOST_ROWS])]
-            more = f"\n\nThe report has all {len(body)} rows." if len(body) > MOST_ROWS else ""
-            yield f"### {title}\n\n" + "\n".join(lines) + more
+def links(folder: Path, files: dict[str, str]) -> str:
+    """The flow run's id is in each, since only one who knows it may fetch that run's files."""
+    place = f"Folder: {escaped(str(folder.resolve()))}"
+    if not (address := os.environ.get(REPORTS_URL)):
+        return place
+    served = f"{address}/run/{flow_run.id}{quote(folder.resolve().as_posix())}"
+    files = {"report.html": "Open the report"} | files
+    found = [f"[{what}]({served}/{name})" for name, what in files.items() if (folder / name).is_file()]
+    return f"{' · '.join(found)}\n\n{place}"
 
 
-def _text(markup: str) -> str:
-    return escape_markdown(html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<br>", " "))))
+def escaped(text: str) -> str:
+    """A user's or a model's words on one line, which Markdown must not read as markup or as a link."""
+    return re.sub(r"([\\`*_\[\]<>|&!#~:@$.+=-])", r"\\\1", " ".join(text.split()))
+
+
+def _paragraph(text: str) -> str:
+    lines = text.splitlines()
+    return "\n".join(
+        f"- {escaped(line[4:])}" if line[:4] == "  - " else f"\n{escaped(line)}\n" for line in lines
+    )
+
+
+def _table(table: Table) -> str:
+    head, *body = ([escaped(cell) for cell in row] for row in table)
+    lines = [
+        f"| {' | '.join(row)} |" for row in (head, ["---", *["---:"] * len(head[1:])], *body[:MOST_ROWS])
+    ]
+    return "\n".join(lines) + (f"\n\nThe report has all {len(body)} rows." if body[MOST_ROWS:] else "")

@@ -7,7 +7,10 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import as_completed
+from prefect.states import Failed
 from prefect.utilities.annotations import quote
+
+from tercet_core import TercetError
 
 P = ParamSpec("P")
 Item = TypeVar("Item")
@@ -16,10 +19,10 @@ Out = TypeVar("Out")
 
 @dataclass(frozen=True)
 class PrefectExecutor:
-    workers: int | None = None  # most tasks in flight; by default the task runner decides
+    workers: int  # most tasks in flight
 
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
-        result: Out = _task(step)(quote((args, kwargs)))
+        result: Out = _task(step)(quote((args, kwargs)), return_state=True).result()
         return result
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
@@ -37,7 +40,10 @@ def _task(step: Callable[..., Any]) -> Task[..., Any]:
     """Arguments travel quoted, so that Prefect neither walks nor copies them."""
 
     def call(arguments: tuple[tuple[Any, ...], dict[str, Any]]) -> Any:
-        return step(*arguments[0], **arguments[1])
+        try:
+            return step(*arguments[0], **arguments[1])
+        except TercetError as error:  # raised, it would be logged with a traceback; the flow says it once
+            return Failed(message="Stopped the run.", data=error)
 
     name = getattr(step, "func", step).__name__.strip("_").replace("_", " ")
     return Task(call, name=name, cache_policy=NO_CACHE, persist_result=False)

@@ -1,36 +1,53 @@
-"""What every flow does around its job: keys, a folder that a retry returns to, progress and artifacts."""
+"""A job as a flow, with its keys, a folder that a retry returns to, its progress and its result."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from prefect import Flow, State
 from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
 
-from tercet_core import InputError, RunFolder
-from tercet_core.runs import DEFAULT_PARENT, started_by
-from tercet_flows.artifacts import publish
+from tercet_core import InputError, RunFolder, TercetError
+from tercet_core.jobs import Job
+from tercet_core.runs import DEFAULT_PARENT
+from tercet_flows.artifacts import clear, publish
 from tercet_flows.executor import PrefectExecutor
 from tercet_flows.keys import keys_from_blocks
 from tercet_flows.progress import progress_bar
 from tercet_flows.temporary_server import lock_temporary_server
 
-Out = TypeVar("Out")
+UNMET = "Infeasible"  # the state's name
 
 lock_temporary_server()  # on import, since Prefect starts it before any line of a flow runs
 
 
-def run_job(job: Callable[..., Out], config: Any, workers: int | None = None) -> Out:
-    """Call `job(config, executor, folder=...)` inside a flow, with at most `workers` tasks in flight."""
-    out: Path = config.out or DEFAULT_PARENT / f"{flow_run.flow_name}-{flow_run.id[:8]}"
-    config = config.model_copy(update={"out": out})
-    token = started_by.set(flow_run.id)
+def flow_of(job: Job[Any, Any]) -> Flow[[Any], Any]:
+    """It returns what the job does, but a folder as its path."""
+
+    def run(config: Any) -> State[Any]:
+        return run_job(job, config)
+
+    run.__annotations__["config"], run.__doc__ = job.config, f"{job.about[0].upper()}{job.about[1:]}."
+    return Flow(run, name=job.kind, persist_result=False)
+
+
+def run_job(job: Job[Any, Any], config: Any) -> State[Any]:
+    """An error that is meant for a person is returned in the state, since Prefect logs one that is raised."""
+    out: Path = config.out or DEFAULT_PARENT / f"{job.kind}-{flow_run.id[:8]}"
+    config, executor = config.model_copy(update={"out": out}), PrefectExecutor(job.steps_at_once(config))
+    clear()
     try:
         with keys_from_blocks(bool(getattr(config, "model", None))), progress_bar():
-            return job(config, PrefectExecutor(workers), folder=_own(out))
-    finally:
-        started_by.reset(token)
-        if folder := _own(out):
-            publish(folder)
+            result = job(config, executor, folder=_own(out), started_by=flow_run.id)
+    except TercetError as error:
+        return Failed(message=str(error), data=error)
+    summary = job.summarise(result)
+    headline = RunFolder(out).record.headline or "Done"
+    publish(job, headline, summary)
+    data = result.path if isinstance(result, RunFolder) else result
+    if summary.unmet:
+        return Completed(name=UNMET, message=summary.unmet, data=data)
+    return Completed(message=headline, data=data)
 
 
 def _own(path: Path) -> RunFolder | None:

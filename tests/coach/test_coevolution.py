@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tercet_coach import run
 from tercet_coach.config import StudyConfig, TrainConfig
-from tercet_coach.runs import read_rows
+from tercet_coach.store import read_rows
 from tercet_coach.train.coevolution import rounds
 from tercet_coach.train.coevolution.exam import Exam
 from tercet_core import InputError, RunFolder

@@ -13,7 +13,7 @@ import torch
 
 from tercet_coach import CompareConfig, EvaluateConfig, TrainConfig, run
 from tercet_coach.grid.environment import BUNDLED
-from tercet_coach.runs import read_rows
+from tercet_coach.store import read_rows
 from tercet_coach.study.cell import Cell, run_cell
 from tercet_coach.train import job
 from tercet_core import InputError, RunFolder
@@ -136,7 +136,7 @@ def test_the_model_alone_acts_unchecked_and_its_words_stay_text(endpoint, tmp_pa
         (f"train {GRID} --hold-out 7", "no scenario matches '7'"),
         (f"train {GRID} --scenarios {BUNDLED}/rte_case5_example/chronics", "rte_case5_example/chronics/00"),
         (f"evaluate {GRID} --agent gredy", "Did you mean 'greedy'"),
-        (f"evaluate {GRID}", "for the grid l2rpn_neurips_2020_track1"),
+        (f"evaluate {GRID} --agent sac", "for the grid l2rpn_neurips_2020_track1"),
         (
             f"compare {GRID} --saved {RECORDED}/proposers/overloads.json",
             "of the grid l2rpn_neurips_2020_track1",

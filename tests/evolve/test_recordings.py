@@ -8,7 +8,7 @@ from tercet_evolve.designer.brief import Brief
 from tercet_evolve.designer.model import ModelDesigner
 from tercet_evolve.designer.replies import Replies
 from tercet_evolve.environment.making import inspect_task
-from tercet_evolve.study.methods import search_config
+from tercet_evolve.methods import search_config
 from tercet_llm import Client
 
 RECORDED = Path(__file__).parents[2] / "datasets" / "evolve"

@@ -4,8 +4,8 @@ import pytest
 
 from tercet_evolve import SearchConfig
 from tercet_evolve.designer.brief import Candidate, Draft
-from tercet_evolve.search.evidence import compare
-from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.evidence import compare
+from tercet_evolve.schedule import Schedule
 from tercet_evolve.search.selection import briefs, promoted, ranked
 from tercet_evolve.trial.records import Score
 

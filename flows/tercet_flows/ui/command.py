@@ -13,6 +13,9 @@ from typing import Any
 
 from tercet_core import InputError, TercetError
 from tercet_core.commands.parsers import Commands, add_command
+from tercet_core.installs import jobs, packages
+from tercet_core.jobs import Package
+from tercet_core.report import render_page
 
 logger = logging.getLogger("tercet.ui")
 
@@ -20,9 +23,8 @@ SERVER_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 START_SECONDS = 300
 
 
-def register(commands: Commands) -> None:
-    summary = "start every job from a form in the Prefect UI"
-    parser = add_command(commands, "ui", summary, _ui)
+def _add_command(commands: Commands) -> None:
+    parser = add_command(commands, "ui", PACKAGE.about, _ui)
     parser.epilog = "Runs go under runs/."
     parser.add_argument(
         "--host", help=f"address to listen on (default: 127.0.0.1). Any other needs {SERVER_PASSWORD}"
@@ -35,13 +37,15 @@ def _ui(arguments: argparse.Namespace) -> int:
     if arguments.limit < 1:
         raise InputError(f"--limit: must be 1 or more, not {arguments.limit}.")
     from prefect.settings import Settings
+    from tercet_dispatch.console import serving
 
     from tercet_core.runs import DEFAULT_PARENT
     from tercet_flows.artifacts import REPORTS_URL
+    from tercet_flows.ui.pages import serving_pages
     from tercet_flows.ui.processes import child
-    from tercet_flows.ui.reports import serving_reports
 
     settings = Settings()  # from the environment and the profile, as the child processes will see them
+    password = secret.get_secret_value() if (secret := settings.server.api.auth_string) else ""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with ExitStack() as running:
@@ -52,14 +56,17 @@ def _ui(arguments: argparse.Namespace) -> int:
             _join(api, None)
             page = settings.ui_url
         else:
-            password = settings.server.api.auth_string
-            page, command = _own_server(arguments, password.get_secret_value() if password else "")
+            page, command = _own_server(arguments, password)
             logger.info("Starting a Prefect server, with its database in %s.", settings.home)
             children.append(running.enter_context(child("The Prefect server", *command, quiet=True)))
             _join(f"{page}/api", children[0])
-        os.environ.setdefault(REPORTS_URL, running.enter_context(serving_reports(Path(DEFAULT_PARENT))))
-        runner = ["tercet_flows.ui.deployments", str(arguments.limit), str(page)]
+        pages = running.enter_context(serving_pages())
+        os.environ.setdefault(REPORTS_URL, pages.address)
+        console = running.enter_context(serving(DEFAULT_PARENT, password=password, home=pages.address))
+        runner = ["tercet_flows.ui.deployments", str(arguments.limit)]
         children.append(running.enter_context(child("The process that serves the flows", *runner)))
+        pages.home = _home(str(page), console)
+        print(f"Tercet is at {pages.address}, and Prefect at {page}. Ctrl-C stops them.", flush=True)
         try:
             while True:
                 for process in children:
@@ -68,6 +75,19 @@ def _ui(arguments: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             logger.info("Stopping. Retry an unfinished run in the UI, or use `tercet resume`.")
     return 0
+
+
+def _home(prefect: str, console: str) -> str:
+    """The list of jobs, each linked to its form."""
+    from prefect.context import SettingsContext, get_settings_context
+    from prefect.settings import Settings
+
+    from tercet_flows.ui.deployments import deployment
+
+    with SettingsContext(profile=get_settings_context().profile, settings=Settings()):  # with our server
+        deployments = {kind: deployment(job).apply() for kind, job in jobs().items()}
+    page = Path(__file__).with_name("home.html")
+    return render_page(page, packages=packages(), deployments=deployments, prefect=prefect, console=console)
 
 
 def _own_server(arguments: argparse.Namespace, password: str) -> tuple[str, list[str]]:
@@ -118,3 +138,6 @@ def _join(api: str, server: Any) -> None:
             if time.monotonic() > deadline:
                 raise TercetError(f"The Prefect server did not answer within {START_SECONDS} s.") from None
         time.sleep(0.5)
+
+
+PACKAGE = Package("start every job from a form in the Prefect UI", commands=_add_command)

@@ -5,36 +5,24 @@ import logging
 import sys
 from pathlib import Path
 
-from tercet_core import InputError, RunFolder
-from tercet_core.commands.parsers import Commands, add_command, add_group
-from tercet_core.config import add_flags, config_from
-from tercet_core.files import read_toml, write_whole
-from tercet_llm.client.adapter import read_card
-from tercet_llm.finetune import FinetuneConfig, export, finetune
+from tercet_core import InputError
+from tercet_core.commands.parsers import Commands, add_command
+from tercet_core.files import write_whole
+from tercet_core.jobs import Lazy, Package
+from tercet_llm.finetune import export
 from tercet_llm.finetune.examples import as_lines
-from tercet_llm.finetune.job import ADAPTER
-from tercet_llm.finetune.report import text
+from tercet_llm.finetune.job import FINETUNE
 
 logger = logging.getLogger("tercet.llm")
 
 
-def register(commands: Commands) -> None:
-    group = add_group(commands, "llm", "train a local model on what the simulators and solvers confirmed")
-
+def _add_export(group: Commands) -> None:
     summary = "write the confirmed examples of runs as chat JSONL"
     parser = add_command(group, "export", summary, _export)
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or a folder of runs"
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="a new file (default: stdout)")
-
-    summary = "train a LoRA adapter on chat JSONL, and report before and after"
-    parser = add_command(group, "finetune", summary, _finetune, "DATA [options]")
-    add_flags(parser, FinetuneConfig, positional=["data"])
-
-
-def resume(folder: RunFolder) -> int:
-    return _show(finetune(folder.settings(FinetuneConfig), folder=folder))
 
 
 def _export(arguments: argparse.Namespace) -> int:
@@ -54,14 +42,9 @@ def _export(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _finetune(arguments: argparse.Namespace) -> int:
-    if arguments.data is None and not (arguments.config and "data" in read_toml(arguments.config)):
-        raise InputError("Name a file of examples, as in: tercet llm finetune examples.jsonl")
-    return _show(finetune(config_from(arguments, FinetuneConfig)))
-
-
-def _show(folder: RunFolder) -> int:
-    card = read_card(folder.path / ADAPTER)
-    assert card
-    print(text(card, folder.path / ADAPTER))
-    return 0
+PACKAGE = Package(
+    "train a local model on what the simulators and solvers confirmed",
+    [FINETUNE],
+    _add_export,
+    checks={"model": Lazy("tercet_llm.doctor:check_model")},
+)

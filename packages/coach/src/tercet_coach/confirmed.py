@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from tercet_coach.runs import read_rows
+from tercet_coach.store import read_rows
 from tercet_core import RunFolder
 from tercet_llm.finetune import Example
 

@@ -1,4 +1,4 @@
-"""The `tercet` command. Each installed system adds its subcommand through an entry point."""
+"""The `tercet` command. Each installed package adds its own part."""
 
 import argparse
 import io
@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from tercet_core.commands import doctor, resume, runs
+from tercet_core.commands import doctor, jobs, resume, runs
 from tercet_core.commands.parsers import Commands
 from tercet_core.errors import TercetError
-from tercet_core.installs import COMMANDS, missing
+from tercet_core.installs import COMMANDS, missing, packages
 
 INTERRUPTED = 130
 
@@ -49,10 +49,10 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tercet {metadata.version('tercet-core')}")
     parser.add_argument("--debug", action="store_true", help="show a traceback on errors")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    installed = {entry.name: entry for entry in metadata.entry_points(group="tercet.commands")}
-    for name in dict.fromkeys([*COMMANDS, *sorted(installed)]):
+    installed = packages()
+    for name in dict.fromkeys([*COMMANDS, *installed]):
         if name in installed:
-            installed[name].load()(commands)
+            jobs.register(commands, name, installed[name])
         else:
             _stand_in(commands, name)
     for command in (resume, runs, doctor):

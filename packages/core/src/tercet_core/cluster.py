@@ -1,34 +1,42 @@
 """Sending a job's heavy steps to other machines, which share no disk with this one."""
 
 import io
+import logging
 import os
 import pickle
 import platform
 import tarfile
 import tempfile
+import threading
+import uuid
+import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
-from typing import Any, ParamSpec, Protocol, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tercet_core.errors import TercetError
+from tercet_core.config import Adjustable
+from tercet_core.errors import InputError, TercetError
 from tercet_core.files import write_whole
 from tercet_core.installs import missing, version_of
+
+logger = logging.getLogger("tercet.cluster")
 
 P = ParamSpec("P")
 Out = TypeVar("Out")
 
+CONNECT_SECONDS = 15
 STEPS_IN_FLIGHT = 128  # by default; the scheduler queues what its workers cannot take yet
 
 
 class ClusterOptions(BaseModel):
     model_config = ConfigDict(title="more machines", frozen=True, extra="forbid")
 
-    cluster: str | None = Field(
+    cluster: Adjustable[str | None] = Field(
         default=None, description="address of a Dask scheduler, such as tcp://head:8786, to do the heavy work"
     )
 
@@ -39,22 +47,52 @@ def worker_count(asked: int | None, cluster: str | None) -> int:
     return asked or (STEPS_IN_FLIGHT if cluster else cores or 1)
 
 
-class Cluster(Protocol):
+class Cluster:
+    """Workers get plain steps, so they never see a model's key. Dask runs a step again if its worker dies."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._submitting = client, threading.Lock()
+
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         """Run a module-level function on a worker, and wait for it. Threads may share one cluster."""
+        from distributed import KilledWorker
+
+        # Sealed, or Dask would search the arguments for tasks, and rebuild the dataclasses among them.
+        sealed, name = Step(step, args, kwargs), getattr(step, "__name__", "step")
+        try:
+            with self._submitting, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                future = self._client.submit(sealed, key=f"{name}-{uuid.uuid4()}")
+            result: Out = future.result()
+        except KilledWorker:
+            raise TercetError(
+                f"Every worker that took a step ({name}) died. Give them more memory."
+            ) from None
+        except (CancelledError, ConnectionError):
+            raise TercetError("The cluster went away. Start it again, and use `tercet resume`.") from None
+        return result
 
 
 @contextmanager
 def connect(address: str | None) -> Iterator[Cluster | None]:
-    """The cluster at `address`, if any. Only flows may import Prefect, so an entry point lends it."""
+    """The cluster at `address`, if any."""
     if not address:
         yield None
         return
-    lender = next(iter(metadata.entry_points(group="tercet.cluster")), None)
-    if lender is None or not version_of("prefect-dask"):
-        raise missing("--cluster needs Dask, which", ".[cluster]")
-    with lender.load()(address) as cluster:
-        yield cluster
+    if not version_of("distributed"):
+        raise missing("--cluster needs Dask, which", "./packages/core[cluster]")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"--cluster: no Dask scheduler answers at {address!r} ({error}).") from None
+    with client:
+        if threads := client.nthreads():
+            logger.info("Cluster: %d workers, %d steps at once.", len(threads), sum(threads.values()))
+        else:
+            logger.info("Cluster: no worker has joined yet. Steps wait until one does.")
+        yield Cluster(client)
 
 
 class Step:
@@ -75,7 +113,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Archive:
     """A file or folder as data, to travel with a step or its result."""
 
     name: str

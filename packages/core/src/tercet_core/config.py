@@ -1,20 +1,23 @@
 """One pydantic class is a command's flags, its `--config` TOML file and its Prefect form."""
 
 import argparse
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from types import NoneType
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
-from pydantic.fields import FieldInfo
+from pydantic_settings import CliSettingsSource
 
 from tercet_core.errors import InputError, suggest, validated
 from tercet_core.files import read_toml
 
 Config = TypeVar("Config", bound=BaseModel)
+Value = TypeVar("Value")
 
-PLACEHOLDERS: dict[type, str] = {int: "N", float: "X", Path: "PATH"}  # for a flag's value, in --help
+PLACEHOLDERS = {"int": "N", "float": "X", "Path": "PATH"}  # for a flag's value, in --help
+ADJUSTABLE = "may change on a resume"
+Adjustable = Annotated[Value, ADJUSTABLE]  # decides whether and where a run can go on, and not what it finds
 
 # Settings that several systems have.
 Out = Annotated[Path | None, Field(description="a new folder for the run (default: one under runs/)")]
@@ -23,19 +26,37 @@ AllowUnisolated = Annotated[
 ]
 
 
-def add_flags(
-    parser: argparse.ArgumentParser, config_class: type[BaseModel], positional: Collection[str] = ()
-) -> None:
-    """Add a flag for every field, and `--config`."""
+def add_flags(parser: argparse.ArgumentParser, config_class: type[Any], argument: str | None = None) -> None:
+    """Add a flag for every field. The field `argument` is given with none."""
+    groups: dict[str, Any] = {}
     for title, names in grouped_fields(config_class):
-        group = parser.add_argument_group(title) if title else parser
-        for name in names:
-            options = _flag_options(config_class.model_fields[name])
-            if name in positional:
-                options["metavar"] = name.upper()
-                group.add_argument(name, nargs="?", **options)
-            else:
-                group.add_argument(flag(name), **options)
+        groups |= dict.fromkeys(names, parser.add_argument_group(title) if title else parser)
+
+    def add(_: object, *flags: str, dest: str, required: bool, **options: Any) -> None:
+        field = config_class.model_fields[dest]
+        default = f" (default: {field.default})" if type(field.default) in (str, int, float) else ""
+        options["help"] = f"{field.description or ''}{default}".replace("%", "%%")
+        if kind := options.get("metavar"):  # a list's values follow one flag; a table comes only from a file
+            choices = re.search(r"\{[^[]*?\}", kind)
+            options["metavar"] = choices[0] if choices else PLACEHOLDERS.get(kind, dest.upper())
+            options |= {"action": "extend", "nargs": "+"} if "list[" in kind else {"action": "store"}
+        if dest == argument:
+            flags, options = (dest,), options | {"nargs": "?", "metavar": dest.upper()}
+        groups[dest].add_argument(*flags, **options)
+
+    CliSettingsSource(
+        config_class,
+        root_parser=parser,
+        add_argument_method=add,
+        cli_kebab_case=True,
+        cli_implicit_flags=True,
+        cli_hide_none_type=True,
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser, config_class: type[Any], argument: str | None) -> None:
+    """The flags, and `--config`."""
+    add_flags(parser, config_class, argument)
     parser.add_argument("--config", type=Path, metavar="FILE", help="TOML file of these settings; flags win")
 
 
@@ -50,7 +71,7 @@ def grouped_fields(config_class: type[BaseModel]) -> Iterator[tuple[str | None, 
 
 def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Config:
     fields = config_class.model_fields
-    flags = {name: value for name, value in vars(arguments).items() if name in fields and value is not None}
+    flags = {name: value for name, value in vars(arguments).items() if name in fields}
     stored = read_toml(arguments.config) if arguments.config else {}
     stored = {key.replace("-", "_"): value for key, value in stored.items()}
     for key in stored:
@@ -65,25 +86,3 @@ def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Co
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-def _flag_options(field: FieldInfo) -> dict[str, Any]:
-    kinds = [field.annotation, *(kind for kind in get_args(field.annotation) if kind is not NoneType)]
-    text = (field.description or "").replace("%", "%%")
-    if field.annotation is bool:
-        return {
-            "action": argparse.BooleanOptionalAction if field.default else "store_true",
-            "help": text,
-            "default": None,
-        }
-    if isinstance(field.default, str | int | float):
-        text += f" (default: {field.default})"
-    options: dict[str, Any] = {"help": text}
-    if sequences := [kind for kind in kinds if get_origin(kind) in (list, tuple)]:
-        options["nargs"] = "+"
-        kinds += get_args(sequences[0])
-    if choices := [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]:
-        options["choices"] = list(dict.fromkeys(choices))
-    elif placeholders := [word for kind, word in PLACEHOLDERS.items() if kind in kinds]:
-        options["metavar"] = placeholders[0]
-    return options

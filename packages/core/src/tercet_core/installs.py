@@ -1,9 +1,12 @@
-"""Tercet's optional parts, and the command that installs each."""
+"""Tercet's optional parts: those that are here, and the command that installs each of the others."""
 
 from importlib import metadata
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tercet_core.errors import InputError
+
+if TYPE_CHECKING:
+    from tercet_core.jobs import Job, Package
 
 
 class Part(NamedTuple):
@@ -18,6 +21,16 @@ COMMANDS = {
     "llm": Part("tercet-llm", "./shared_llm"),
     "ui": Part("tercet", "."),
 }
+
+
+def packages() -> dict[str, "Package"]:
+    """The installed ones, by their command, with Tercet's own first."""
+    entries = {entry.name: entry for entry in metadata.entry_points(group="tercet.jobs")}
+    return {name: entries[name].load() for name in (*COMMANDS, *sorted(entries)) if name in entries}
+
+
+def jobs() -> dict[str, "Job[Any, Any]"]:
+    return {job.kind: job for package in packages().values() for job in package.jobs}
 
 
 def how_to_install(target: str) -> str:

@@ -3,12 +3,10 @@
 import hashlib
 import itertools
 import json
-import os
 import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib import metadata
@@ -28,8 +26,6 @@ WORKING_FILES = ("run.json", "calls.jsonl", "checkpoint.pt")  # every other file
 
 Status = Literal["running", "done", "refused", "failed", "interrupted"]
 Config = TypeVar("Config", bound=BaseModel)
-
-started_by: ContextVar[str | None] = ContextVar("started_by", default=None)
 
 
 class RunRecord(BaseModel):
@@ -69,6 +65,7 @@ class RunFolder:
         *,
         seeds: tuple[int, ...] = (),
         packages: tuple[str, ...] = (),
+        started_by: str | None = None,
     ) -> Self:
         """Claim `out`, which must be new or empty, or else a new folder under `runs/`."""
         try:
@@ -83,7 +80,7 @@ class RunFolder:
                 kind=kind,
                 started=_now(),
                 started_in=Path.cwd(),
-                started_by=started_by.get(),
+                started_by=started_by,
                 config=settings,
                 seeds=list(seeds),
                 versions=versions,
@@ -110,9 +107,9 @@ class RunFolder:
 
         record = self.record
         config = validated(config_class, record.config | dict(self.changes), name=origin)
-        if self.changes:
+        if changes := config.model_dump(mode="json", include=set(self.changes)):
             with _locked(self.path):
-                self._save(record.model_copy(update={"config": record.config | dict(self.changes)}))
+                self._save(record.model_copy(update={"config": record.config | changes}))
         return config
 
     def write(self, name: str, content: str | bytes) -> None:
@@ -207,25 +204,16 @@ def reclaim(path: Path) -> RunFolder | None:
     return folder
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> AbstractContextManager[object]:
     """The kernel lets go of this lock however the process ends."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+    from filelock import FileLock, Timeout
 
-    descriptor = os.open(path, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{path}: this run is still going. Wait for it, or stop it first.") from None
-        except OSError:
-            pass  # some network file systems have no locks
-        yield
-    finally:
-        os.close(descriptor)
+        return FileLock(path / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{path}: this run is still going. Wait for it, or stop it first.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be locked ({error.strerror}). Copy it elsewhere.") from None
 
 
 def _claim(path: Path) -> Path:

@@ -1,22 +1,26 @@
 """Dispatch from Python."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tercet_core import InputError
+from tercet_core import Executor, InputError
 from tercet_core.errors import validated
 from tercet_dispatch.case import Case, Origin, load_case
 from tercet_dispatch.comparison import Comparison, compared
 from tercet_dispatch.config import DispatchConfig, ReadConfig
-from tercet_dispatch.job import dispatch, read_only
+from tercet_dispatch.dialogue import Ask
+from tercet_dispatch.job import read_only
+from tercet_dispatch.jobs import DISPATCH
 from tercet_dispatch.language import Reading
+from tercet_dispatch.language.amending import AFRESH
 from tercet_dispatch.reasons import Answer, answer
 from tercet_dispatch.replanning import rest_of
+from tercet_dispatch.report.view import stored_view
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
-from tercet_dispatch.stored import stored_run
+from tercet_dispatch.stored import GOES_ON, stored_run, unquoted
 
 
 def run(
@@ -25,19 +29,22 @@ def run(
     case: Origin | Case | None = None,
     spec: Spec | dict[str, Any] | str | Path | None = None,
     after: Result | str | Path | None = None,
+    ask: Ask | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Result:
     """Plan a request or a spec, check the schedule and write a run folder.
 
     `case` is a loaded case, or whatever `load_case` takes, such as a live pandapower network.
     With `after`, the request amends that earlier run, whose case is then the default.
+    `ask` answers a `QuestionError` with one of its choices, and an `executor` is handed each step.
     `options` are the other fields of `DispatchConfig`, such as `date`, `model` and `out`. A request that
     no schedule can meet gives a result with `status` "infeasible". Bad input raises `InputError`.
     """
     loaded, named = _loaded(case, after, options.get("date"))
     given = spec.to_json() if isinstance(spec, Spec) else spec
     config = validated(DispatchConfig, {"request": request, "spec": given, **named, **options})
-    return dispatch(config, case=loaded)
+    return DISPATCH(config, executor, case=loaded, ask=ask)
 
 
 def read(
@@ -59,6 +66,7 @@ def replan(
     set: Mapping[str, Mapping[str, Any]] | None = None,
     case: Origin | Case | None = None,
     out: str | Path | None = None,
+    executor: Executor | None = None,
 ) -> Result:
     """Plan the rest of an `earlier` run afresh, from the step that starts `at` this time.
 
@@ -71,8 +79,29 @@ def replan(
     spec = rest_of(stored, loaded, at, set or {})
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"case": name, "spec": spec.to_json(), "out": out})
-    note = f"This goes on from {stored.folder.path}. What was not given as measured went as planned there."
-    return dispatch(config, case=loaded, notes=(note,))
+    note = f"{GOES_ON}{stored.folder.path}. What was not given as measured went as planned there."
+    return DISPATCH(config, executor, case=loaded, notes=(note,))
+
+
+def revise(earlier: Result | str | Path, sentences: Sequence[str], **options: Any) -> Result:
+    """Plan these `sentences` in place of those that an `earlier` run understood. `options` are as for `run`."""
+    stored, lines = stored_run(earlier), [unquoted(line.strip()) for line in sentences if line.strip()]
+    request = "\n".join(lines) or "Minimise cost."
+    if stored.quotes_beyond:  # which a follow-up would carry over, even those that were taken out
+        return run(request, case=stored.load_case(), **options)
+    return run(f"{AFRESH} {request}", after=earlier, **options)
+
+
+def loosen(earlier: Result | str | Path, way: int = 0, **options: Any) -> Result:
+    """Plan an impossible request again, with a limit in its way at the nearest value that can be met.
+
+    `way` counts the limits of which any one is enough, from 0. Where all must give, there is one way.
+    """
+    stored = stored_run(earlier)
+    ways = stored_view(stored.folder.path).ways
+    if not 0 <= way < len(ways):
+        raise InputError(f"{stored.name}: has {len(ways) or 'no'} way{'s' * (len(ways) > 1)} to loosen it.")
+    return run(spec=ways[way].spec, after=earlier, **options)
 
 
 def compare(first: Result | str | Path, second: Result | str | Path) -> Comparison:

@@ -8,21 +8,22 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from tercet_core import InputError, RunFolder
-from tercet_core.commands.parsers import Commands, add_command, add_group
-from tercet_core.config import add_flags, config_from
+from tercet_core import InputError
+from tercet_core.commands.jobs import UNMET
+from tercet_core.commands.parsers import Commands, add_command
+from tercet_core.config import add_settings, config_from
+from tercet_core.jobs import Lazy, Package
 from tercet_core.terminal import without_controls
-from tercet_dispatch.config import BenchConfig, DispatchConfig, ReadConfig
+from tercet_dispatch.config import DispatchConfig, ReadConfig
 from tercet_dispatch.errors import OverloadError
+from tercet_dispatch.jobs import BENCH, DISPATCH
 
 if TYPE_CHECKING:
     from tercet_dispatch.case import Case
     from tercet_dispatch.language import Choice, QuestionError
-    from tercet_dispatch.result import Result
 
 logger = logging.getLogger("tercet.dispatch")
 
-NO_SCHEDULE = 3
 TEMPLATE = "case.xlsx"
 _NEW_CASE = "a new folder, or a new workbook if the name ends in .xlsx"
 _FIGURES = """\
@@ -40,14 +41,7 @@ At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with {off} off, and c
   largest current {max_current_a:,.1f} A"""
 
 
-def register(commands: Commands) -> None:
-    group = add_group(commands, "dispatch", "turn a plain-language request into a checked schedule")
-
-    summary = "plan a request, check the schedule and write a report"
-    usage = '("REQUEST" | --spec FILE) (--case CASE | --after RUN) [options]'
-    parser = add_command(group, "run", summary, _run, usage)
-    add_flags(parser, DispatchConfig, positional=["request"])
-
+def _add_commands(group: Commands) -> None:
     summary = "plan the rest of an earlier run afresh, from what was measured"
     parser = add_command(
         group, "replan", summary, _replan, "RUN --at TIME [--set NAME.COLUMN=VALUE ...] [options]"
@@ -81,7 +75,7 @@ def register(commands: Commands) -> None:
 
     summary = "print a request's spec as JSON, and solve nothing"
     parser = add_command(group, "read", summary, _read, '"REQUEST" (--case CASE | --after RUN) [options]')
-    add_flags(parser, ReadConfig, positional=["request"])
+    add_settings(parser, ReadConfig, "request")
 
     summary = "check a case, and run its power flow at nominal load with controllable devices off"
     parser = add_command(group, "check", summary, _check, "CASE [options]")
@@ -111,29 +105,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help=f"{_NEW_CASE} (default: {TEMPLATE})")
     parser.add_argument("--out", metavar="FILE", help="the same as FILE")
 
-    summary = "score an engine on requests whose optima are known"
-    add_flags(add_command(group, "bench", summary, _bench, "[options]"), BenchConfig)
 
-
-def resume_run(folder: RunFolder) -> int:
-    return _dispatch(folder.settings(DispatchConfig), folder)
-
-
-def resume_bench(folder: RunFolder) -> int:
-    return _benchmark(folder.settings(BenchConfig), folder)
-
-
-def _run(arguments: argparse.Namespace) -> int:
-    return _dispatch(config_from(arguments, DispatchConfig), None)
-
-
-def _dispatch(config: DispatchConfig, folder: RunFolder | None) -> int:
-    from tercet_dispatch.job import dispatch
-
-    return _report(dispatch(config, folder=folder, ask=_ask))
-
-
-def _ask(doubt: "QuestionError") -> "Choice":
+def ask(doubt: "QuestionError") -> "Choice":
     """Only a terminal is asked. A script is given the ready requests."""
     from tercet_dispatch.dialogue import UnansweredError
 
@@ -153,11 +126,6 @@ def _ask(doubt: "QuestionError") -> "Choice":
     raise UnansweredError("the question was not answered, so nothing was planned.")
 
 
-def _report(result: "Result") -> int:
-    print(result)
-    return NO_SCHEDULE if result.status == "infeasible" else 0
-
-
 def _replan(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.api import replan
 
@@ -168,9 +136,9 @@ def _replan(arguments: argparse.Namespace) -> int:
         name, column, value = match.groups()
         is_number = re.fullmatch(r"-?\d+(\.\d+)?", value) and column != "bus"
         values.setdefault(name, {})[column] = float(value) if is_number else value
-    return _report(
-        replan(arguments.earlier, at=arguments.at, set=values, case=arguments.case, out=arguments.out)
-    )
+    result = replan(arguments.earlier, at=arguments.at, set=values, case=arguments.case, out=arguments.out)
+    print(result)
+    return UNMET if result.explanation else 0
 
 
 def _compare(arguments: argparse.Namespace) -> int:
@@ -196,7 +164,7 @@ def _read(arguments: argparse.Namespace) -> int:
     from tercet_dispatch.spec import pose
     from tercet_dispatch.stored import stored_run
 
-    reading, case = read_only(config, ask=_ask)
+    reading, case = read_only(config, ask=ask)
     require_whole(reading)
     lines = [reading_text(reading, pose(case, reading.spec))]
     if config.after:
@@ -222,7 +190,7 @@ def _switch(arguments: argparse.Namespace) -> int:
         arguments.case, faults=arguments.fault, load=arguments.load, voltage_min=arguments.voltage_min
     )
     print(without_controls(str(found)))
-    return NO_SCHEDULE if found.after.breach else 0
+    return UNMET if found.after.breach else 0
 
 
 def _import(arguments: argparse.Namespace) -> int:
@@ -267,12 +235,9 @@ def _in_words(case: "Case") -> str:
     return (_OPENDSS_FIGURES if case.phased else _FIGURES).format(off=off, **_figures(case))
 
 
-def _bench(arguments: argparse.Namespace) -> int:
-    return _benchmark(config_from(arguments, BenchConfig), None)
-
-
-def _benchmark(config: BenchConfig, folder: RunFolder | None) -> int:
-    from tercet_dispatch.bench import benchmark
-
-    print(benchmark(config, folder=folder))
-    return 0
+PACKAGE = Package(
+    "turn a plain-language request into a checked schedule",
+    [DISPATCH, BENCH],
+    _add_commands,
+    checks={"solver": Lazy("tercet_dispatch.doctor:check_solver")},
+)

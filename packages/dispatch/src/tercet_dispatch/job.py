@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tercet_core import Executor, RunFolder, TercetError
 from tercet_core.executor import LocalExecutor
+from tercet_core.jobs import Run
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.comparison import said
@@ -19,29 +20,26 @@ from tercet_dispatch.language import Reading, RefusalError
 from tercet_dispatch.language.reading import Objection, check_text
 from tercet_dispatch.planning import plan, require_figures
 from tercet_dispatch.report.files import write_outputs, write_stopped
-from tercet_dispatch.report.summary import as_text, headline
+from tercet_dispatch.report.summary import headline, summarise
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import load_spec, parse_spec, pose
-from tercet_dispatch.stored import KIND, StoredRun, kept_in, stored_run
+from tercet_dispatch.stored import StoredRun, kept_in, stored_run
 from tercet_dispatch.verify import uncontrolled
 from tercet_llm import Client
 
 logger = logging.getLogger("tercet.dispatch")
 
-PACKAGES = ("tercet-dispatch", "pyoptinterface", "casadi", "qdldl")
-
 
 def dispatch(
     config: DispatchConfig,
-    executor: Executor | None = None,
+    run: Run,
     *,
     case: Case | None = None,
-    folder: RunFolder | None = None,
     notes: tuple[str, ...] = (),
     ask: Ask | None = None,
 ) -> Result:
     """Run the whole job. Input that is bad on its face is refused before any folder is made."""
-    executor, is_new = executor or LocalExecutor(), folder is None
+    executor, folder, is_new = run.executor, run.folder, run.folder is None
     earlier = _earlier(config, folder)
     case = case or _case_of(config, earlier if is_new else None, executor)
     found = {"case": earlier.find_case()} if earlier and config.case is None else {}
@@ -56,7 +54,7 @@ def dispatch(
     if reading:
         require_figures(uncontrolled(pose(case, reading.spec)).problem)
 
-    folder = folder or RunFolder.create(config.out, KIND, config, packages=PACKAGES)
+    folder = run.claim(config)
     with _unless_unanswered(folder, is_new), folder.running():
         try:
             try:
@@ -76,7 +74,7 @@ def dispatch(
         folder.set_headline(headline(result))
         if result.agents and result.status == "failed":
             raise PlanningError(f"{result.agents.failure_words} See {folder.path / 'report.html'}")
-    return replace(result, summary=as_text(result))
+    return replace(result, summary=str(summarise(result)))
 
 
 def read_only(config: ReadConfig, case: Case | None = None, ask: Ask | None = None) -> tuple[Reading, Case]:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from tercet_core.cluster import ClusterOptions, worker_count
-from tercet_core.config import AllowUnisolated, Out
+from tercet_core.config import Adjustable, AllowUnisolated, Out
 from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.source import Kind
 from tercet_llm import ModelOptions
@@ -100,7 +100,7 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
     images: bool = Field(
         default=False, description="show plots of a policy's behaviour to a model that takes images"
     )
-    workers: int | None = Field(
+    workers: Adjustable[int | None] = Field(
         default=None, ge=1, le=256, description="trainings at once (default: one for each core)"
     )
     out: Out = None
@@ -110,6 +110,10 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
         preset = PRESETS[self.preset]
         given = {name: value for name in asdict(preset) if (value := getattr(self, name)) is not None}
         return replace(preset, **given)
+
+    def in_full(self) -> Self:
+        """With the preset's values written out, so that a resume outlives a change of preset."""
+        return self.model_copy(update=asdict(self.budget))
 
     @property
     def worker_count(self) -> int:

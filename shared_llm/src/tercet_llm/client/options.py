@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from tercet_core.config import Adjustable
 from tercet_llm.client.redaction import redact
 
 
@@ -22,16 +23,26 @@ class ModelOptions(BaseModel):
         description="a LiteLLM name, local/<Hugging Face name or folder> or replay/<calls.jsonl> "
         "(default: $TERCET_MODEL)",
     )
-    api_base: str | None = Field(default=None, description="address of the model's server, such as vLLM's")
+    api_base: Adjustable[str | None] = Field(
+        default=None, description="address of the model's server, such as vLLM's"
+    )
     temperature: float | None = Field(
         default=None, ge=0, description="sampling temperature (default: the model's own)"
     )
-    max_tokens: int = Field(default=16000, gt=0, description="longest reply in tokens, reasoning included")
-    timeout_s: float = Field(default=600, gt=0, le=86400, description="seconds to wait for one reply")
+    max_tokens: Adjustable[int] = Field(
+        default=16000, gt=0, description="longest reply in tokens, reasoning included"
+    )
+    timeout_s: Adjustable[float] = Field(
+        default=600, gt=0, le=86400, description="seconds to wait for one reply"
+    )
     retries: int = Field(default=3, ge=0, description="further tries after a time-out or a passing fault")
     concurrency: int = Field(default=4, gt=0, description="most calls in flight at once")
-    max_calls: int | None = Field(default=None, ge=0, description="stop rather than make more calls")
-    max_cost: float | None = Field(default=None, ge=0, description="stop rather than spend more US dollars")
+    max_calls: Adjustable[int | None] = Field(
+        default=None, ge=0, description="stop rather than make more calls"
+    )
+    max_cost: Adjustable[float | None] = Field(
+        default=None, ge=0, description="stop rather than spend more US dollars"
+    )
     cache: Path | None = Field(default=None, description="folder that keeps replies for reuse across runs")
     prompts: Path | None = Field(default=None, description="folder of templates that replace the built-in")
 

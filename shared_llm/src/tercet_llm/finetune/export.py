@@ -1,22 +1,22 @@
-"""Gather the confirmed examples of runs. Each system says what is confirmed, through an entry point."""
+"""Gather the confirmed examples of runs. Each job says what is confirmed."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from importlib import metadata
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tercet_core import InputError, RunFolder
+from tercet_core.installs import jobs
 from tercet_llm.client.calls import digest
 from tercet_llm.finetune.examples import Example
 
 logger = logging.getLogger("tercet.llm")
 
-GROUP = "tercet.examples"  # named for the kind of run; takes its folder and yields examples
+Exporters = dict[str, Callable[[RunFolder], Iterable[Example]]]  # by the kind of run
 
 
 def export(runs: Iterable[Path]) -> list[Example]:
     """The examples of every run in or under these folders, each once."""
-    exporters = metadata.entry_points(group=GROUP)
+    exporters = {kind: job.confirmed for kind, job in jobs().items() if job.confirmed}
     unique: dict[str, Example] = {}
     found = 0
     for path in runs:
@@ -24,7 +24,7 @@ def export(runs: Iterable[Path]) -> list[Example]:
         examples = [example for folder in folders for example in _examples_of(folder, exporters)]
         logger.info("%s: %d confirmed.", path, len(examples))
         parents = {folder.path.parent for folder in folders}  # a study's examples are those of its runs
-        if left := {f.record.kind for f in folders if f.path not in parents} - exporters.names:
+        if left := {f.record.kind for f in folders if f.path not in parents} - exporters.keys():
             logger.info("No installed package exports its runs of the kind %s.", " or ".join(sorted(left)))
         found += len(examples)
         for example in examples:
@@ -45,11 +45,11 @@ def _runs_under(path: Path) -> list[RunFolder]:
     return [RunFolder(record.parent) for record in records]
 
 
-def _examples_of(folder: RunFolder, exporters: metadata.EntryPoints) -> Iterator[Example]:
+def _examples_of(folder: RunFolder, exporters: Exporters) -> Iterator[Example]:
     kind = folder.record.kind
-    for entry in exporters.select(name=kind):
+    if kind in exporters:
         try:
-            yield from entry.load()(folder)
+            yield from exporters[kind](folder)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{folder.path}: its files are not as a {kind} run leaves them ({error!r:.200})."

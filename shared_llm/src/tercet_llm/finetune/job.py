@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tercet_core import Executor, InputError, RunFolder
-from tercet_core.executor import LocalExecutor
-from tercet_llm.client.adapter import PEFT_WEIGHTS, AdapterCard
+from tercet_core.jobs import Job, Run
+from tercet_core.summary import Summary
+from tercet_llm.client.adapter import PEFT_WEIGHTS, AdapterCard, read_card
 from tercet_llm.client.local import require_extra
 from tercet_llm.finetune.adapter import whole_adapter
 from tercet_llm.finetune.config import FinetuneConfig, TuningOptions
 from tercet_llm.finetune.examples import Example, as_lines, read_examples
-from tercet_llm.finetune.report import headline, page
+from tercet_llm.finetune.report import headline, page, summary
 
-KIND = "llm-finetune"
-PACKAGES = ("torch", "transformers", "peft")
 ADAPTER, EXAMPLES = "adapter", "examples.jsonl"
 
 
@@ -21,6 +20,11 @@ def finetune(
     config: FinetuneConfig, executor: Executor | None = None, *, folder: RunFolder | None = None
 ) -> RunFolder:
     """Leaves the adapter in the run's `adapter/`. The run keeps a copy of the examples, to resume from."""
+    return FINETUNE(config, executor, folder=folder)
+
+
+def _finetune(config: FinetuneConfig, run: Run) -> RunFolder:
+    folder = run.folder
     data = folder.kept(EXAMPLES, lambda: as_lines(read_examples(config.data))) if folder else config.data
     examples = read_examples(data)
     require_extra("Fine-tuning")
@@ -28,13 +32,13 @@ def finetune(
         from tercet_llm.client.loading import checked_base
 
         checked_base(config.model)
-        folder = RunFolder.create(config.out, KIND, config, seeds=(config.seed,), packages=PACKAGES)
+        folder = run.claim(config, [config.seed])
     with folder.running(ADAPTER):
         folder.kept(EXAMPLES, lambda: as_lines(examples))
         if (out := folder.path / ADAPTER).exists():
             card = _trained(folder)
         else:
-            card = (executor or LocalExecutor()).run(train_adapter, config.model, examples, out, config)
+            card = run.executor.run(train_adapter, config.model, examples, out, config)
         folder.write_json("result.json", {**card.model_dump(), "adapter": ADAPTER})
         folder.write("report.html", page(card, examples, out))
         folder.set_headline(headline(card))
@@ -61,3 +65,22 @@ def _trained(folder: RunFolder) -> AdapterCard:
     if out / PEFT_WEIGHTS in folder.altered():
         raise InputError(f"{out / PEFT_WEIGHTS}: is damaged, since it is not what training left. {remedy}")
     return whole_adapter(out, remedy)
+
+
+def _summarise(folder: RunFolder) -> Summary:
+    card = read_card(folder.path / ADAPTER)
+    assert card
+    return summary(card, folder.path / ADAPTER)
+
+
+FINETUNE = Job(
+    "llm-finetune",
+    "train a LoRA adapter on chat JSONL, and report before and after",
+    FinetuneConfig,
+    _finetune,
+    _summarise,
+    example={"data": "examples.jsonl"},
+    main=("model", "epochs"),
+    argument="data",
+    packages=("torch", "transformers", "peft"),
+)

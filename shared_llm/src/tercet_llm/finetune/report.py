@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tercet_core.report import chart, render_page
+from tercet_core.summary import Summary, Table
 from tercet_llm.client.adapter import AdapterCard
 from tercet_llm.finetune.examples import Example
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+CURVE = "Loss at each step"
 
 
 def headline(card: AdapterCard) -> str:
@@ -18,23 +22,29 @@ def headline(card: AdapterCard) -> str:
     return f"training loss {card.losses[0]:.3f} to {card.losses[-1]:.3f}, with nothing held out"
 
 
-def text(card: AdapterCard, adapter: Path) -> str:
+def summary(card: AdapterCard, adapter: Path) -> Summary:
     lines = [f"Trained {card.started_from} on {card.trained_on} examples, in {len(card.losses)} steps."]
     if card.too_long:
         lines.append(f"Left out as too long: {card.too_long}.")
-    if rows := _rows(card):
-        lines.append(f"{f'On {card.held_out} held out':<28}{'before':>8}{'after':>8}")
-        lines += [f"{name:<28}{before:>8}{after:>8}" for name, before, after in rows]
-    else:
-        lines.append(f"{headline(card).capitalize()}.")
-    return "\n".join(
-        [*lines, f"Use it with: --model local/{adapter}", f"Report: {adapter.parent / 'report.html'}"]
-    )
+    rows = _rows(card)
+    scores = [(f"On {card.held_out} held out", "before", "after"), *rows]
+    use = f"Use it with: --model local/{adapter}"
+    parts: list[str | Table] = ["\n".join(lines), scores if rows else f"{headline(card).capitalize()}.", use]
+    return Summary(adapter.parent, parts, lambda: {CURVE: _curve(card)})
 
 
 def page(card: AdapterCard, examples: Sequence[Example], adapter: Path) -> str:
-    from tercet_core.report import chart, render_page
+    return render_page(
+        Path(__file__).with_name("report.html"),
+        card=card,
+        adapter=adapter,
+        rows=_rows(card),
+        curve=_curve(card),
+        sources=Counter(example.source or "not stated" for example in examples).most_common(),
+    )
 
+
+def _curve(card: AdapterCard) -> str:
     def draw(axes: "Axes") -> None:
         steps = len(card.losses)
         axes.plot(range(1, steps + 1), card.losses, marker="." if steps < 40 else "", label="training batch")
@@ -44,14 +54,7 @@ def page(card: AdapterCard, examples: Sequence[Example], adapter: Path) -> str:
         axes.locator_params(axis="x", integer=True)
         axes.legend()
 
-    return render_page(
-        Path(__file__).with_name("report.html"),
-        card=card,
-        adapter=adapter,
-        rows=_rows(card),
-        curve=chart(draw, "Loss at each step"),
-        sources=Counter(example.source or "not stated" for example in examples).most_common(),
-    )
+    return chart(draw, CURVE)
 
 
 def _rows(card: AdapterCard) -> list[tuple[str, str, str]]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tercet_coach import runs
+from tercet_coach import store
 from tercet_coach.agent.state import Situation
 from tercet_coach.config import CompareConfig, Entrant, PromptOptions
 from tercet_coach.grid.environment import Grid, open_grid
@@ -28,12 +28,12 @@ from tercet_coach.tutor.records import record
 from tercet_core import InputError, RunFolder
 from tercet_core.errors import validated
 from tercet_core.files import read_json
+from tercet_core.jobs import Run
 from tercet_core.statistics import bootstrap_interval, wilson_interval
 from tercet_llm import Client
 
 logger = logging.getLogger("tercet.coach")
 
-KIND = "coach-compare"
 TRIALS = "trials.jsonl"
 TRIAL_KEYS = ("proposer", "overload", "rounds", "refused", "simulations", "gain", "reward", "correction")
 _PROMPTINGS: dict[str, dict[str, Any]] = {
@@ -54,25 +54,25 @@ class Saved(BaseModel):
     overloads: list[Start] = Field(min_length=1)
 
 
-def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
+def compare(config: CompareConfig, run: Run) -> RunFolder:
     saved = validated(Saved, read_json(config.saved), config.saved) if config.saved else None
     _proposers(config, None)  # refuses a missing replay or prompts' folder before a folder is claimed
     with open_grid(config.env, config.scenarios) as grid:
         overloads = _overloads(config, grid, saved)
-        folder = folder or runs.claim(config, KIND)
+        folder = run.claim(config, [config.seed])
         with folder.running():
             starts = [start for start, _ in overloads]
             folder.write_json(
                 "overloads.json", Saved(format=1, env=config.env, overloads=starts).model_dump()
             )
             proposers = _proposers(config, folder.path / "calls.jsonl")
-            trials = runs.read_rows(folder.path / TRIALS, TRIAL_KEYS)
+            trials = store.read_rows(folder.path / TRIALS, TRIAL_KEYS)
             queue = TaskQueue(config.concurrency if any(name in _PROMPTINGS for name in proposers) else 0)
             queue.work_through(_tasks(config, proposers, overloads, trials, folder))
 
             trials.sort(key=lambda trial: trial["overload"])
             corrections = [trial["correction"] for trial in trials if trial["correction"]]
-            runs.write_rows(folder, "corrections.jsonl", corrections)
+            store.write_rows(folder, "corrections.jsonl", corrections)
             scores = {
                 name: {"by": proposer.name, **_scores([t for t in trials if t["proposer"] == name])}
                 for name, proposer in proposers.items()
@@ -85,7 +85,7 @@ def compare(config: CompareConfig, folder: RunFolder | None) -> RunFolder:
             }
             headline = ", ".join(f"{name} {own['confirmed']}" for name, own in scores.items())
             page = compare_page(config, result, grid.layout, corrections)
-            runs.conclude(folder, result, page, f"confirmed of {len(overloads)}: {headline}")
+            store.conclude(folder, result, page, f"confirmed of {len(overloads)}: {headline}")
     return folder
 
 
@@ -142,7 +142,7 @@ def _tasks(
                 "correction": correction,
             }
         )
-        runs.write_rows(folder, TRIALS, trials)
+        store.write_rows(folder, TRIALS, trials)
         if len(trials) % len(proposers) == 0:
             total = len(proposers) * len(overloads)
             logger.info("%d of %d trials.", len(trials), total, extra={"progress": len(trials) / total})

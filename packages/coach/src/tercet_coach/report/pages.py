@@ -3,23 +3,39 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 from markupsafe import Markup
 
 from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
 from tercet_coach.grid.layout import Layout
-from tercet_coach.report import charts, tables
+from tercet_coach.report import charts, sentences, tables
 from tercet_coach.study.arms import ARMS
 from tercet_core.report import chart, render_page
 
 HERE = Path(__file__).parent
 WORKED = 3  # corrections to draw
+NAME_WIDTH = 32  # characters in a line of an agent's name on a chart
 Result = dict[str, Any]
 
 
-def evaluate_page(config: EvaluateConfig, result: Result) -> str:
-    return render_page(HERE / "evaluate.html", config=config, result=result, **_played(result))
+def evaluate_page(config: EvaluateConfig, result: Result, layout: Layout) -> str:
+    standings = tables.standings_of(result)
+    return render_page(
+        HERE / "evaluate.html",
+        config=config,
+        result=result,
+        standings=standings,
+        outcomes=tables.standings(result) if tables.is_comparison(result) else None,
+        leads=tables.leads(result),
+        costs=tables.operating_costs(result),
+        efforts=tables.efforts(result),
+        notes=sentences.notes(result),
+        plots=evaluation_plots(result),
+        episodes={name: tables.episodes(own) for name, own in standings.items()},
+        blackouts={name: _blackouts(layout, own) for name, own in standings.items()},
+    )
 
 
 def train_page(config: TrainConfig, result: Result, layout: Layout, corrections: Sequence[Result]) -> str:
@@ -27,7 +43,7 @@ def train_page(config: TrainConfig, result: Result, layout: Layout, corrections:
         HERE / "train.html",
         config=config,
         result=result,
-        curves=_curves({"agent": [result["training"]]}),
+        curves=learning_plots({"agent": [result["training"]]}),
         coevolution=result["coevolution"] and tables.coevolution(result["coevolution"]),
         worked=_worked(layout, corrections, config.danger),
         **_played(result),
@@ -35,25 +51,18 @@ def train_page(config: TrainConfig, result: Result, layout: Layout, corrections:
 
 
 def compare_page(config: CompareConfig, result: Result, layout: Layout, corrections: Sequence[Result]) -> str:
-    gains = {
-        name: dict(
-            zip(("low", "high"), own["gain_interval"], strict=True), mean=own["gain"], values=own["gains"]
-        )
-        for name, own in result["proposers"].items()
-    }
     return render_page(
         HERE / "compare.html",
         config=config,
         result=result,
         scores=tables.proposers(result),
-        gains=_spreads(gains, "reward gained over waiting"),
+        gains=gains_plot(result),
         worked=_worked(layout, corrections, config.danger),
     )
 
 
 def study_page(config: StudyConfig, result: Result, runs: Mapping[str, Sequence[Result]]) -> str:
     trainings = {arm: [run["training"] for run in own] for arm, own in runs.items() if "training" in own[0]}
-    survival = {arm: row["survival"] for arm, row in result["arms"].items()}
     return render_page(
         HERE / "study.html",
         config=config,
@@ -63,17 +72,46 @@ def study_page(config: StudyConfig, result: Result, runs: Mapping[str, Sequence[
         learning=tables.learning(result),
         about={arm: ARMS[arm].about for arm in config.plan.arms},
         costs=tables.costs(result),
-        survival=_spreads(survival, "steps survived, %", in_percent=True),
-        curves=_curves(trainings) if trainings else {},
+        survival=arms_plot(result),
+        curves=learning_plots(trainings) if trainings else {},
     )
 
 
 def _played(result: Result) -> dict[str, Any]:
-    draw, size = partial(charts.survival, episodes=result["episodes"]), _rows(len(result["episodes"]))
-    return {"episodes": tables.episodes(result), "survival": chart(draw, "Survival in each scenario", size)}
+    return {"episodes": tables.episodes(result), "survival": survival_plot(result)}
 
 
-def _curves(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Markup]:
+def survival_plot(result: Result) -> dict[str, Markup]:
+    title, episodes = "Survival in each scenario", result["episodes"]
+    return {title: chart(partial(charts.survival, episodes=episodes), title, _rows(len(episodes)))}
+
+
+def evaluation_plots(result: Result) -> dict[str, Markup]:
+    if not tables.is_comparison(result):
+        return survival_plot(result)
+    standings = tables.standings_of(result)
+    plots = {"Survival in each episode": _episode_spreads(standings, "survival", "steps survived, %")}
+    if result["challenge"]:
+        plots["Score in each episode"] = _episode_spreads(standings, "score", "score")
+    return plots
+
+
+def gains_plot(result: Result) -> Markup:
+    gains = {
+        name: dict(
+            zip(("low", "high"), own["gain_interval"], strict=True), mean=own["gain"], values=own["gains"]
+        )
+        for name, own in result["proposers"].items()
+    }
+    return _spreads(gains, "reward gained over waiting")
+
+
+def arms_plot(result: Result) -> Markup:
+    survival = {arm: row["survival"] for arm, row in result["arms"].items()}
+    return _spreads(survival, "steps survived, %", in_percent=True)
+
+
+def learning_plots(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Markup]:
     curves = {
         "Reward in training": ("reward", "reward of an episode"),
         "Training episodes without a blackout": ("alive", "share of episodes"),
@@ -84,13 +122,43 @@ def _curves(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Markup]:
     }
 
 
+def _episode_spreads(standings: Mapping[str, Result], measure: str, label: str) -> Markup:
+    rows = {}
+    for name, own in standings.items():
+        estimate = own["intervals"][measure]
+        values = [e["steps"] / e["length"] if measure == "survival" else e["score"] for e in own["episodes"]]
+        ends = {end: estimate["mean"] if estimate[end] is None else estimate[end] for end in estimate}
+        rows[fill(name, NAME_WIDTH)] = ends | {"values": values}
+    return _spreads(rows, label, in_percent=measure == "survival")
+
+
+def _blackouts(layout: Layout, standing: Result) -> list[Result]:
+    return [
+        episode
+        | {
+            "cause": sentences.cause(blackout),
+            "ending": sentences.ending(blackout),
+            "timeline": sentences.timeline(blackout, layout.joins.tolist()),
+            "drawing": chart(
+                partial(charts.blackout, layout=layout, blackout=blackout),
+                f"The grid before the blackout in {episode['scenario']}, seed {episode['seed']}",
+                (5.6, 4.0),
+            ),
+        }
+        for episode in standing["episodes"]
+        if (blackout := episode["blackout"])
+    ]
+
+
 def _spreads(rows: Mapping[str, Result], label: str, in_percent: bool = False) -> Markup:
     return chart(
-        partial(charts.spreads, rows=rows, label=label, in_percent=in_percent), label, _rows(len(rows))
+        partial(charts.spreads, rows=rows, label=label, in_percent=in_percent),
+        label,
+        _rows(sum(1 + 0.4 * name.count("\n") for name in rows)),
     )
 
 
-def _rows(count: int) -> tuple[float, float]:
+def _rows(count: float) -> tuple[float, float]:
     return 5.6, 0.8 + 0.3 * count
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from time import monotonic
 from typing import Any
 
-from tercet_coach import runs
+from tercet_coach import store
 from tercet_coach.agent import weights
 from tercet_coach.agent.network import one_thread
 from tercet_coach.agent.operators import Coached
@@ -23,22 +23,22 @@ from tercet_coach.train.split import open_split
 from tercet_coach.tutor.model import open_model
 from tercet_coach.tutor.tutor import Tutor
 from tercet_core import RunFolder
+from tercet_core.jobs import Run
 
 logger = logging.getLogger("tercet.coach")
 
-KIND = "coach-train"
 SAVE_EVERY_S = 10  # and never for more than a tenth of the time
 REPORTS = 10
 
 
-def train(config: TrainConfig, folder: RunFolder | None) -> RunFolder:
+def train(config: TrainConfig, run: Run) -> RunFolder:
     if config.tutor == "llm":
         open_model(config, None)
     with open_split(config) as split:
         grid, test_grid = split.training.grid, split.evaluation.grid
         if config.coevolve:
             exam_scenarios(split.training.scenarios)  # refuses too few before a folder is claimed
-        folder = folder or runs.claim(config, KIND)
+        folder = run.claim(config, [config.seed])
         with folder.running(), one_thread():
             rules = Rules(grid.layout, config.danger)
             progress, tutor, coevolution = _learn(config, grid, rules, split.training.scenarios, folder)
@@ -59,7 +59,7 @@ def train(config: TrainConfig, folder: RunFolder | None) -> RunFolder:
             }
             page = train_page(config, result, grid.layout, progress.records.corrections)
             seen = "" if split.is_held_out else " that it trained on"
-            runs.conclude(folder, result, page, headline(result) + seen)
+            store.conclude(folder, result, page, headline(result) + seen)
     return folder
 
 
@@ -120,7 +120,7 @@ def _training(
         "environment_steps": progress.environment_steps,
         **{count: progress.records.counts[count] for count in counted},
         "adjustments": len(progress.records.adjustments),
-        "llm_calls": runs.count_calls(folder),
+        "llm_calls": store.count_calls(folder),
         "mean_reward": fmean(progress.rewards),
         "episodes": progress.episodes,
     }

@@ -10,7 +10,7 @@ import torch
 from tercet_coach.agent.replay import Replay
 from tercet_coach.agent.sac import Sac
 from tercet_coach.grid.overloads import Start
-from tercet_coach.runs import write_rows
+from tercet_coach.store import write_rows
 from tercet_coach.tutor.tutor import TutorRecords
 from tercet_core import RunFolder
 from tercet_core.files import check_zip, reading_back, require_format

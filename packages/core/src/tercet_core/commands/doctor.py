@@ -1,19 +1,14 @@
 """`tercet doctor`: try each thing that Tercet depends on, and say how to mend what fails.
 
-A package adds a check through the entry point group `tercet.checks`: a function that takes the command's
-arguments and returns what it found, or raises a TercetError that says what to do.
+A check takes the command's arguments and returns what it found, or raises a TercetError that says what to do.
 """
 
 import argparse
 import sys
-from collections.abc import Callable
-from importlib import metadata
 
 from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.errors import TercetError
-from tercet_core.installs import COMMANDS, how_to_install, version_of
-
-Check = Callable[[argparse.Namespace], str]
+from tercet_core.installs import COMMANDS, how_to_install, packages, version_of
 
 # What each check needs. One whose package is absent is not a fault.
 _OWNERS = {"solver": "dispatch", "model": "llm", "MuJoCo": "evolve", "grid data": "coach"}
@@ -33,30 +28,24 @@ def register(commands: Commands) -> None:
 def _doctor(arguments: argparse.Namespace) -> int:
     print(f"Tercet {version_of('tercet-core')}, Python {sys.version.split()[0]}, {sys.platform}")
     verdicts = []
-    for name in ("solver", "sandbox", "model", "MuJoCo", "grid data", "GPU"):
+    checks = {name: check for package in packages().values() for name, check in package.checks.items()}
+    checks |= {"sandbox": _sandbox, "GPU": _gpu}
+    for name in dict.fromkeys(["solver", "sandbox", *_OWNERS, *checks]):
+        part = COMMANDS[_OWNERS.get(name, "ui")]
         try:
-            verdict, words = "ok", _check_for(name)(arguments)
+            if name not in checks:
+                raise Absent(f"{part.distribution} is not installed. {how_to_install(part.target)}")
+            verdict, words = "ok", checks[name](arguments)
         except Absent as absent:
             verdict, words = "absent", str(absent)
         except TercetError as error:
             verdict, words = "FAILED", str(error)
         except Exception as error:  # such as a library that no longer imports
-            target = COMMANDS[_OWNERS.get(name, "ui")].target
-            advice = how_to_install(f"--force-reinstall {target}")
+            advice = how_to_install(f"--force-reinstall {part.target}")
             verdict, words = "FAILED", f"{type(error).__name__}: {error}. {advice}"
         print(f"{verdict:<7} {name:<10} {words}", flush=True)
         verdicts.append(verdict)
     return int("FAILED" in verdicts)
-
-
-def _check_for(name: str) -> Check:
-    if own := {"sandbox": _sandbox, "GPU": _gpu}.get(name):
-        return own
-    for entry in metadata.entry_points(group="tercet.checks", name=name):
-        check: Check = entry.load()
-        return check
-    part = COMMANDS[_OWNERS[name]]
-    raise Absent(f"{part.distribution} is not installed. {how_to_install(part.target)}")
 
 
 _TRESPASS = """\

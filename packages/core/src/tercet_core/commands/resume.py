@@ -4,25 +4,17 @@ import argparse
 import os
 import sys
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
+from typing import Any
 
+from pydantic import Field, create_model
+
+from tercet_core.commands.jobs import carry_out
 from tercet_core.commands.parsers import Commands, add_command
-from tercet_core.config import PLACEHOLDERS, flag
+from tercet_core.config import ADJUSTABLE, add_flags, flag
 from tercet_core.errors import InputError
-from tercet_core.installs import COMMANDS, missing, version_of
+from tercet_core.installs import COMMANDS, jobs, missing, version_of
 from tercet_core.runs import RunFolder
-
-# Settings that decide whether and where a run can go on, and not what it finds.
-ADJUSTABLE = {
-    "max_calls": int,
-    "max_cost": float,
-    "max_tokens": int,
-    "timeout_s": float,
-    "api_base": str,
-    "workers": int,
-    "cluster": str,
-}
 
 
 def register(commands: Commands) -> None:
@@ -32,9 +24,17 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--redo", action="store_true", help="write a finished run's files again, from its stored work"
     )
-    group = parser.add_argument_group("settings that may change")
-    for name, kind in ADJUSTABLE.items():
-        group.add_argument(flag(name), type=kind, metavar=PLACEHOLDERS.get(kind))
+    add_flags(parser, create_model("Changes", **_adjustable()))
+
+
+def _adjustable() -> dict[str, Any]:
+    """The settings that any job lets a resume change. Left out, each stays as the run has it."""
+    fields = (item for job in jobs().values() for item in job.config.model_fields.items())
+    return {
+        name: (field.annotation, Field(None, description=(field.description or "").partition(" (default")[0]))
+        for name, field in fields
+        if ADJUSTABLE in field.metadata
+    }
 
 
 def _resume(arguments: argparse.Namespace) -> int:
@@ -44,19 +44,19 @@ def _resume(arguments: argparse.Namespace) -> int:
         _check_results(folder)
         print(f"{folder.path}: this run has already finished.", file=sys.stderr)
         return 0
-    changes = {name: value for name in ADJUSTABLE if (value := getattr(arguments, name)) is not None}
-    if foreign := [name for name in changes if name not in record.config]:
-        raise InputError(f"{flag(foreign[0])}: a run of the kind {record.kind!r} has no such setting.")
-    for entry in metadata.entry_points(group="tercet.resume", name=record.kind):
-        home = record.started_in
-        if home and home.is_dir() and not home.samefile("."):  # where the run's relative paths lead from
-            folder = RunFolder(folder.path.resolve())
-            os.chdir(home)
-        status: int = entry.load()(replace(folder, changes=changes))
-        return status
-    if (part := COMMANDS.get(record.kind.partition("-")[0])) and not version_of(part.distribution):
-        raise missing(f"{folder.path}: {part.distribution}, which made this run,", part.target)
-    raise InputError(f"{folder.path}: no installed package resumes runs of the kind {record.kind!r}.")
+    if not (job := jobs().get(record.kind)):
+        if (part := COMMANDS.get(record.kind.partition("-")[0])) and not version_of(part.distribution):
+            raise missing(f"{folder.path}: {part.distribution}, which made this run,", part.target)
+        raise InputError(f"{folder.path}: no installed package resumes runs of the kind {record.kind!r}.")
+    changes = {name: getattr(arguments, name) for name in _adjustable() if name in arguments}
+    for name in changes:
+        if ADJUSTABLE not in getattr(job.config.model_fields.get(name), "metadata", ()):
+            raise InputError(f"{flag(name)}: a run of the kind {record.kind!r} has no such setting.")
+    home = record.started_in
+    if home and home.is_dir() and not home.samefile("."):  # where the run's relative paths lead from
+        folder = RunFolder(folder.path.resolve())
+        os.chdir(home)
+    return carry_out(job, replace(folder, changes=changes).settings(job.config), folder)
 
 
 def _check_results(folder: RunFolder) -> None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from tercet_core.report import render_page
 from tercet_core.statistics import pass_at_k, wilson_interval
+from tercet_core.summary import Summary
 from tercet_dispatch.bench.tasks import Task
 
 FORMAT = 1
@@ -156,8 +157,8 @@ class Scores:
     def page(self) -> str:
         return render_page(Path(__file__).with_name("report.html"), scores=self)
 
+    def summary(self) -> Summary:
+        return Summary(self.folder, [self.title, self.table, "\n".join(self.footnotes)])
+
     def __str__(self) -> str:
-        rows = [f"  {label:26}{''.join(f'{cell:>20}' for cell in cells)}" for label, *cells in self.table]
-        return "\n".join(
-            [self.title, "", *rows, "", *self.footnotes, f"Report: {self.folder / 'report.html'}"]
-        )
+        return str(self.summary())

@@ -5,11 +5,12 @@ import time
 from dataclasses import asdict
 from functools import partial
 
-from tercet_core import Executor, RunFolder
-from tercet_core.cluster import Cluster, connect
+from tercet_core import RunFolder
+from tercet_core.cluster import Cluster
 from tercet_core.errors import validated
 from tercet_core.executor import LocalExecutor
 from tercet_core.files import DamagedError, read_json, reading_back, require_format
+from tercet_core.jobs import Run
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.agents.examples import load_examples
 from tercet_dispatch.bench.scores import FORMAT, Nearest, Scores, Trial
@@ -17,7 +18,7 @@ from tercet_dispatch.bench.tasks import Task, load_tasks
 from tercet_dispatch.case import load_case
 from tercet_dispatch.config import BenchConfig
 from tercet_dispatch.errors import OverloadError, PlanningError
-from tercet_dispatch.job import PACKAGES, choose_engine
+from tercet_dispatch.job import choose_engine
 from tercet_dispatch.language import RefusalError
 from tercet_dispatch.language.readers import read_request
 from tercet_dispatch.language.tuned.reader import READER
@@ -26,23 +27,10 @@ from tercet_llm import BadReplyError, Client, PromptTooLongError
 
 logger = logging.getLogger("tercet.dispatch")
 
-KIND = "dispatch-bench"
 
-
-def benchmark(
-    config: BenchConfig, executor: Executor | None = None, *, folder: RunFolder | None = None
-) -> Scores:
-    tasks = load_tasks(config.requests, config.only)
-    seeds = tuple(range(config.samples))
-    with connect(config.cluster) as cluster:
-        folder = folder or RunFolder.create(config.out, KIND, config, seeds=seeds, packages=PACKAGES)
-        return _benchmark(config, tasks, executor or LocalExecutor(config.workers), cluster, folder)
-
-
-def _benchmark(
-    config: BenchConfig, tasks: list[Task], executor: Executor, cluster: Cluster | None, folder: RunFolder
-) -> Scores:
-    seeds = range(config.samples)
+def benchmark(config: BenchConfig, run: Run) -> Scores:
+    tasks, seeds, executor = load_tasks(config.requests, config.only), range(config.samples), run.executor
+    folder = run.claim(config, seeds)
     # With a cache, a trial that was cut short resumes without paying for its calls again.
     is_live = config.model is not None and not config.model.startswith("replay/")
     options = config.model_copy(
@@ -57,7 +45,7 @@ def _benchmark(
         pending = [
             (task, sample) for task in tasks for sample in seeds if _name(task.id, sample) not in trials
         ]
-        for trial in executor.map(partial(run_trial, config, client, cluster, folder), pending):
+        for trial in executor.map(partial(run_trial, config, client, run.cluster, folder), pending):
             trials[_name(trial.id, trial.sample)] = trial
             done, total = len(trials), len(tasks) * len(seeds)
             logger.info(

@@ -1,12 +1,12 @@
 """A result in words and one table, for the terminal, the report and Prefect."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from tercet_core.markdown import escape_markdown
-from tercet_core.terminal import without_controls
+from tercet_core.summary import Summary, Table
 from tercet_dispatch.case import Case
 from tercet_dispatch.language import Reading
+from tercet_dispatch.report.plots import time_charts
 from tercet_dispatch.result import Result
 from tercet_dispatch.solve import Explanation
 from tercet_dispatch.spec import Limit, Problem, Weights
@@ -18,46 +18,34 @@ from tercet_dispatch.verify import Operation, check
 
 MOST_REMEDIES = 8
 THIN_MARGIN = 0.03
+FILES = {
+    "actions.html": "Action sheet",
+    "schedule.xlsx": "Schedule (Excel)",
+    "schedule.csv": "Schedule (CSV)",
+    "schedule.dss": "Schedule (OpenDSS)",
+    "voltages.csv": "Voltages",
+    "spec.json": "Spec",
+    "model.py": "Model",
+    "result.json": "Result",
+}
 
 
-def as_text(result: Result) -> str:
-    problem = result.uncontrolled.problem
-    parts = [reading_text(result.reading, problem), "\n".join([*made_up(problem.case), *verdict(result)])]
-    if result.operation:
-        rows = [("", "Uncontrolled", "Schedule"), *comparison(result)]
-        width = max(len(label) for label, _, _ in rows)
-        parts.append(
-            "\n".join(f"  {label:{width}}  {before:>12}  {after:>12}" for label, before, after in rows)
-        )
-    if result.changes:
-        parts.append(result.changes.as_follow_up())
-    parts.append(f"Report: {result.folder / 'report.html'}")
-    return without_controls("\n\n".join(parts))
-
-
-def as_markdown(result: Result) -> str:
-    def items(lines: Iterable[str]) -> str:
-        return "\n".join(f"- {escape_markdown(line)}" for line in lines)
-
-    reading, problem = result.reading, result.uncontrolled.problem
-    first, *rest = verdict(result)
-    parts = [f"## {escape_markdown(line)}" for line in made_up(problem.case)]
-    parts += [f"### {escape_markdown(first)}", items(line.removeprefix("  - ") for line in rest)]
-    if result.operation:
-        rows = [("", "Uncontrolled", "Schedule"), ("---", "---:", "---:"), *comparison(result)]
-        parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
-    if changes := result.changes:
-        moved = [f"{label.strip()}: from {a} to {b}" for label, a, b, change in changes.rows if change]
-        parts += [
-            f"**Changed since** {escape_markdown(changes.names[0])}",
-            items([*changes.asked, *moved, *changes.done]),
-        ]
-    parts += [
-        f"**Understood** by {escape_markdown(reading.reader)}",
-        items(understood_lines(reading, problem)),
+def summarise(result: Result) -> Summary:
+    problem, said = result.uncontrolled.problem, verdict(result)
+    parts: list[str | Table] = [
+        reading_text(result.reading, problem),
+        "\n".join([*made_up(problem.case), *said]),
+        [("", "Uncontrolled", "Schedule"), *comparison(result)] if result.operation else "",
+        result.changes.as_follow_up() if result.changes else "",
     ]
-    parts += ["**Assumed**", items(assumed_lines(reading, problem))]
-    return "\n\n".join([*parts, f"Report: {escape_markdown(str(result.folder.resolve() / 'report.html'))}"])
+
+    def plots() -> dict[str, str]:
+        return (
+            dict(time_charts(result.uncontrolled, result.operation, "schedule")) if result.operation else {}
+        )
+
+    unmet = " ".join(line.removeprefix("  - ") for line in said) if result.explanation else None
+    return Summary(result.folder, parts, plots, FILES, unmet)
 
 
 def reading_text(reading: Reading, problem: Problem) -> str:

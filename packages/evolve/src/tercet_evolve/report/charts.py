@@ -8,8 +8,7 @@ import numpy as np
 
 from tercet_core.report import PALETTE
 from tercet_evolve.designer.brief import Candidate
-from tercet_evolve.search.evidence import Evidence
-from tercet_evolve.trial.records import Score
+from tercet_evolve.evidence import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +16,10 @@ if TYPE_CHECKING:
 BLUE = PALETTE[0]
 GREY, PALE, RED = "#5d5d5d", "#c3c9d1", "#b3261e"
 MAX_LABELS = 40
+
+
+CURVE = "Learning curve, with exploration noise"
+FRESH = "Interquartile mean, its 95% interval, and each seed"
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
@@ -38,10 +41,10 @@ def fresh_returns(axes: "Axes", rows: Mapping[str, Evidence]) -> None:
     axes.set(xlabel="return on fresh seeds", ylim=(len(rows) - 0.4, -0.5))
 
 
-def mean_curves(axes: "Axes", rows: Mapping[str, Sequence[Score]]) -> None:
+def mean_curves(axes: "Axes", rows: Mapping[str, Sequence[Sequence[tuple[int, float]]]]) -> None:
     """The mean over seeds, and with few enough rows to read, the range."""
     for name, colour in colours(list(rows)).items():
-        if not (curves := [np.array(score.curve).T for score in rows[name] if score.curve]):
+        if not (curves := [np.array(curve).T for curve in rows[name] if curve]):
             continue
         steps = np.unique(np.concatenate([curve[0] for curve in curves]))
         returns = np.array([np.interp(steps, *curve) for curve in curves])

@@ -10,21 +10,19 @@ from markupsafe import Markup
 from tercet_core.report import chart, render_page
 from tercet_evolve.config import Method, TrainConfig
 from tercet_evolve.designer.brief import Candidate
+from tercet_evolve.evidence import compare
+from tercet_evolve.methods import TITLES
 from tercet_evolve.report import charts
 from tercet_evolve.report.text import interval, number
-from tercet_evolve.search.evidence import compare
-from tercet_evolve.search.loop import Outcome
-from tercet_evolve.search.schedule import Schedule
-from tercet_evolve.study.methods import TITLES
+from tercet_evolve.result import SearchResult
+from tercet_evolve.schedule import Schedule
 from tercet_evolve.trial.records import Score
 
 Figure = tuple[str, Markup]  # a caption and its chart
 
 
 def train_page(config: TrainConfig, source: str, score: Score, isolation: str) -> str:
-    curve = _figure(
-        "Learning curve, with exploration noise", charts.mean_curves, {f"seed {config.seed}": [score]}
-    )
+    curve = _figure(charts.CURVE, charts.mean_curves, {f"seed {config.seed}": [score.curve]})
     return _render(
         "train.html", config=config, source=source, score=score, isolation=isolation, figures=[curve]
     )
@@ -35,7 +33,7 @@ def search_page(
     designer: str,
     isolation: str,
     candidates: Sequence[Candidate],
-    outcome: Outcome | None,
+    outcome: SearchResult | None,
 ) -> str:
     """Without an outcome, the search so far."""
     best = outcome.best if outcome else None
@@ -64,7 +62,7 @@ def study_page(
     schedule: Schedule,
     designer: str,
     isolation: str,
-    outcomes: Mapping[Method, Outcome],
+    outcomes: Mapping[Method, SearchResult],
     failures: Sequence[str],
     spent: Mapping[str, float],
 ) -> str:
@@ -87,13 +85,14 @@ def study_page(
     )
 
 
-def _proof(outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
+def _proof(outcomes: Mapping[str, SearchResult]) -> dict[str, Any]:
     manual = next(iter(outcomes.values())).manual
     scores = {TITLES["manual"]: manual} | {name: outcome.fresh for name, outcome in outcomes.items()}
     rows = dict(zip(scores, compare(*scores.values()), strict=True))
+    curves = {name: [score.curve for score in own] for name, own in scores.items()}
     figures = [
-        _figure("Interquartile mean, its 95% interval, and each seed", charts.fresh_returns, rows),
-        _figure("Learning curves on the fresh seeds", charts.mean_curves, scores),
+        _figure(charts.FRESH, charts.fresh_returns, rows),
+        _figure("Learning curves on the fresh seeds", charts.mean_curves, curves),
     ]
     return {"rows": rows, "figures": figures}
 

@@ -8,42 +8,39 @@ from dataclasses import dataclass
 from typing import Any
 
 from tercet_core import Executor, RunFolder
-from tercet_core.cluster import Cluster, connect
-from tercet_core.executor import LocalExecutor
-from tercet_evolve import runs
+from tercet_core.jobs import Run
+from tercet_evolve.admission import admit, isolation
 from tercet_evolve.config import SearchConfig, SearchOptions
 from tercet_evolve.designer.brief import Candidate, Designer
 from tercet_evolve.designer.model import ModelDesigner
 from tercet_evolve.designer.mutator import MUTATOR, Mutator
 from tercet_evolve.designer.replies import Replies
 from tercet_evolve.environment.making import summarise
+from tercet_evolve.evidence import Evidence, compare
 from tercet_evolve.program.export import export
 from tercet_evolve.report.pages import search_page
 from tercet_evolve.report.text import standing
-from tercet_evolve.search.evidence import Evidence, compare
-from tercet_evolve.search.loop import Outcome, Search
-from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.result import SearchResult
+from tercet_evolve.schedule import Schedule
+from tercet_evolve.search.loop import Search
 from tercet_evolve.store import FORMAT
-from tercet_evolve.trial.pool import Pool
+from tercet_evolve.trial.pool import Pool, open_pool
 from tercet_evolve.trial.records import Rules
 from tercet_llm import Client
 
 logger = logging.getLogger("tercet.evolve")
 
-KIND = "evolve-search"
 
-
-def search(config: SearchConfig, executor: Executor | None, folder: RunFolder | None) -> RunFolder:
-    rules = runs.admit(config)
-    with connect(config.cluster) as cluster:
-        folder = folder or runs.claim(config, KIND, Schedule(config, rules.task.horizon).seeds)
-        with open_lab(config, rules, folder, executor, cluster) as lab:
-            run_search("search", config, folder, lab)
+def search(config: SearchConfig, run: Run) -> RunFolder:
+    rules = admit(config)
+    folder = run.claim(config.in_full(), Schedule(config, rules.task.horizon).seeds)
+    with open_resources(config, rules, folder, run) as resources:
+        run_search("search", config, folder, resources)
     return folder
 
 
 @dataclass(frozen=True)
-class Lab:
+class Resources:
     """What the searches of one run share."""
 
     pool: Pool
@@ -52,44 +49,39 @@ class Lab:
 
 
 @contextmanager
-def open_lab(
-    options: SearchOptions,
-    rules: Rules,
-    folder: RunFolder,
-    executor: Executor | None,
-    cluster: Cluster | None,
-) -> Iterator[Lab]:
-    # Steps only wait, on a worker or on the model. The pool and --concurrency set the real limits.
-    executor = executor or LocalExecutor(workers=max(8, options.worker_count, options.concurrency))
+def open_resources(options: SearchOptions, rules: Rules, folder: RunFolder, run: Run) -> Iterator[Resources]:
     logger.info("Writing to %s. If this is interrupted, `tercet resume` carries it on.", folder.path)
-    with runs.open_pool(rules, folder, options.worker_count, cluster) as pool:
+    with open_pool(rules, folder, options.worker_count, run.cluster) as pool:
         client = Client(options, folder.path / "calls.jsonl")
-        yield Lab(pool, Replies(client, folder.path / "replies", options.concurrency), executor)
+        yield Resources(pool, Replies(client, folder.path / "replies", options.concurrency), run.executor)
 
 
-def run_search(name: str, config: SearchConfig, folder: RunFolder, lab: Lab) -> Outcome:
-    rules = lab.pool.rules
+def run_search(name: str, config: SearchConfig, folder: RunFolder, resources: Resources) -> SearchResult:
+    rules = resources.pool.rules
     schedule = Schedule(config, rules.task.horizon)
     designer: Designer = Mutator(config.seed, rules.task.discrete)
     designer_name = MUTATOR
     if config.uses_model:
         about = config.about or summarise(config.env, rules.folder)
         told = config.model_copy(update={"max_parameters": rules.max_parameters})
-        designer, designer_name = ModelDesigner(told, rules.task, about, lab.replies), lab.replies.client.name
+        designer, designer_name = (
+            ModelDesigner(told, rules.task, about, resources.replies),
+            resources.replies.client.name,
+        )
 
-    def record(candidates: list[Candidate], outcome: Outcome | None = None) -> None:
+    def record(candidates: list[Candidate], outcome: SearchResult | None = None) -> None:
         lines = (json.dumps({"format": FORMAT, **_line(candidate)}) + "\n" for candidate in candidates)
         folder.write("candidates.jsonl", "".join(lines))
         folder.write(
-            "report.html", search_page(schedule, designer_name, runs.isolation(rules), candidates, outcome)
+            "report.html", search_page(schedule, designer_name, isolation(rules), candidates, outcome)
         )
 
-    outcome = Search(name, schedule, designer, lab.pool, lab.executor, record).run()
+    outcome = Search(name, schedule, designer, resources.pool, resources.executor, record).run()
     best = outcome.best
     # Its best seed within the search. The fresh seeds are evidence, so they choose nothing.
     trained = zip(best.rungs[-1], schedule.rung(best.source, len(best.rungs)), strict=True)
     _, trial = max(trained, key=lambda pair: pair[0].value)
-    export(folder, best.source, lab.pool.weights(trial) if trial.kind == "network" else None)
+    export(folder, best.source, resources.pool.weights(trial) if trial.kind == "network" else None)
     record(outcome.candidates, outcome)
     proof = {"fresh_seeds": list(schedule.fresh_seeds), "final_steps": schedule.final_steps}
     manual, winner = compare(outcome.manual, outcome.fresh)
@@ -99,7 +91,7 @@ def run_search(name: str, config: SearchConfig, folder: RunFolder, lab: Lab) -> 
     return outcome
 
 
-def summary(outcome: Outcome, winner: Evidence) -> dict[str, Any]:
+def summary(outcome: SearchResult, winner: Evidence) -> dict[str, Any]:
     return {
         "best": {key: value for key, value in _line(outcome.best).items() if key != "source"},
         "candidates": len(outcome.candidates),

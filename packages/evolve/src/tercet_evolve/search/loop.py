@@ -6,15 +6,16 @@ Replies and scores are stored as they arrive, so to resume a search is simply to
 import functools
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tercet_core import Executor, TercetError
 from tercet_core.executor import meanwhile
 from tercet_evolve.designer.brief import Candidate, Designer, Draft
 from tercet_evolve.program.source import MANUAL
+from tercet_evolve.result import SearchResult
+from tercet_evolve.schedule import Schedule
 from tercet_evolve.search import selection
 from tercet_evolve.search.drafting import Drafting
-from tercet_evolve.search.schedule import Schedule
 from tercet_evolve.search.steps import in_order
 from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Score, Trial
@@ -28,20 +29,6 @@ MANUAL_RATIONALE = "The manual design: two separate 64×64 tanh networks and a l
 
 class NoWinnerError(TercetError):
     """Every candidate failed."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    candidates: list[Candidate]
-    best: Candidate
-    fresh: list[Score]  # the winner, on seeds that the search never saw
-    manual: list[Score]  # the manual design, on the same seeds
-
-    @property
-    def steps(self) -> int:
-        """All that the search took, before the proof."""
-        scores = (score for candidate in self.candidates for rung in candidate.rungs for score in rung)
-        return sum(score.steps + score.evaluation_steps for score in scores)
 
 
 class Search:
@@ -59,7 +46,7 @@ class Search:
         self._drafting = Drafting(designer, self._config.evolves, self._config.repairs, pool, executor)
         self._candidates: list[Candidate] = []
 
-    def run(self) -> Outcome:
+    def run(self) -> SearchResult:
         generation = self._design(self._starting_point(), number=0)
         while generation:
             self._candidates += generation
@@ -121,11 +108,11 @@ class Search:
             )
         return finished[0]
 
-    def _prove(self, best: Candidate) -> Outcome:
+    def _prove(self, best: Candidate) -> SearchResult:
         jobs = [(best.id, "fresh", trial) for trial in self._schedule.proof(best.source)]
         jobs += [("manual", "fresh", trial) for trial in self._schedule.proof(MANUAL)]
         scores = in_order(self._executor, self._train, jobs)
-        return Outcome(self._candidates, best, scores[: len(jobs) // 2], scores[len(jobs) // 2 :])
+        return SearchResult(self._candidates, best, scores[: len(jobs) // 2], scores[len(jobs) // 2 :])
 
     def _train(self, job: tuple[str, str, Trial]) -> Score:
         who, stage, trial = job

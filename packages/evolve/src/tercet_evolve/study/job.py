@@ -2,52 +2,55 @@
 
 from pathlib import Path
 
-from tercet_core import Executor, RunFolder
-from tercet_core.cluster import connect
+from tercet_core import RunFolder
+from tercet_core.jobs import Run
 from tercet_core.runs import reclaim
-from tercet_evolve import runs
+from tercet_evolve.admission import admit, isolation
 from tercet_evolve.config import Method, StudyConfig
 from tercet_evolve.designer.mutator import MUTATOR
+from tercet_evolve.evidence import compare
+from tercet_evolve.jobs import SEARCH
+from tercet_evolve.methods import TITLES, search_config
 from tercet_evolve.report.pages import study_page
 from tercet_evolve.report.text import standing
+from tercet_evolve.result import SearchResult
+from tercet_evolve.schedule import Schedule
 from tercet_evolve.search import job as searching
-from tercet_evolve.search.evidence import compare
-from tercet_evolve.search.loop import NoWinnerError, Outcome
-from tercet_evolve.search.schedule import Schedule
+from tercet_evolve.search.loop import NoWinnerError
 from tercet_evolve.search.steps import in_order
 from tercet_evolve.store import FORMAT
-from tercet_evolve.study.methods import TITLES, search_config
 
 
-def study(config: StudyConfig, executor: Executor | None, folder: RunFolder | None) -> RunFolder:
-    rules = runs.admit(config)
+def study(config: StudyConfig, run: Run) -> RunFolder:
+    rules = admit(config)
     schedule = Schedule(search_config(config, "mutate", Path()), rules.task.horizon)
-    with connect(config.cluster) as cluster:
-        folder = folder or runs.claim(config, "evolve-study", schedule.seeds)
-        with searching.open_lab(config, rules, folder, executor, cluster) as lab:
-            _study(config, schedule, folder, lab)
+    folder = run.claim(config.in_full(), schedule.seeds)
+    with searching.open_resources(config, rules, folder, run) as resources:
+        _study(config, schedule, folder, resources)
     return folder
 
 
-def _study(config: StudyConfig, schedule: Schedule, folder: RunFolder, lab: searching.Lab) -> None:
-    def run_method(method: Method) -> tuple[Method, Outcome | str]:
+def _study(
+    config: StudyConfig, schedule: Schedule, folder: RunFolder, resources: searching.Resources
+) -> None:
+    def run_method(method: Method) -> tuple[Method, SearchResult | str]:
         settings = search_config(config, method, folder.path / method)
-        own = reclaim(folder.path / method) or runs.claim(settings, searching.KIND, schedule.seeds)
+        own = Run(SEARCH, folder=reclaim(folder.path / method)).claim(settings.in_full(), schedule.seeds)
         try:
             with own.running():
-                return method, searching.run_search(method, settings, own, lab)
+                return method, searching.run_search(method, settings, own, resources)
         except NoWinnerError as error:  # a finding about that method; the others go on
             return method, str(error)
 
-    endings = in_order(lab.executor, run_method, config.chosen_methods)
-    outcomes = {method: ending for method, ending in endings if isinstance(ending, Outcome)}
+    endings = in_order(resources.executor, run_method, config.chosen_methods)
+    outcomes = {method: ending for method, ending in endings if isinstance(ending, SearchResult)}
     failures = [ending for _, ending in endings if isinstance(ending, str)]
     if not outcomes:
         raise NoWinnerError(failures[0])
     manual, *winners = compare(next(iter(outcomes.values())).manual, *(o.fresh for o in outcomes.values()))
     evidence = dict(zip(outcomes, winners, strict=True))
-    designer = lab.replies.client.name if config.uses_model else MUTATOR
-    spent, isolation = lab.pool.spent(), runs.isolation(lab.pool.rules)
+    designer = resources.replies.client.name if config.uses_model else MUTATOR
+    spent, confined = resources.pool.spent(), isolation(resources.pool.rules)
     result = {
         "format": FORMAT,
         "env": config.env,
@@ -59,6 +62,6 @@ def _study(config: StudyConfig, schedule: Schedule, folder: RunFolder, lab: sear
         "without_winner": failures,
         "spent": spent,
     }
-    folder.write("report.html", study_page(schedule, designer, isolation, outcomes, failures, spent))
+    folder.write("report.html", study_page(schedule, designer, confined, outcomes, failures, spent))
     folder.write_json("result.json", result)
     folder.set_headline(f"{config.env}: {'; '.join(standing(TITLES[m], own) for m, own in evidence.items())}")

@@ -1,14 +1,16 @@
 """Warm workers, shared by every thread of a run, and the folder that remembers their trials."""
 
 import hashlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
 from safetensors import SafetensorError, safe_open
 
-from tercet_core import InputError
+from tercet_core import InputError, RunFolder
 from tercet_core.cluster import Cluster
 from tercet_core.files import write_whole
 from tercet_evolve.store import Store
@@ -87,3 +89,15 @@ def _are_whole(weights: Path, sha256: str) -> bool:
             return sha256 in ("", hashlib.sha256(weights.read_bytes()).hexdigest())
     except (FileNotFoundError, SafetensorError):
         return False
+
+
+@contextmanager
+def open_pool(
+    rules: Rules, folder: RunFolder, workers: int, cluster: Cluster | None = None
+) -> Iterator[Pool]:
+    """Run in the folder, with workers that end with the block."""
+    had_failed = folder.record.status in ("failed", "refused")
+    with folder.running(), Pool(rules, workers, folder.path / "trials", cluster) as pool:
+        if had_failed:
+            pool.forget_environment_faults()
+        yield pool

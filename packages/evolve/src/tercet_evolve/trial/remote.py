@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
-from tercet_core.cluster import Cluster, Parcel
+from tercet_core.cluster import Archive, Cluster
 from tercet_evolve.environment.making import own_code
 from tercet_evolve.trial.process import Worker
 from tercet_evolve.trial.records import Progress, Rules, Score, Trial
@@ -18,7 +18,7 @@ class RemoteWorker:
     def __init__(self, rules: Rules, cluster: Cluster) -> None:
         name, path = own_code(rules.task.name, rules.folder)
         self._rules = replace(rules, task=replace(rules.task, name=name))
-        self._code, self._cluster = Parcel.of(path) if path else None, cluster
+        self._code, self._cluster = Archive.of(path) if path else None, cluster
 
     def run(self, trial: Trial, progress: Progress) -> tuple[Score, bytes]:
         return self._cluster.run(referee, self._rules, self._code, trial)
@@ -27,7 +27,7 @@ class RemoteWorker:
         """Leaving the cluster withdraws the trials that are still queued."""
 
 
-def referee(rules: Rules, code: Parcel | None, trial: Trial) -> tuple[Score, bytes]:
+def referee(rules: Rules, code: Archive | None, trial: Trial) -> tuple[Score, bytes]:
     """The step that runs on the cluster."""
     warm = _Warm.take(rules, code)
     try:
@@ -39,14 +39,14 @@ def referee(rules: Rules, code: Parcel | None, trial: Trial) -> tuple[Score, byt
 class _Warm:
     """A worker that ends itself when it has been idle, since no run tells a cluster that it is over."""
 
-    def __init__(self, rules: Rules, code: Parcel | None) -> None:
+    def __init__(self, rules: Rules, code: Archive | None) -> None:
         self._purpose, self._ending = (rules, code), ExitStack()
         folder = self._ending.enter_context(code.opened()).parent if code else rules.folder
         self.worker = Worker(replace(rules, folder=folder))
         self._ending.callback(self.worker.retire)
 
     @classmethod
-    def take(cls, rules: Rules, code: Parcel | None) -> "_Warm":
+    def take(cls, rules: Rules, code: Archive | None) -> "_Warm":
         with _idle_lock:
             for warm in _idle:
                 if warm._purpose == (rules, code):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from random import Random
 from typing import Any
 
-from tercet_coach import runs
+from tercet_coach import store
 from tercet_coach.agent.state import Situation
 from tercet_coach.config import TrainConfig
 from tercet_coach.confirmed import weight_of
@@ -57,7 +57,7 @@ class Coevolution:
                 EXAM, Exam.set(config, grid, rules, exam_scenarios(scenarios), self._proposer).to_json()
             )
         self._exam = Exam.read(folder.path / EXAM)
-        self._rounds = runs.read_rows(folder.path / ROUNDS, ("adapter", "kept"))
+        self._rounds = store.read_rows(folder.path / ROUNDS, ("adapter", "kept"))
         self._check_adapters()
         if not self._rounds:
             self._examine(adapter=None, examples=0)
@@ -89,7 +89,7 @@ class Coevolution:
         stored = {*home.glob("coevolution/round-*")}
         if not self._progress.samples:
             del self._rounds[1:]
-            runs.write_rows(self._folder, ROUNDS, self._rounds)
+            store.write_rows(self._folder, ROUNDS, self._rounds)
             for path in stored:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             return
@@ -158,7 +158,7 @@ class Coevolution:
         )
         row = {"round": len(self._rounds), "samples": self._progress.samples, "examples": examples}
         self._rounds.append(row | {"adapter": adapter, **grades, "kept": is_better})
-        runs.write_rows(self._folder, ROUNDS, self._rounds)
+        store.write_rows(self._folder, ROUNDS, self._rounds)
         verdict = "It tutors from here." if is_better else "The tutor stays as it was."
         logger.info(
             "Round %d: %.0f%% of held-out proposals confirmed. %s",

@@ -1,33 +1,26 @@
-"""What every run does: check at the door, claim a folder, and start its workers."""
+"""The checks at the door of every run, and the rules that its trials then keep."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from tercet_core import InputError, RunFolder
-from tercet_core.cluster import Cluster
+from tercet_core import InputError
 from tercet_core.sandbox import RemoteSandbox, WarmSandbox
 from tercet_evolve.config import SearchConfig, SearchOptions, StudyConfig, TrainConfig
 from tercet_evolve.designer.mutator import MUTATOR
 from tercet_evolve.environment.making import inspect_task
 from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.source import manual_parameters
-from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Rules
 from tercet_llm import Client, Prompts
 
 logger = logging.getLogger("tercet.evolve")
 
-Config = TypeVar("Config", TrainConfig, SearchConfig, StudyConfig)
 DEFAULT_HORIZON = 1000
 DEFAULT_MAX_PARAMETERS = 50_000
-PACKAGES = ("tercet-evolve", "torch", "gymnasium", "mujoco")
 
 
-def admit(config: Config) -> Rules:
+def admit(config: TrainConfig | SearchConfig | StudyConfig) -> Rules:
     """The rules of a run's trials, or an InputError before any work has started."""
     home = Path.cwd()
     task = replace(inspect_task(config.env, home, config.horizon), rescale_actions=config.rescale_actions)
@@ -62,21 +55,3 @@ def isolation(rules: Rules) -> str:
     if rules.cluster:
         return RemoteSandbox.promise(rules.allow_unisolated)
     return WarmSandbox.isolation(allow_unisolated=rules.allow_unisolated, gpu=rules.ppo.device == "cuda")
-
-
-def claim(config: Config, kind: str, seeds: Iterable[int]) -> RunFolder:
-    if isinstance(config, SearchOptions):  # so that a resume outlives a change of preset
-        config = config.model_copy(update=asdict(config.budget))
-    return RunFolder.create(config.out, kind, config, seeds=tuple(seeds), packages=PACKAGES)
-
-
-@contextmanager
-def open_pool(
-    rules: Rules, folder: RunFolder, workers: int, cluster: Cluster | None = None
-) -> Iterator[Pool]:
-    """Run in the folder, with workers that end with the block."""
-    had_failed = folder.record.status in ("failed", "refused")
-    with folder.running(), Pool(rules, workers, folder.path / "trials", cluster) as pool:
-        if had_failed:
-            pool.forget_environment_faults()
-        yield pool

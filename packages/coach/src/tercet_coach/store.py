@@ -1,20 +1,14 @@
-"""What every job of coach does around its work."""
+"""The files that coach keeps in a run's folder."""
 
 import json
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from tercet_coach.config import GridOptions
 from tercet_core import InputError, RunFolder
 from tercet_core.files import check_format, read_json_lines, reading_back
 
 FORMAT = 1  # of result.json, and of each line of a .jsonl
-PACKAGES = ("tercet-coach", "torch", "grid2op", "lightsim2grid")
-
-
-def claim(config: GridOptions, kind: str, seeds: Iterable[int] = ()) -> RunFolder:
-    return RunFolder.create(config.out, kind, config, seeds=tuple(seeds) or (config.seed,), packages=PACKAGES)
 
 
 def conclude(folder: RunFolder, result: dict[str, Any], page: str, headline: str) -> None:

@@ -1,0 +1,67 @@
+"""Coach's jobs."""
+
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
+from tercet_core import RunFolder
+from tercet_core.jobs import Job, Lazy, Package
+
+_GRID = {"env": "l2rpn_neurips_2020_track1"}
+_EXAMPLES = Lazy("tercet_coach.confirmed:examples")
+
+_job = partial(
+    Job[Any, RunFolder],
+    example=_GRID,
+    argument="env",
+    packages=("tercet-coach", "torch", "grid2op", "lightsim2grid"),
+    variables={"OPENBLAS_NUM_THREADS": "1"},  # screening's matrices are too small for more
+)
+
+TRAIN = _job(
+    "coach-train",
+    "train an agent, with a tutor that corrects its bad moves",
+    TrainConfig,
+    Lazy("tercet_coach.train.job:train"),
+    Lazy("tercet_coach.report.summary:of_training"),
+    example=_GRID | {"steps": 300},
+    main=("scenarios", "model"),
+    inputs=("env", "scenarios", "eval_scenarios", "prompts", "model"),
+    confirmed=_EXAMPLES,
+)
+EVALUATE = _job(
+    "coach-evaluate",
+    "score and compare agents, ours or your own, over whole scenarios",
+    EvaluateConfig,
+    Lazy("tercet_coach.evaluate.job:evaluate"),
+    Lazy("tercet_coach.report.summary:of_evaluation"),
+    main=("agent", "scenarios"),
+    inputs=("env", "scenarios", "prompts", "model"),
+)
+COMPARE = _job(
+    "coach-compare",
+    "compare proposers on the same overloads",
+    CompareConfig,
+    Lazy("tercet_coach.evaluate.compare:compare"),
+    Lazy("tercet_coach.report.summary:of_comparison"),
+    main=("scenarios", "model"),
+    confirmed=_EXAMPLES,
+)
+STUDY = _job(
+    "coach-study",
+    "compare tutors, controls and baselines over several seeds",
+    StudyConfig,
+    Lazy("tercet_coach.study.job:study"),
+    Lazy("tercet_coach.report.summary:of_study"),
+    example=_GRID | {"preset": "quick"},
+    main=("scenarios", "model"),
+    usage="[ENV] [options]",
+    width=attrgetter("worker_count"),
+)
+
+PACKAGE = Package(
+    "train an agent that keeps a transmission grid alive",
+    [TRAIN, EVALUATE, COMPARE, STUDY],
+    checks={"grid data": Lazy("tercet_coach.doctor:check_grid_data")},
+)

@@ -1,0 +1,101 @@
+"""A job is one object. Its command, its resume, its flow, its form and its artifacts all come from it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from tercet_core.cluster import Cluster, connect
+from tercet_core.executor import Executor, LocalExecutor
+from tercet_core.runs import RunFolder
+from tercet_core.summary import Summary
+
+Config = TypeVar("Config", bound=BaseModel)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """The function `module:name`, imported at its first call, so that `--help` waits for no solver."""
+
+    name: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return resolve_name(self.name)(*args, **kwargs)
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Generic[Config, Result]):
+    kind: str  # of its runs, and its flow's name. "evolve-train" is the command `tercet evolve train`
+    about: str
+    config: type[Config]  # has the setting `out`, and `cluster` if its steps can go to one
+    work: Callable[..., Result]  # takes the config and a Run
+    summarise: Callable[[Result], Summary]
+    example: Mapping[str, Any] = field(default_factory=dict)  # the settings of a quick run with no key
+    main: Sequence[str] = ()  # the other settings that a form shows unasked
+    argument: str | None = None  # the setting that the command takes with no flag
+    usage: str | None = None
+    packages: tuple[str, ...] = ()  # those whose versions decide the result
+    width: Callable[[Config], int] | None = None  # how many steps go at once, if more than one
+    inputs: Sequence[str] = ()  # settings that may name a file, which then travels to a cluster
+    former: Mapping[str, Any] = field(default_factory=dict)  # what a stored run that lacks a setting ran with
+    variables: Mapping[str, str] = field(default_factory=dict)  # defaults for the command's environment
+    at_terminal: Mapping[str, Any] = field(default_factory=dict)  # inputs that only the command gives
+    confirmed: Callable[[RunFolder], Iterable[Any]] | None = None  # its examples, for `tercet llm export`
+
+    def __call__(
+        self,
+        config: Config,
+        executor: Executor | None = None,
+        *,
+        folder: RunFolder | None = None,
+        started_by: str | None = None,
+        **inputs: Any,
+    ) -> Result:
+        """Do the job, or given a `folder`, carry it on. Any `inputs` go to `work` as they are."""
+        if folder:
+            lacking = {name: value for name, value in self.former.items() if name not in folder.record.config}
+            config = config.model_copy(update=lacking)
+        with connect(getattr(config, "cluster", None)) as cluster:
+            executor = executor or LocalExecutor(self.steps_at_once(config))
+            return self.work(config, Run(self, executor, cluster, folder, started_by), **inputs)
+
+    def steps_at_once(self, config: Config) -> int:
+        return self.width(config) if self.width else 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of a job: where its steps go, and the folder that it carries on, if any."""
+
+    job: Job[Any, Any]
+    executor: Executor = field(default_factory=LocalExecutor)
+    cluster: Cluster | None = None
+    folder: RunFolder | None = None
+    started_by: str | None = None
+
+    def claim(self, config: Any, seeds: Iterable[int] = ()) -> RunFolder:
+        """The run's folder. Call it once the input is known to be good, so that bad input leaves none."""
+        return self.folder or RunFolder.create(
+            config.out,
+            self.job.kind,
+            config,
+            seeds=tuple(seeds),
+            packages=self.job.packages,
+            started_by=self.started_by,
+        )
+
+
+@dataclass(frozen=True)
+class Package:
+    """All that a distribution adds to Tercet. Its entry point in `tercet.jobs` names the command."""
+
+    about: str
+    jobs: Sequence[Job[Any, Any]] = ()
+    commands: Callable[[Any], None] | None = None  # adds those that leave no run, beside the jobs' own
+    checks: Mapping[str, Callable[[Any], str]] = field(default_factory=dict)  # lines of `tercet doctor`
+
+    def job_of(self, config: BaseModel) -> Job[Any, Any]:
+        return next(job for job in self.jobs if isinstance(config, job.config))
