@@ -135,6 +135,12 @@ def blank_charts(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, svg, **__: svg.write("<svg></svg>"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """A test neither reads nor fills a developer's cache."""
+    os.environ["TERCET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
 def _no_model_settings(monkeypatch):
     """A developer's own model and keys must never be used by a test."""

@@ -99,7 +99,7 @@ def test_a_move_from_outside_the_shortlist_takes_the_spare_row(grid, situation):
 def test_agents_count_the_simulations_that_grid2op_counts(grid, rules, situation, monkeypatch):
     monkeypatch.setattr("tercet_coach.agent.operators.GREEDY_ELEMENTS", 4)
     space = grid.env.action_space
-    agents = [Shortlist(space, rules, 16, 0), load_agent(grid.env, simulate=3), Greedy(space, rules)]
+    agents = [Shortlist(space, rules, 16, 0), load_agent(grid.env, "sac", simulate=3), Greedy(space, rules)]
     for agent in agents:
         before = grid.env.nb_highres_called
         agent.act(situation.obs)
@@ -108,14 +108,14 @@ def test_agents_count_the_simulations_that_grid2op_counts(grid, rules, situation
 
 
 def test_the_pretrained_agents_first_choice_relieves_overloads(grid, overloads):
-    agent = load_agent(grid.env, simulate=0)
+    agent = load_agent(grid.env, "sac", simulate=0)
     assert sum(simulate(obs, agent.decide(obs)).loading < obs.rho.max() - 0.02 for _, obs in overloads) >= 5
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_the_pretrained_agent_runs_in_grid2ops_runner_on_the_other_36_substation_grid():
     with open_grid("l2rpn_wcci_2020") as grid:
-        agent = load_agent(grid.env, danger=0.5)
+        agent = load_agent(grid.env, "sac", danger=0.5)
         runner = grid2op.Runner.Runner(
             **grid.env.get_params_for_runner(), agentClass=None, agentInstance=agent
         )
@@ -129,7 +129,7 @@ def test_weights_for_another_grid_are_refused_by_name():
         open_grid("rte_case5_example") as grid,
         pytest.raises(InputError, match=r"track1.*rte_case5_example"),
     ):
-        weights.load("pretrained", Rules(grid.layout))
+        weights.load("sac", Rules(grid.layout))
 
 
 @pytest.mark.parametrize("content", [b"", b"not weights", weights.PRETRAINED.read_bytes()[:-100]], ids=len)

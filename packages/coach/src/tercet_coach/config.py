@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tercet_coach.study.arms import ARMS, ArmName
 from tercet_core.cluster import ClusterOptions, worker_count
-from tercet_core.config import Out
+from tercet_core.config import Adjustable, Out
 from tercet_llm import ModelOptions
 from tercet_llm.errors import NEEDS_MODEL
 
@@ -153,8 +153,14 @@ class TrainConfig(LearningOptions):
 class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
     agent: str = Field(
         default="pretrained",
-        description="a training run's folder, pretrained, do-nothing, reconnect, greedy, shortlist or llm",
+        description="pretrained, search, sac, shortlist, greedy, reconnect, do-nothing, llm, a training "
+        "run's folder, or your own: module:Class, file.py:Class or a submission's folder",
     )
+    against: list[str] = Field(default=[], description="more agents, to compare with it on the same episodes")
+    seeds: int = Field(default=1, ge=1, le=1000, description="passes over the scenarios, each with new seeds")
+    workers: Adjustable[int] = Field(default=1, ge=1, le=256, description="episodes to play at once")
+    score: bool = Field(default=True, description="work out the challenge's score and the operating cost")
+    grid2viz: bool = Field(default=False, description="save each episode in the files that Grid2Viz opens")
     danger: float | None = Field(  # type: ignore[assignment]
         default=None,
         gt=0,
@@ -165,10 +171,16 @@ class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
         default=[], description="scenarios to play; patterns such as 'oct*' work (default: all)"
     )
 
+    @property
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys([self.agent, *self.against]))
+
     @model_validator(mode="after")
     def _has_its_model(self) -> Self:
-        if self.agent == "llm" and not self.model:
+        if "llm" in self.agents and not self.model:
             raise ValueError(f"--agent llm {NEEDS_MODEL}")
+        if "llm" in self.agents and self.workers > 1:
+            raise ValueError("the agent llm keeps one log and one budget of calls, so it needs --workers 1")
         return self
 
 
@@ -224,7 +236,7 @@ class StudyConfig(LearningOptions, ClusterOptions):
     wait: bool = Field(
         default=True, description="pause for each reply, so that every arm uses its whole budget"
     )
-    workers: int | None = Field(
+    workers: Adjustable[int | None] = Field(
         default=None, ge=1, le=256, description="runs at once (default: one for each core)"
     )
 

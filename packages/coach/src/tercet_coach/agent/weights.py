@@ -56,7 +56,7 @@ def dump(weights: Weights, rules: Rules) -> bytes:
 
 
 def load(source: str | Path, rules: Rules) -> Weights:
-    """`source` is "pretrained", a training run's folder, or the file in it."""
+    """`source` is "sac", a training run's folder, or the file in it."""
     path, card = _card(source)
     if card.wiring != rules.layout.wiring:
         raise InputError(
@@ -82,7 +82,7 @@ def danger_of(source: str | Path) -> float:
 
 
 def _card(source: str | Path) -> tuple[Path, Card]:
-    path = PRETRAINED if source == "pretrained" else Path(source)
+    path = PRETRAINED if source == "sac" else Path(source)
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{source}: holds no {FILE}. Name the folder of a finished `tercet coach train`.")

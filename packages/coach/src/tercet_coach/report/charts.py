@@ -1,11 +1,12 @@
 """The reports' drawings. Each function fills one set of axes."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tercet_coach.grid.layout import Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_core.report import PALETTE
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 BLUE, ORANGE, *_ = PALETTE
 PALE, INK, RED = "#c3c9d1", "#1c2430", "#b3261e"
 CURVE_POINTS = 10
+NAMED_LINES = 8  # in a cascade; more would hide the grid
 
 
 def survival(axes: "Axes", episodes: Sequence[dict[str, Any]]) -> None:
@@ -58,18 +60,54 @@ def spreads(axes: "Axes", rows: Mapping[str, dict[str, Any]], label: str, in_per
 
 
 def grid(axes: "Axes", layout: Layout, picture: dict[str, Any], danger: float) -> None:
-    percent, drawn = picture["percent"], set()
-    for line, joins in enumerate(layout.joins):
+    _network(axes, layout, picture, danger)
+    line = int(np.argmax(picture["percent"]))
+    _name_lines(axes, layout, {line: f"L{line}"})
+
+
+def blackout(axes: "Axes", layout: Layout, blackout: dict[str, Any]) -> None:
+    """The grid a step before, with the lines that went out numbered in their order."""
+    from matplotlib.collections import LineCollection
+
+    _network(axes, layout, blackout["grid"], danger=1.0)
+    lost = [outage["line"] for outage in blackout["outages"]]
+    routes = _routes(layout)
+    axes.add_collection(
+        LineCollection([routes[line] for line in lost], color=RED, alpha=0.18, lw=7, zorder=1)
+    )
+    x, y = layout.xy[blackout["island"]].T
+    axes.scatter(x, y, 2.2 * _size(layout), "none", edgecolors=RED, lw=1.5, zorder=4)
+    _name_lines(
+        axes, layout, {line: f"{n}: L{line}" for n, line in enumerate(lost[:NAMED_LINES], start=1)}, 7
+    )
+
+
+def _routes(layout: Layout) -> list[Floats]:
+    routes, drawn = [], set()
+    for joins in layout.joins:
         ends = layout.xy[joins]
         if (pair := frozenset(joins)) in drawn:  # the second of two parallel lines bows out
             ends = np.insert(ends, 1, ends.mean(0) + 0.08 * (ends[1] - ends[0])[::-1] * (1, -1), axis=0)
         drawn.add(pair)
-        if line in picture["out"]:
-            axes.plot(*ends.T, ":", color=INK, linewidth=1.2)
-            continue
-        colour = RED if percent[line] >= 100 * danger else ORANGE if percent[line] >= 80 else PALE
-        axes.plot(*ends.T, color=colour, linewidth=1 if colour == PALE else 2.6)
-    size = 125 if layout.n_substations < 60 else 50
+        routes.append(ends)
+    return routes
+
+
+def _size(layout: Layout) -> int:
+    return 125 if layout.n_substations < 60 else 50
+
+
+def _network(axes: "Axes", layout: Layout, picture: dict[str, Any], danger: float) -> None:
+    from matplotlib.collections import LineCollection
+
+    styles = defaultdict(list)
+    for line, (route, percent) in enumerate(zip(_routes(layout), picture["percent"], strict=True)):
+        colour = RED if percent >= 100 * danger else ORANGE if percent >= 80 else PALE
+        style = (INK, 1.2, ":") if line in picture["out"] else (colour, 1 if colour == PALE else 2.6, "-")
+        styles[style].append(route)
+    for (colour, width, dashes), routes in styles.items():
+        axes.add_collection(LineCollection(routes, color=colour, linewidth=width, linestyle=dashes))
+    size = _size(layout)
     is_split = np.isin(np.arange(layout.n_substations), picture["split"])
     fills = [BLUE if split else "white" for split in is_split]
     axes.scatter(layout.xy[:, 0], layout.xy[:, 1], size, fills, edgecolors="#8a93a0", lw=0.6, zorder=3)
@@ -78,25 +116,31 @@ def grid(axes: "Axes", layout: Layout, picture: dict[str, Any], danger: float) -
         axes.text(
             x, y, str(number), size=6.5 if size > 100 else 3.5, ha="center", va="center_baseline", c=ink
         )
-    _name_line(axes, layout, int(np.argmax(percent)))
     axes.set_axis_off()
 
 
-def _name_line(axes: "Axes", layout: Layout, line: int) -> None:
-    """The label goes where it is furthest from any line, and a thread leads to the line."""
-    middle, reach = layout.xy[layout.joins[line]].mean(0), np.ptp(layout.xy, axis=0) * (0.07, 0.1)
+def _name_lines(axes: "Axes", layout: Layout, labels: Mapping[int, str], size: float = 9) -> None:
+    """Each label goes where it is furthest from any line or label, and a thread leads to its line."""
+    reach = np.ptp(layout.xy, axis=0) * (0.07, 0.1)
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    places = middle + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+    ring = reach * np.column_stack([np.cos(angles), np.sin(angles)])
     origins, fars = layout.xy[layout.joins.T]
-    inked = np.linspace(origins, fars, 20).reshape(-1, 2)
-    room = np.linalg.norm((places[:, None] - inked) / reach, axis=-1).min(1)
-    axes.annotate(
-        f"L{line}",
-        middle,
-        places[room.argmax()],
-        ha="center",
-        va="center",
-        weight="bold",
-        bbox={"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.6},
-        arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkB": 0},
-    )
+    inked, routes = np.linspace(origins, fars, 20).reshape(-1, 2), _routes(layout)
+    for line, label in labels.items():
+        middle = routes[line][1] if len(routes[line]) == 3 else routes[line].mean(0)
+        places = middle + (ring if len(labels) == 1 else np.concatenate([ring, 1.7 * ring]))
+        room = np.linalg.norm((places[:, None] - inked) / reach, axis=-1).min(1)
+        place = places[np.minimum(room, 0.7).argmax()]  # the nearest that is clear enough
+        inked = np.concatenate([inked, place + 0.75 * ring * (1, 0.5), np.linspace(middle, place, 5)])
+        axes.annotate(
+            label,
+            middle,
+            place,
+            size=size,
+            ha="center",
+            va="center",
+            weight="bold",
+            zorder=5,
+            bbox={"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.6},
+            arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkB": 0},
+        )

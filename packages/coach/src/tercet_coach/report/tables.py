@@ -8,15 +8,91 @@ Table = list[list[str]]
 
 
 def episodes(result: dict[str, Any]) -> Table:
-    return [["scenario", "seed", "steps survived", "reward", "decisions", "simulations"]] + [
+    style = "z,.0f" if max(abs(episode["reward"]) for episode in result["episodes"]) >= 10 else "z.2f"
+    rows = [
         [
             episode["scenario"],
             str(episode["seed"]),
             f"{episode['steps']} of {episode['length']}",
-            *(f"{episode[name]:,.0f}" for name in ("reward", "decisions", "simulations")),
+            _figure(episode.get("score"), "z.1f"),
+            _figure(episode["reward"], style),
+            *(f"{episode[name]:,.0f}" for name in ("decisions", "simulations")),
         ]
         for episode in result["episodes"]
     ]
+    return _used(
+        [["scenario", "seed", "steps survived", "score", "reward", "decisions", "simulations"], *rows]
+    )
+
+
+def is_comparison(result: dict[str, Any]) -> bool:
+    """Whether an evaluation is shown by its means, and not episode by episode."""
+    return bool(result["against"] or result["seeds"] > 1)
+
+
+def standings_of(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each agent's part of an evaluation's result."""
+    return {result["agent"]: result, **result["against"]}
+
+
+def standings(result: dict[str, Any]) -> Table:
+    parts = [*result["parts"]] if len(result["parts"] or ()) > 1 else []
+    return _used(
+        [["agent", "survival, %", "no blackout", "score", *parts]]
+        + [
+            [
+                name,
+                _interval(own["intervals"]["survival"], ".1f", 100),
+                f"{own['completed']} of {len(own['episodes'])}",
+                _interval(own["intervals"]["score"], "z.1f"),
+                *(f"{own['parts'][part]:z.1f}" for part in parts),
+            ]
+            for name, own in standings_of(result).items()
+        ]
+    )
+
+
+def leads(result: dict[str, Any]) -> Table:
+    """Empty for one agent."""
+    rows = [
+        [
+            name,
+            _interval(own["lead"]["survival"], "+z.1f", 100),
+            _interval(own["lead"]["score"], "+z.1f"),
+            *(str(own["lead"][count]) for count in ("longer", "shorter")),
+        ]
+        for name, own in result["against"].items()
+    ]
+    return rows and _used(
+        [[f"{result['agent']} over", "survival, points", "score", "lasted longer", "shorter"], *rows]
+    )
+
+
+def operating_costs(result: dict[str, Any]) -> Table:
+    """Empty without a score."""
+    if not result["cost"]:
+        return []
+    return [["an episode's mean cost", *result["cost"], "total"]] + [
+        [name, *(f"{cost:z,.0f}" for cost in (*own["cost"].values(), sum(own["cost"].values())))]
+        for name, own in standings_of(result).items()
+    ]
+
+
+def efforts(result: dict[str, Any]) -> Table:
+    rows = []
+    for name, own in standings_of(result).items():
+        timed = [episode for episode in own["episodes"] if episode["slowest_s"] is not None]
+        rows.append(
+            [
+                name,
+                *(_figure(own[count], ",.0f") for count in ("decisions", "simulations", "decision_ms")),
+                f"{1000 * max(episode['slowest_s'] for episode in timed):,.0f}" if timed else "",
+                f"{sum(episode['refused'] for episode in timed):,}" if timed else "",
+            ]
+        )
+    return _used(
+        [["agent", "decisions", "simulations", "ms a decision", "slowest, ms", "refused actions"], *rows]
+    )
 
 
 def outcomes(result: dict[str, Any]) -> Table:
@@ -119,9 +195,15 @@ def coevolution(summary: dict[str, Any]) -> Table:
     ]
 
 
+def _figure(value: float | None, style: str) -> str:
+    return "" if value is None else format(value, style)
+
+
 def _interval(estimate: dict[str, Any] | None, style: str, scale: float = 1) -> str:
     if estimate is None:
         return ""
+    if estimate["low"] is None:
+        return format(scale * estimate["mean"], style)
     return "{} ({} to {})".format(*(format(scale * estimate[end], style) for end in ("mean", "low", "high")))
 
 
