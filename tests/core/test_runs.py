@@ -60,6 +60,24 @@ def test_bad_json_is_named_by_place_and_cause(tmp_path, data, message):
         read_json(tmp_path / "x.json")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "name", ["Peña", "Ålesund", "ÄÖÜ", "±5 €", "x" * 300_000 + "é"], ids=lambda n: n[-7:]
+)
+def test_a_name_is_read_the_same_from_every_encoding(tmp_path, name, encoding):
+    (tmp_path / "case.toml").write_bytes(f'name = "{name}"\r\n'.encode(encoding))
+    assert read_text(tmp_path / "case.toml") == f'name = "{name}"\n'
+
+
+def test_a_folder_is_held_only_while_it_runs(tmp_path):
+    folder = RunFolder.create(tmp_path, "trial", {})
+    with folder.running():
+        assert folder.is_held
+        with pytest.raises(InputError, match="still going"), folder.running():
+            pass
+    assert (folder.is_held, folder.record.status, folder.record.files) == (False, "done", {})
+
+
 def test_a_file_past_the_limit_is_refused(tmp_path):
     (tmp_path / "big").write_text("x" * 11)
     with pytest.raises(InputError, match="larger than the limit"):

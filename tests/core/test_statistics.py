@@ -3,7 +3,13 @@ from statistics import fmean
 
 import pytest
 
-from tercet_core.statistics import pass_at_k, wilson_interval
+from tercet_core.statistics import (
+    bootstrap_interval,
+    interquartile_mean,
+    pass_at_k,
+    probability_of_improvement,
+    wilson_interval,
+)
 
 
 @pytest.mark.parametrize("passed", range(7))
@@ -17,3 +23,30 @@ def test_pass_at_k_is_the_share_of_subsets_with_a_pass(passed, k):
 def test_wilson_interval_matches_the_worked_values():
     assert wilson_interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
     assert wilson_interval(1.0, 12) == pytest.approx((12 / (12 + 1.96**2), 1), abs=1e-4)
+
+
+def test_a_mean_of_shares_is_not_rounded_to_whole_successes():
+    assert wilson_interval(0.5, 3) == pytest.approx((0.1253, 0.8747), abs=1e-4)  # ½ ± z / 2√(3 + z²)
+
+
+@pytest.mark.parametrize(
+    ("scores", "mean"), [([7], 7), ([9, 1, 2], 4), ([90, 1, 2, 4], 3), ([0, 9, 1, 2, 3], 2)]
+)
+def test_the_interquartile_mean_drops_whole_scores_from_each_end(scores, mean):
+    assert interquartile_mean(scores) == mean
+
+
+def test_a_tie_counts_half_in_the_probability_of_improvement():
+    assert probability_of_improvement([1, 3, 3, 7, 9], [2, 3, 8]) == (0 + 1.5 + 1.5 + 2 + 3) / 15
+
+
+def test_each_sample_is_redrawn_on_its_own():
+    """Eight coins less eight more are Binomial(16, ½) - 8: 3.8% lie below -3, and 10.5% below -2."""
+    coins = [0, 1] * 4
+    assert bootstrap_interval(lambda a, b: sum(a) - sum(b), coins, coins, confidence=0.9) == (-3, 3)
+
+
+def test_the_bootstrap_interval_is_the_same_every_time_and_has_no_width_for_one_value():
+    scores = [1, 5, 2, 8.5, 3, 0.7, 4.1]
+    assert bootstrap_interval(fmean, scores) == bootstrap_interval(fmean, scores)
+    assert bootstrap_interval(fmean, [4.0]) == (4, 4)

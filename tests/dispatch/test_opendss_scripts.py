@@ -45,7 +45,7 @@ def test_a_script_from_windows_is_read_as_it_is_there(script):
         "New Loadshape.day npts=2 interval=12\r\n~ mult=(file=shapes\\day.csv) // file=none\r\n"
     )
     Path("Data Files (2)/Loads.DSS").write_bytes(loads.encode("utf-16"))
-    Path("extra.dss").write_text("New Load.more bus1=end kv=12.47 kw=50 daily=day")
+    Path("extra.dss").write_text("New Load.more bus1=end kv=12.47 kw=50 daily=day\n! ~{<:Ky2;S{~} \x1a")
     case = load_case(
         script(
             'Redir ".\\DATA FILES (2)\\loads.dss"\nSet DataPath="C:\\Results\\Study 1"\nvar @more=Extra.dss\n'

@@ -21,9 +21,9 @@ def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     assert status == 0
     assert all(words in out for words in ("offline tuned reader", "svc1 is out of service", "Uncontrolled"))
     assert {path.name for path in folder.iterdir()} == {
-        "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
+        ".lock", "run.json", "result.json", "report.html", "spec.json", "model.py", "actions.html",
         "schedule.csv", "schedule.xlsx",
-        "voltages.csv",
+        "voltages.csv", "view.json", "plots.json",
     }  # fmt: skip
     assert json.loads((folder / "run.json").read_text())["status"] == "done"
     assert result["status"] == "optimal"

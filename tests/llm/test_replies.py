@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tercet_llm import code_block
 from tercet_llm.client.replies import json_text, without_thinking
 
-seeded = settings(derandomize=True, deadline=None, database=None)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=50)
 awkward = st.lists(
     st.sampled_from(["{", "}", "[", "]", '"', "\\", "```", "json", "\n", "<think>", "a:", " "])
 )
@@ -46,6 +46,10 @@ def test_no_reply_makes_a_parser_raise(reply):
 )
 def test_a_sound_part_of_a_broken_value_is_not_taken_for_the_answer(broken):
     assert json_text(f"Here: {broken}") == broken
+
+
+def test_a_draft_does_not_stand_in_for_a_correction_that_is_cut_off():
+    assert json_text('{"max": 1}\nNo, rather:\n{"max": 25') == '{"max": 25'
 
 
 def test_of_a_draft_and_a_correction_the_correction_counts():

@@ -1,19 +1,20 @@
 """Reading text as people save it, writing files whole or not at all, and reading stored work back."""
 
-import codecs
 import json
 import os
 import threading
 import tomllib
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tercet_core.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
+# A few names are too little to tell code pages apart: given them all, chardet reads Peña as Peņa.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 class FormatError(InputError):
@@ -26,6 +27,8 @@ class DamagedError(InputError):
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The file's text with plain newlines, from UTF-8, UTF-16 or Windows-1252."""
+    import chardet
+
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -35,13 +38,10 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     if len(data) > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MB.")
-    has_utf16_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if has_utf16_mark else ["utf-8-sig", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
+    sample = data.replace(b"\x1a", b" ")  # DOS ends a file with it, and chardet would call that binary
+    encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=max_bytes)["encoding"]
+    with suppress(UnicodeDecodeError):
+        if encoding and "\0" not in (text := data.decode(encoding)):
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{path}: not a text file in a known encoding. Save it as UTF-8.")
 

@@ -1,9 +1,8 @@
 """Estimates and intervals for small samples."""
 
 from collections.abc import Callable, Sequence
-from math import comb, sqrt
-from random import Random
-from statistics import NormalDist, fmean
+from math import comb
+from statistics import fmean
 
 
 def pass_at_k(samples: int, passed: int, k: int) -> float:
@@ -15,11 +14,10 @@ def pass_at_k(samples: int, passed: int, k: int) -> float:
 
 def wilson_interval(share: float, count: int, confidence: float = 0.95) -> tuple[float, float]:
     """Wilson's interval for a share of `count` trials. Unlike a bootstrap's, it has width at 0 and at 1."""
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    centre = share + z**2 / (2 * count)
-    spread = z * sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    scale = 1 + z**2 / count
-    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+    from statsmodels.stats.proportion import proportion_confint  # SciPy's takes only whole successes
+
+    low, high = proportion_confint(share * count, count, alpha=1 - confidence, method="wilson")
+    return float(low), float(high)
 
 
 def interquartile_mean(scores: Sequence[float]) -> float:
@@ -43,7 +41,14 @@ def bootstrap_interval(
 
     It is the same on every call, and too narrow for samples of fewer than about ten.
     """
-    random = Random(0)
-    values = sorted(statistic(*(random.choices(s, k=len(s)) for s in samples)) for _ in range(draws))
-    tail = round(draws * (1 - confidence) / 2)
-    return values[tail], values[-1 - tail]
+    from scipy.stats import bootstrap
+
+    low, high = bootstrap(
+        [sample if len(sample) > 1 else [*sample] * 2 for sample in samples],  # SciPy refuses a single value
+        lambda *drawn: float(statistic(*(values.tolist() for values in drawn))),
+        n_resamples=draws,
+        confidence_level=confidence,
+        method="percentile",
+        rng=0,
+    ).confidence_interval
+    return float(low), float(high)

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 
 THINKING = re.compile(r"^[ \t]*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.MULTILINE)
 THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>")
-FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})[ \t]*([^`\s]*)[^`]*")
 LANGUAGE_ALIASES = {"py": "python", "python3": "python"}
 # Also the start of near-JSON (single quotes, bare keys, comments), whose parts must not pass for the whole.
 JSON_START = re.compile(r"""\[(?=\s*\{)|\{(?=\s*(?:["'}/#]|\w+\s*:))""")
-JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"?|[][{}]', re.DOTALL)
 
 
 def without_thinking(reply: str) -> str:
@@ -25,12 +23,18 @@ def without_thinking(reply: str) -> str:
 
 def code_block(reply: str, language: str = "python") -> str | None:
     """The last fenced block of that language. None if there is none, or if it was cut off."""
-    blocks = [code for tag, code in _fenced_blocks(reply) if _language(tag) == _language(language)]
-    return blocks[-1] if blocks else None
+    from markdown_it import MarkdownIt
+
+    code = None
+    for block in MarkdownIt("commonmark").disable(["html_block", "inline"]).parse(reply + "\n"):
+        if block.type == "fence" and block.map and _language(block.info) == _language(language):
+            is_closed = block.content.count("\n") == block.map[1] - block.map[0] - 2
+            code = block.content.removesuffix("\n") if is_closed else None
+    return code
 
 
 def json_text(reply: str) -> str:
-    """The part of a reply that is meant as its JSON answer, valid or not.
+    """The part of a reply that is meant as its JSON answer, valid or not. Nothing is mended.
 
     That is the last fenced value, or else the last that starts a line, or else the longest.
     """
@@ -45,36 +49,19 @@ def json_text(reply: str) -> str:
     return text[start:end]
 
 
-def _fenced_blocks(reply: str) -> Iterator[tuple[str, str | None]]:
-    lines = iter(re.split(r"\r?\n", reply))
-    for line in lines:
-        if opening := FENCE.fullmatch(line):
-            indent, fence, tag = opening.groups()
-            body: list[str] = []
-            for inner in lines:
-                too_deep = len(inner) - len(inner.lstrip()) >= len(indent) + 4  # a fence in a docstring
-                if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]) and not too_deep:
-                    yield tag, "\n".join(body)
-                    break
-                body.append(inner.removeprefix(indent))
-            else:
-                yield tag, None
-
-
-def _language(tag: str) -> str:
-    return LANGUAGE_ALIASES.get(tag.lower(), tag.lower())
+def _language(info: str) -> str:
+    tag = info.strip().partition(" ")[0].lower()
+    return LANGUAGE_ALIASES.get(tag, tag)
 
 
 def _json_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each outermost value starts and ends. One that never closes takes the rest of the text."""
+    """Where each outermost value starts and ends. A broken one takes the rest of the text."""
     end = 0
     while opening := JSON_START.search(text, end):
-        depth, end = 0, len(text)
-        for token in JSON_TOKEN.finditer(text, opening.start()):
-            depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
-            if depth == 0:
-                end = token.end()
-                break
+        try:
+            _, end = json.JSONDecoder().raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            end = len(text)
         yield opening.start(), end
 
 

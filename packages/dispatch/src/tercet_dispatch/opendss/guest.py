@@ -2,15 +2,19 @@
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tercet_core.files import read_text
 from tercet_core.sandbox import Channel
 from tercet_dispatch.opendss.engine import UNSETTLED, DSSException, Refusal, dss, numbers, properties, run
 from tercet_dispatch.opendss.protocol import HUNTING, packed, unpacked
 from tercet_dispatch.opendss.script import Script
 from tercet_dispatch.opendss.survey import survey
+
+read_text(Path(__file__))  # loads what decodes a script, since a guest can load no library
 
 
 def main(channel: Channel) -> None:
