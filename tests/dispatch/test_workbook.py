@@ -171,6 +171,13 @@ def test_xml_that_would_fill_the_memory_is_refused(book, load, change, message):
         load(book, BUSES, change)
 
 
+def test_merged_cells_are_found_however_the_xml_is_spelt(book, load):
+    book["lines"].merge_cells("C2:C3")
+    respell = lambda xml: xml.replace(b"<mergeCell ref=", b"<mergeCell\n  ref = ")  # noqa: E731
+    with pytest.raises(InputError, match="sheet lines, row 3: r_ohm is merged"):
+        load(book, "xl/worksheets/sheet4.xml", respell)
+
+
 def test_the_template_runs_and_its_schedule_is_a_workbook_whose_names_stay_text(tercet, tmp_path):
     assert tercet("dispatch", "init")[0] == 0
     book = openpyxl.load_workbook("case.xlsx")

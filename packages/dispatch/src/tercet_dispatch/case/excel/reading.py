@@ -1,4 +1,7 @@
-"""The cells of a workbook, as the person who saved it saw them."""
+"""The cells of a workbook, as the person who saved it saw them.
+
+calamine would be quicker, but it gives 50% as 0.5, and #REF! as an empty cell, which means "no limit".
+"""
 
 import re
 import warnings
@@ -11,16 +14,12 @@ from typing import Any
 
 from tercet_core import InputError
 from tercet_dispatch.case.cells import Cell, Percentage, Unreadable, tidy
-from tercet_dispatch.case.excel.archive import SAVE_AGAIN, repack, unpack
+from tercet_dispatch.case.excel.archive import LAST_ROW, SAVE_AGAIN, Part, repack, unpack
 from tercet_dispatch.case.layout import column_name
 from tercet_dispatch.case.table import HEADER_WITHIN_ROWS, Record
 
-LAST_ROW = 1_048_576  # as in Excel
 MAX_SPAN = 10_000_000  # cells up to the last in each row, whether filled or not
 
-_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
-_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-_NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _NO_RESULT = Unreadable(
     "is a formula without a saved result. Open the workbook in a spreadsheet, and save it"
 )
@@ -47,7 +46,7 @@ def read_sheets(path: Path, wanted: Mapping[str, int]) -> tuple[dict[str, Sheet]
 
 
 def _read(
-    path: Path, parts: dict[str, bytes], wanted: Mapping[str, int]
+    path: Path, parts: dict[str, Part], wanted: Mapping[str, int]
 ) -> tuple[dict[str, Sheet], list[str]]:
     import openpyxl
 
@@ -57,7 +56,7 @@ def _read(
         for data_only in (True, False)
     )
     # Programs that write formulas without working them out store 0, and ask Excel to calculate on opening.
-    doubts_zero = bool(_NOT_CALCULATED.search(parts.get("xl/workbook.xml", b"")))
+    doubts_zero = any(part.calculates_on_opening for part in parts.values())
     sheets: dict[str, Sheet] = {}
     for sheet in results.worksheets:
         if (name := column_name(sheet.title).removesuffix("_csv")) not in wanted:
@@ -66,24 +65,24 @@ def _read(
             raise InputError(
                 f"{path}: the sheets {sheets[name].title!r} and {sheet.title!r} are both {name}."
             )
-        place, xml = f"{path}, sheet {sheet.title}", parts[vars(sheet)["_worksheet_path"]]
-        sources = _rows(place, formulas[sheet.title]) if _FORMULA.search(xml) else repeat(())
-        rows = {}
-        for number, (row, source) in enumerate(zip(_rows(place, sheet), sources, strict=False), start=1):
+        place, part = f"{path}, sheet {sheet.title}", parts[vars(sheet)["_worksheet_path"]]
+        sources = _rows(place, formulas[sheet.title], part.last_row) if part.has_formulas else repeat(())
+        rows, shown = {}, _rows(place, sheet, part.last_row)
+        for number, (row, source) in enumerate(zip(shown, sources, strict=False), start=1):
             if cells := _cells(row, source, doubts_zero):
                 rows[number] = cells
             if len(rows) > wanted[name] + HEADER_WITHIN_ROWS:
                 raise InputError(f"{place}: more than the limit of {wanted[name]:,} rows.")
-        _mark_merged(rows, xml)
+        _mark_merged(rows, part.merged)
         sheets[name] = Sheet(sheet.title, sheet.sheet_state != "visible", list(rows.items()))
     read = {sheet.title for sheet in sheets.values()}
     return sheets, [title for title in results.sheetnames if title not in read]
 
 
-def _rows(place: str, sheet: Any) -> Iterator[tuple[Any, ...]]:
+def _rows(place: str, sheet: Any, last_row: int) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # a sheet may claim a million rows, or fewer than it has
     span = 0
-    for number, row in enumerate(sheet.iter_rows(), start=1):
+    for number, row in enumerate(sheet.iter_rows(max_row=last_row), start=1):
         span += len(row)
         if number > LAST_ROW or span > MAX_SPAN:
             raise InputError(
@@ -131,12 +130,12 @@ def _moment(value: datetime | date | time | timedelta) -> str:
     return value.isoformat()
 
 
-def _mark_merged(rows: dict[int, list[Cell]], xml: bytes) -> None:
+def _mark_merged(rows: dict[int, list[Cell]], merged: list[str]) -> None:
     """Only the first cell holds the value, and the empty rest would pass for "no limit" or "closed"."""
     from openpyxl.worksheet.cell_range import CellRange
 
     budget = MAX_SPAN
-    for area in (CellRange(match[1].decode()) for match in _MERGED.finditer(xml)):
+    for area in map(CellRange, merged):
         if len(rows.get(area.min_row, ())) < area.min_col or rows[area.min_row][area.min_col - 1] == "":
             continue
         if (budget := budget - area.size["rows"] * area.max_col) < 0:
