@@ -88,13 +88,13 @@ def test_a_script_runs_as_main_with_numpy_and_its_sibling_files():
 import json, numpy, sibling
 if __name__ == "__main__":
     x = numpy.linalg.solve(sibling.A, json.load(open("case.json")))
-    json.dump(x.tolist(), open("answer.json", "w"))
+    json.dump(x.tolist(), open("result.json", "w"))
     print("solved")
     exit()
 """
-    files = {"solve.py": main, "sibling.py": "A = [[2, 0], [0, 4]]", "case.json": "[1, 1]"}
+    files = {"main.py": main, "sibling.py": "A = [[2, 0], [0, 4]]", "case.json": "[1, 1]"}
     sandbox = Sandbox()
-    outcome = sandbox.run(files, script="solve.py", result="answer.json")
+    outcome = sandbox.run(files)
     assert (outcome.failure, outcome.result, outcome.output) == (None, [0.5, 0.25], "solved\n")
     assert sandbox.isolation == "Landlock and seccomp"
 

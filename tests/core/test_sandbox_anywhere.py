@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tercet_core import InputError
 from tercet_core.sandbox import Failure, Limits, Sandbox, _confine, _policy, _seccomp
-from tercet_core.sandbox._outcome import ScriptError
+from tercet_core.sandbox._limits import ScriptError
 from tercet_core.sandbox._result import read_result
 
 isolating = pytest.mark.skipif(bool(_policy.probe_kernel().obstacle), reason="no isolation here")
@@ -78,7 +78,7 @@ def test_a_limit_must_be_positive_and_finite(seconds):
 
 @pytest.mark.parametrize("name", ["../x", "a/b", "..", "", "result.json"])
 def test_files_need_plain_names_and_cannot_stand_in_for_the_result(name):
-    with pytest.raises(ValueError, match=r"plain file name|not the result"):
+    with pytest.raises(ValueError, match=r"need plain names"):
         Sandbox(allow_unisolated=True).run({"main.py": "", name: ""})
 
 

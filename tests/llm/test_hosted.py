@@ -158,7 +158,7 @@ def test_max_tokens_is_clipped_to_what_the_model_can_write(endpoint, connect):
     ],
 )
 def test_a_missing_key_or_unknown_provider_is_refused_before_any_call(monkeypatch, model, advice):
-    monkeypatch.setattr(hosted, "_within", lambda *_: pytest.fail("a call was made"))
+    monkeypatch.setattr(hosted, "meanwhile", lambda *_: pytest.fail("a call was made"))
     with pytest.raises(InputError, match=advice):
         Client(ModelOptions(model=model)).text("Hello")
 

@@ -3,13 +3,11 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, Protocol, TypeVar
+from dataclasses import astuple, dataclass
+from typing import Any, Literal, NotRequired, Protocol
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
-
-Number = TypeVar("Number", int, float)
 
 # The providers' reasons for a reply that the model ended by itself.
 WHOLE = ("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "complete", "tool_use", "tool_calls")
@@ -90,18 +88,10 @@ class Usage:
     seconds: float | None = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.calls + other.calls,
-            _add(self.prompt_tokens, other.prompt_tokens),
-            _add(self.completion_tokens, other.completion_tokens),
-            _add(self.cost, other.cost),
-            _add(self.seconds, other.seconds),
-        )
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        totals: list[Any] = [None if None in pair else sum(pair) for pair in pairs]
+        return Usage(*totals)
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def _add(first: Number | None, second: Number | None) -> Number | None:
-    return None if first is None or second is None else first + second

@@ -132,7 +132,8 @@ class Hosted:
             "num_retries": 0,
         }
         try:
-            return _within(options.timeout_s + DEADLINE_GRACE_S, lambda: call(connection))
+            # An HTTP time-out restarts with every byte, so it never ends a reply that only trickles.
+            return meanwhile(lambda: call(connection)).result(options.timeout_s + DEADLINE_GRACE_S)
         except InputError:
             raise
         except Exception as error:
@@ -181,12 +182,6 @@ def _look_up(name: str, api_base: str | None) -> Provider:
         parameters=litellm.get_supported_openai_params(model, provider) or (),
         limits_and_prices=listed if listed.get("litellm_provider", "").startswith(provider) else {},
     )
-
-
-def _within(seconds: float, call: Callable[[], T]) -> T:
-    """An HTTP time-out restarts with every byte, so it never ends a reply that only trickles."""
-    outcome = meanwhile(call)
-    return outcome.result(seconds)
 
 
 @functools.cache

@@ -25,6 +25,7 @@ from tercet_core import InputError, TercetError
 from tercet_core.errors import validated
 from tercet_core.files import check_format, require_format
 from tercet_llm.client.calls import Message, Usage
+from tercet_llm.client.replies import is_json
 
 FORMAT = 1
 _appending = threading.Lock()  # not one per client, since two clients may be given the same log
@@ -117,13 +118,7 @@ def _parse(line: bytes, place: str, for_replay: bool) -> CallRecord:
 
 
 def _is_torn(line: bytes) -> bool:
-    if line.endswith(b"\n"):
-        return False
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return True
-    return False
+    return not line.endswith(b"\n") and not is_json(line)
 
 
 def _mend_last_line(file: BinaryIO) -> None:

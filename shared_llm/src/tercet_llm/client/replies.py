@@ -13,7 +13,7 @@ JSON_START = re.compile(r"""\[(?=\s*\{)|\{(?=\s*(?:["'}/#]|\w+\s*:))""")
 
 def without_thinking(reply: str) -> str:
     """The reply less its <think> blocks. Either tag may be missing."""
-    if _is_json(reply):  # any tag is then part of a string
+    if is_json(reply):  # any tag is then part of a string
         return reply.strip()
     first = THINKING_TAG.search(reply)
     if first and first[1]:  # some chat templates write the opening tag themselves
@@ -39,7 +39,7 @@ def json_text(reply: str) -> str:
     That is the last fenced value, or else the last that starts a line, or else the longest.
     """
     text = code_block(reply, "json") or reply
-    if _is_json(text):
+    if is_json(text):
         return text
     spans = list(_json_spans(text))
     if not spans:
@@ -65,7 +65,7 @@ def _json_spans(text: str) -> Iterator[tuple[int, int]]:
         yield opening.start(), end
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str | bytes) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -3,12 +3,12 @@
 import io
 import logging
 import shutil
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import peft
 import torch
+from pydantic import BaseModel
 
 from tercet_core import InputError
 from tercet_core.files import check_zip, reading_back, require_format, write_whole
@@ -20,11 +20,10 @@ logger = logging.getLogger("tercet.llm")
 FORMAT = 1
 
 
-@dataclass
-class Progress:
+class Progress(BaseModel):
     purpose: str  # the model, data and settings that it belongs to
     before: Scores | None
-    losses: list[float] = field(default_factory=list)
+    losses: list[float] = []
     seconds: float = 0.0
 
 
@@ -35,7 +34,7 @@ def checkpoint_of(out: Path) -> Path:
 def save_checkpoint(path: Path, progress: Progress, network: Any, optimiser: Any) -> None:
     stored = {
         "format": FORMAT,
-        "progress": vars(progress) | {"before": progress.before and progress.before.model_dump()},
+        "progress": progress.model_dump(),
         "adapter": peft.get_peft_model_state_dict(network, save_embedding_layers=False),
         "optimiser": optimiser.state_dict(),
     }
@@ -51,8 +50,7 @@ def restore(path: Path, purpose: str, network: Any, optimiser: Any) -> Progress 
         check_zip(path)
         stored = torch.load(path, map_location="cpu", weights_only=True)
         require_format(stored, FORMAT, path)
-        before = stored["progress"]["before"]
-        progress = Progress(**stored["progress"] | {"before": before and Scores(**before)})
+        progress = Progress(**stored["progress"])
         if progress.purpose != purpose:
             raise InputError(f"{path}: is of another model, other examples or other settings.")
         peft.set_peft_model_state_dict(network, stored["adapter"])
@@ -69,19 +67,5 @@ def save_adapter(network: Any, card: AdapterCard, prompts: PromptSplit, out: Pat
     network.save_pretrained(draft, save_embedding_layers=False)
     write_whole(draft / CARD, card.model_dump_json(indent=2) + "\n")
     write_whole(draft / PROMPTS, prompts.model_dump_json() + "\n")
-    write_whole(draft / "README.md", _readme(card))
     draft.replace(out)
     checkpoint_of(out).unlink(missing_ok=True)
-
-
-def _readme(card: AdapterCard) -> str:
-    scored = (
-        f" Held-out loss went from {card.before.loss:.3f} to {card.after.loss:.3f}."
-        if card.before and card.after
-        else ""
-    )
-    return (
-        f"---\nbase_model: {card.base_model}\nlibrary_name: peft\n---\n\n"
-        f"A LoRA adapter that Tercet trained on {card.trained_on} examples.{scored}\n"
-        f"`{CARD}` has the details.\n"
-    )

@@ -51,7 +51,7 @@ def train(model: str, examples: Sequence[Example], out: Path, options: TuningOpt
     )
     try:
         progress = restore(checkpoint_of(out), purpose, network, optimiser)
-        progress = progress or Progress(purpose, score(network, data.held_out, options))
+        progress = progress or Progress(purpose=purpose, before=score(network, data.held_out, options))
         _run(network, optimiser, data.training, options, progress, checkpoint_of(out))
         after = score(network, data.held_out, options)
     except torch.OutOfMemoryError:

@@ -11,7 +11,7 @@ from typing import Any
 from tercet_core.errors import InputError
 from tercet_core.processes import ONE_THREAD
 from tercet_core.sandbox import _confine
-from tercet_core.sandbox._outcome import MB, Limits
+from tercet_core.sandbox._limits import MB, Limits
 from tercet_core.sandbox._seccomp import ARCHITECTURES, build_filter
 
 _SYSTEM_PATHS = (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tercet_core.cluster import Cluster
-from tercet_core.sandbox._outcome import Limits, Outcome
+from tercet_core.sandbox._limits import Limits, ScriptRun
 from tercet_core.sandbox._sandbox import Sandbox
 
 
@@ -23,11 +23,9 @@ class RemoteSandbox(Sandbox):
         where = "the workers that have them" if allow_unisolated else "every worker"
         return f"Landlock and seccomp, on {where}"
 
-    def run(
-        self, files: Mapping[str, str], *, script: str = "main.py", result: str = "result.json"
-    ) -> Outcome:
-        return self._cluster.run(_run, self._limits, self._allow_unisolated, dict(files), script, result)
+    def run(self, files: Mapping[str, str]) -> ScriptRun:
+        return self._cluster.run(_run, self._limits, self._allow_unisolated, dict(files))
 
 
-def _run(limits: Limits, unisolated: bool, files: dict[str, str], script: str, result: str) -> Outcome:
-    return Sandbox(limits, allow_unisolated=unisolated).run(files, script=script, result=result)
+def _run(limits: Limits, unisolated: bool, files: dict[str, str]) -> ScriptRun:
+    return Sandbox(limits, allow_unisolated=unisolated).run(files)

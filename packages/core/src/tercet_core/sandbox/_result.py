@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from tercet_core.sandbox._outcome import MB, Failure, ScriptError
+from tercet_core.sandbox._limits import MB, Failure, ScriptError
 
 MAX_DEPTH = 32
 

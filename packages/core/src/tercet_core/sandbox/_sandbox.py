@@ -14,7 +14,7 @@ from typing import IO
 
 from tercet_core.errors import TercetError
 from tercet_core.sandbox import _launch
-from tercet_core.sandbox._outcome import MB, Failure, Limits, Outcome, ScriptError
+from tercet_core.sandbox._limits import MB, Failure, Limits, ScriptError, ScriptRun
 from tercet_core.sandbox._policy import RISK, confinement, package_folders, probe_kernel, standard_library
 from tercet_core.sandbox._process import scratch_folder, start_python
 from tercet_core.sandbox._result import read_result
@@ -23,6 +23,8 @@ from tercet_core.terminal import without_controls
 
 logger = logging.getLogger("tercet.sandbox")
 
+SCRIPT, RESULT = "main.py", "result.json"
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
 _POLL_SECONDS = 0.02
 _TAIL_CHARACTERS = 4000
 # How native code says that it ran out of memory: C++, the loader, OpenBLAS, LLVM.
@@ -43,29 +45,28 @@ class Sandbox:
     def isolation(self) -> str:
         return self._kernel.isolation
 
-    def run(
-        self, files: Mapping[str, str], *, script: str = "main.py", result: str = "result.json"
-    ) -> Outcome:
-        """Write `files` to a fresh folder, run `script` there, and read the JSON it leaves in `result`."""
-        _check_names(files, script, result)
+    def run(self, files: Mapping[str, str]) -> ScriptRun:
+        """Write `files` to a fresh folder, run `main.py` there, and read the `result.json` that it leaves."""
+        if SCRIPT not in files or RESULT in files or not all(map(_PLAIN_NAME.fullmatch, files)):
+            raise ValueError(f"The files need plain names, with {SCRIPT} among them, and not {RESULT}.")
         with scratch_folder() as scratch, tempfile.TemporaryFile(buffering=0) as log:
             for name, text in files.items():
                 (scratch / name).write_bytes(text.encode(errors="backslashreplace"))
             started = time.monotonic()
             failure, detail, value = None, "The script finished.", None
             try:
-                if status := self._execute(script, scratch, log):
+                if status := self._execute(scratch, log):
                     raise self._explain(status, self._tail(log, scratch))
-                value = read_result(scratch / result, self._limits.result_mb)
+                value = read_result(scratch / RESULT, self._limits.result_mb)
             except ScriptError as error:
                 failure, detail = error.failure, str(error)
-            return Outcome(failure, detail, self._tail(log, scratch), value, time.monotonic() - started)
+            return ScriptRun(failure, detail, self._tail(log, scratch), value, time.monotonic() - started)
 
-    def _execute(self, script: str, scratch: Path, log: IO[bytes]) -> int:
+    def _execute(self, scratch: Path, log: IO[bytes]) -> int:
         """The script's exit status, if it kept within the limits."""
         limits = self._limits
         deadline = time.monotonic() + limits.seconds
-        with start_python([_launch.__file__, script], scratch, log) as child:
+        with start_python([_launch.__file__, SCRIPT], scratch, log) as child:
             process = child.process
             assert process.stdin is not None
             assert process.stdout is not None
@@ -115,14 +116,6 @@ class Sandbox:
             text = text.replace(root + os.sep, "").replace(root, os.curdir)
         text = re.sub(r" at 0x[0-9a-fA-F]+", " at 0x…", text)
         return without_controls(text)[-_TAIL_CHARACTERS:]
-
-
-def _check_names(files: Mapping[str, str], script: str, result: str) -> None:
-    for name in (*files, result):
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise ValueError(f"{name!r} is not a plain file name.")
-    if script not in files or result in files:
-        raise ValueError(f"The files must include the script {script!r}, and not the result {result!r}.")
 
 
 def _last_line(output: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from tercet_core.sandbox._outcome import MB, Failure, Limits, ScriptError
+from tercet_core.sandbox._limits import MB, Failure, Limits, ScriptError
 
 
 def check_output(log: IO[bytes], scratch: Path, limits: Limits) -> None:

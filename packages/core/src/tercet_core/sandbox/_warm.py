@@ -13,9 +13,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import psutil
+
 from tercet_core.errors import InputError, TercetError
 from tercet_core.sandbox._forker import ENDING, LENGTH
-from tercet_core.sandbox._outcome import MB, Failure, Limits, ScriptError
+from tercet_core.sandbox._limits import MB, Failure, Limits, ScriptError
 from tercet_core.sandbox._policy import (
     Kernel,
     confinement,
@@ -107,10 +109,10 @@ class WarmSandbox:
     def _confine(self, guest: "Guest", pid: int, limits: Limits, folder: Path | None, within: Path) -> None:
         settings = confinement(self._kernel, limits, pid, reads=folder and within)
         settings["parent"] = self._forker.pid
-        if self._gpu or not (fields := _process_fields(pid)):
+        if self._gpu:
             settings["rlimits"].pop("RLIMIT_AS", None)  # CUDA reserves terabytes of addresses
-        else:
-            settings["rlimits"]["RLIMIT_AS"] += int(fields[20])  # on top of what the imports took
+        elif "RLIMIT_AS" in settings["rlimits"]:  # on top of what the imports took
+            settings["rlimits"]["RLIMIT_AS"] += psutil.Process(pid).memory_info().vms
         library = standard_library()
         path = [str(folder) for folder in (library, library / "lib-dynload", *package_folders())]
         try:
@@ -147,8 +149,8 @@ class Guest:
         folder: Path | None,
     ) -> None:
         line.settimeout(_TICK_SECONDS)
-        self._line, self._control, self._pid, self._limits, self._tick = line, control, pid, limits, tick
-        self._folder, self._unread = folder, bytearray()
+        self._line, self._control, self._limits, self._tick = line, control, limits, tick
+        self._process, self._folder, self._unread = psutil.Process(pid), folder, bytearray()
         self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
         self._spent = 0.0  # CPU time before the last `renew`
         self._status: int | None = None
@@ -175,7 +177,8 @@ class Guest:
     def renew(self) -> None:
         """Count the time limit from now."""
         self._checked, self._wall, self._asleep = time.monotonic(), 0.0, 0.0
-        self._spent = _cpu_seconds(fields) if (fields := _process_fields(self._pid)) else 0.0
+        with suppress(psutil.NoSuchProcess):  # the next message says how it ended
+            self._spent = sum(self._process.cpu_times()[:2])
 
     def end(self) -> int:
         """Kill it if it still runs, and give its exit status."""
@@ -213,23 +216,11 @@ class Guest:
         now = time.monotonic()
         self._wall += min(now - self._checked, 4 * _TICK_SECONDS)  # a longer gap was a pause
         self._checked = now
-        used = self._wall  # all there is to go by without /proc
-        if fields := _process_fields(self._pid):
-            self._asleep += _TICK_SECONDS * (waited and fields[0] == "S")
-            used = self._asleep + _cpu_seconds(fields) - self._spent
-            if int(fields[17]) > self._limits.threads:
+        used = self._asleep
+        with suppress(psutil.NoSuchProcess):
+            self._asleep += _TICK_SECONDS * (waited and self._process.status() == psutil.STATUS_SLEEPING)
+            used = self._asleep + sum(self._process.cpu_times()[:2]) - self._spent
+            if self._process.num_threads() > self._limits.threads:
                 raise ScriptError(Failure.PROCESS_LIMIT, f"It ran more than {self._limits.threads} threads.")
         if max(used, self._wall / _BACKSTOP) > self._limits.seconds:
             raise ScriptError(Failure.TIME_LIMIT, f"It ran for over {self._limits.seconds:g} s.")
-
-
-def _cpu_seconds(fields: list[str]) -> float:
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def _process_fields(pid: int) -> list[str]:
-    """/proc/<pid>/stat after the name: 0 is the state, 11 and 12 CPU time, 17 threads, 20 address space."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-    except OSError:
-        return []

@@ -14,14 +14,14 @@ from tercet_core.summary import Summary
 from tercet_dispatch.bench.tasks import Task
 
 FORMAT = 1
-Outcome = Literal["correct", "wrong but accepted", "refused", "failed"]
+Grade = Literal["correct", "wrong but accepted", "refused", "failed"]
 
 
 class Trial(BaseModel):
     format: Literal[1] = 1
     id: str
     sample: int
-    outcome: Outcome
+    outcome: Grade
     detail: str
     runs: bool  # some program ended normally with a schedule, right or not
     attempts: int
@@ -97,7 +97,7 @@ class Scores:
 
     def counts(self, tasks: Sequence[Task]) -> dict[str, int]:
         outcomes: list[str] = [trial.outcome for task in tasks for trial in self.trials_of(task)]
-        return {outcome: outcomes.count(outcome) for outcome in get_args(Outcome)}
+        return {outcome: outcomes.count(outcome) for outcome in get_args(Grade)}
 
     @property
     def totals(self) -> dict[str, float | None]:

@@ -19,9 +19,9 @@ from tercet_dispatch.solve.standard import StandardForm, standard_form
 GAP = 1e-7  # as a share of the objective
 FEASIBLE = 1e-8  # as a share of each row's size
 NEARLY_FEASIBLE = 2e-4
-GENTLER = 100
+OBJECTIVE_DIVISOR = 100
 SEARCH_ITERATIONS = 100
-LANDING_ITERATIONS = 20
+DAMPED_ITERATIONS = 20
 FIRST_DAMPING = 1e-8
 INSIDE = 0.1  # how far the start keeps from each bound
 TO_BOUNDARY = 0.995
@@ -49,13 +49,13 @@ def minimise(program: Program, goal: Expression, bend: Bend | None = None) -> Op
     """None if the method reaches no point that meets the rows.
 
     Multipliers grow only as fast as the Newton matrix's shift lets them. Where they must be large, the search
-    stalls just short of the rows, and it starts again with a gentler objective, which makes them smaller,
+    stalls just short of the rows, and it starts again with the objective scaled down, which shrinks them,
     and then with a finer shift.
     """
     if (form := standard_form(program)) is None:
         return None
-    for shifts, gentleness in product((SHIFTS, FINER_SHIFTS), (1, GENTLER)):
-        search = _Search(form, goal, gentleness, shifts, bend)
+    for shifts, divisor in product((SHIFTS, FINER_SHIFTS), (1, OBJECTIVE_DIVISOR)):
+        search = _Search(form, goal, divisor, shifts, bend)
         with np.errstate(all="ignore"):
             optimum = _converge(search)
         if optimum or not abs(search.residual).max() < NEARLY_FEASIBLE:
@@ -66,10 +66,10 @@ def minimise(program: Program, goal: Expression, bend: Bend | None = None) -> Op
 def _converge(search: "_Search") -> Optimum | None:
     """Where the objective is nearly flat, the search can drift along it and never quite meet the cones.
 
-    So it ends with a landing, in which ever more damping holds the flows still.
+    So its last iterations have ever more damping, which holds the flows still.
     """
     form, scale, damping, bound = search.form, search.scale, 0.0, -np.inf
-    for iteration in range(SEARCH_ITERATIONS + LANDING_ITERATIONS):
+    for iteration in range(SEARCH_ITERATIONS + DAMPED_ITERATIONS):
         search.measure()
         if not damping:
             bound = search.bound()
@@ -105,13 +105,13 @@ class _Search:
         self,
         form: StandardForm,
         goal: Expression,
-        gentleness: float = 1,
+        divisor: float = 1,
         shifts: tuple[float, ...] = SHIFTS,
         bend: Bend | None = None,
     ) -> None:
         self.form, self.free = form, len(form.low)
         slope = np.bincount(form.place[goal.variable], goal.coefficient, len(form.size)) * form.size
-        self.scale = gentleness * _usual(abs(slope[: self.free]))  # of the objective
+        self.scale = divisor * _usual(abs(slope[: self.free]))  # of the objective
         self.slope, self.offset = slope / self.scale, float(goal.constant) / self.scale
         self.bend = _scaled(bend, form, self.scale) if bend else None
         self.newton = Newton(form, shifts, self.bend.matrix if self.bend else None)

@@ -39,7 +39,7 @@ class Failure(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScriptRun:
     failure: Failure | None
     detail: str  # one sentence for a person
     output: str  # the end of stdout and stderr, without this machine's paths
@@ -48,7 +48,7 @@ class Outcome:
 
 
 class ScriptError(Exception):
-    """Carries a failure from where it is found to the Outcome."""
+    """Carries a failure from where it is found to the ScriptRun."""
 
     def __init__(self, failure: Failure, detail: str) -> None:
         super().__init__(detail)
