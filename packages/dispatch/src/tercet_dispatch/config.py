@@ -45,7 +45,10 @@ class ReadConfig(ModelOptions):
 class DispatchConfig(AgentOptions):
     """One request, or one spec, on one case."""
 
-    model_config = ConfigDict(title="Dispatch")
+    model_config = ConfigDict(
+        title="Dispatch",
+        json_schema_extra={"if": {"required": ["spec"]}, "else": {"required": ["request"]}},  # for a form
+    )
 
     request: str | None = Field(default=None, description="what you want, in plain words")
     case: str | None = Field(default=None, description=_CASE)
@@ -65,6 +68,14 @@ class DispatchConfig(AgentOptions):
         _check_case(self.case, self.after)
         _check_engine(self.engine, self.model)
         return self
+
+
+class ConsoleConfig(AgentOptions):
+    runs: Path = Field(default=Path("runs"), description="folder of its plans and feeders (default: runs)")
+    host: str = Field(default="127.0.0.1", description="any other needs TERCET_CONSOLE_PASSWORD")
+    port: int = Field(default=4220, ge=0, le=65535, description="0 takes a free one")
+    limit: int = Field(default=8, ge=1, description="most plans at once; others wait")
+    reader: Reader = Field(default="auto", description=_READER)
 
 
 class BenchConfig(AgentOptions, ClusterOptions):

@@ -22,7 +22,7 @@ DISPATCH: "Job[DispatchConfig, Result]" = Job(
         "request": "Cheapest plan for tomorrow. The SVC is out, and import at most 2.8 MW from 5 to 9 pm",
         "case": "valley",
     },
-    main=("model",),
+    main=("spec", "model"),
     argument="request",
     usage='("REQUEST" | --spec FILE) (--case CASE | --after RUN) [options]',
     packages=PACKAGES,

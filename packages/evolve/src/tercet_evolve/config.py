@@ -74,7 +74,7 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
     model_config = ConfigDict(title="the search")
 
     preset: Literal["quick", "laptop", "paper"] = Field(
-        default="laptop", description="sets the next five at once"
+        default="laptop", description="the size: candidates, population, steps, rungs and fresh seeds"
     )
     candidates: int | None = Field(
         default=None, ge=1, description="programs to try, the manual design among them"
