@@ -7,7 +7,7 @@ import pytest
 
 from tercet_core import RunFolder, TercetError
 from tercet_core.cli import main
-from tercet_core.cluster import Parcel
+from tercet_core.cluster import Archive
 
 
 @pytest.fixture
@@ -95,10 +95,10 @@ def test_the_doctor_fails_for_what_is_broken_and_not_for_what_is_absent(tercet, 
     assert re.search(r"FAILED +sandbox +No Landlock. Use Linux", out)
 
 
-def test_a_parcel_carries_a_folder_whole(tmp_path):
+def test_an_archive_carries_a_folder_whole(tmp_path):
     (tmp_path / "run/empty").mkdir(parents=True)
     (tmp_path / "run/weights").write_bytes(b"\0\xff")
-    with Parcel.of(tmp_path / "run").opened() as copy:
+    with Archive.of(tmp_path / "run").opened() as copy:
         assert (copy.name, (copy / "weights").read_bytes()) == ("run", b"\0\xff")
         assert (copy / "empty").is_dir()
     assert not copy.exists()

@@ -3,13 +3,13 @@ import argparse
 import pytest
 
 from tercet_core import InputError
-from tercet_core.config import add_flags, config_from
+from tercet_core.config import add_settings, config_from
 from tercet_llm import ModelOptions
 
 
 def parse(*words):
     parser = argparse.ArgumentParser()
-    add_flags(parser, ModelOptions)
+    add_settings(parser, ModelOptions, None)
     return config_from(parser.parse_args(words), ModelOptions)
 
 

@@ -1,6 +1,7 @@
 """The fine-tuning job: examples in, an adapter and a report out."""
 
 from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
 
 from tercet_core import Executor, InputError, RunFolder
@@ -79,7 +80,7 @@ FINETUNE = Job(
     FinetuneConfig,
     _finetune,
     _summarise,
-    example={"data": "examples.jsonl"},
+    example={"data": str(files("tercet_llm_data") / EXAMPLES)},
     main=("model", "epochs"),
     argument="data",
     packages=("torch", "transformers", "peft"),
