@@ -84,7 +84,7 @@ def replan(
 
 
 def revise(earlier: Result | str | Path, sentences: Sequence[str], **options: Any) -> Result:
-    """Plan these `sentences` in place of those that an `earlier` run understood. `options` are as for `run`."""
+    """Plan these `sentences` in place of those that an `earlier` run understood, with `run`'s `options`."""
     stored, lines = stored_run(earlier), [unquoted(line.strip()) for line in sentences if line.strip()]
     request = "\n".join(lines) or "Minimise cost."
     if stored.quotes_beyond:  # which a follow-up would carry over, even those that were taken out

@@ -14,7 +14,7 @@ from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.config import add_settings, config_from
 from tercet_core.jobs import Lazy, Package
 from tercet_core.terminal import without_controls
-from tercet_dispatch.config import DispatchConfig, ReadConfig
+from tercet_dispatch.config import ConsoleConfig, DispatchConfig, ReadConfig
 from tercet_dispatch.errors import OverloadError
 from tercet_dispatch.jobs import BENCH, DISPATCH
 
@@ -42,6 +42,9 @@ At nominal load ({load_kw:,.1f} kW, {load_kvar:,.1f} kvar) with {off} off, and c
 
 
 def _add_commands(group: Commands) -> None:
+    parser = add_command(group, "serve", "open the operator's console, for a browser", _serve, "[options]")
+    add_settings(parser, ConsoleConfig, None)
+
     summary = "plan the rest of an earlier run afresh, from what was measured"
     parser = add_command(
         group, "replan", summary, _replan, "RUN --at TIME [--set NAME.COLUMN=VALUE ...] [options]"
@@ -124,6 +127,12 @@ def ask(doubt: "QuestionError") -> "Choice":
                 break
     print(file=sys.stderr)
     raise UnansweredError("the question was not answered, so nothing was planned.")
+
+
+def _serve(arguments: argparse.Namespace) -> int:
+    from tercet_dispatch.console.server import serve
+
+    return serve(config_from(arguments, ConsoleConfig))
 
 
 def _replan(arguments: argparse.Namespace) -> int:

@@ -22,6 +22,7 @@ from tercet_dispatch.verify import Operation, Schedule, replay
 KIND = "dispatch"
 FORMAT = 1  # of result.json
 BEYOND, OBJECTIVE_BEYOND = "Beyond a spec: ", "Objective beyond a spec: "  # in its "understood"
+GOES_ON = "This goes on from "  # in a re-plan's "assumed"
 EARLIER = "earlier"  # a follow-up's copy of the run that it amends
 
 _SCHEDULE = Layout(("time", "device", "p_kw", "q_kvar"), ("soc", "position", "on"), max_rows=10**7)
@@ -125,6 +126,12 @@ class StoredRun:
         return Schedule(
             times, series["p_kw"], series["q_kvar"], position, {n: x > 0 for n, x in series["on"].items()}
         )
+
+
+def unquoted(line: str) -> str:
+    """A line of "understood" as a request would put it."""
+    starts = (start for start in (BEYOND, OBJECTIVE_BEYOND) if line.startswith(start))
+    return next((line.removeprefix(start).strip('"') for start in starts), line)
 
 
 def stored_run(run: Result | str | Path) -> StoredRun:

@@ -56,10 +56,10 @@ def overlaid(
         tables=merged,
         notices=[*(notice for notice in draft.notices if notice not in void), *notices],
     )
-    return _following(draft, tables["profiles"]) if "profiles" in tables else draft
+    return following(draft, tables["profiles"]) if "profiles" in tables else draft
 
 
-def _following(draft: Draft, profiles: Table) -> Draft:
+def following(draft: Draft, profiles: Table) -> Draft:
     """A load, PV or wind unit keeps a profile of its own only where these have that column."""
     tables = draft.tables | {"profiles": profiles}
     own = {*draft.tables["profiles"].columns} - {*profiles.columns} if "profiles" in draft.tables else set()

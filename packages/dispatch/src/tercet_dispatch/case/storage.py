@@ -46,25 +46,25 @@ def load_case(name_or_path: Origin, *, date: datetime.date | str | None = None) 
 
     `date` chooses the day of a network's own profiles. Raises `InputError`, naming file, row and cause.
     """
-    return _announced(_checked(_read(name_or_path, date)))
+    return _announced(checked_case(read_draft(name_or_path, date)))
 
 
 def load_again(source: Origin, date: datetime.date | None) -> Case:
     """On the day that an earlier run chose, if this case has days to choose from."""
-    draft = _read(source)
-    return _announced(_checked(draft.on(date) if date and draft.calendar else draft))
+    draft = read_draft(source)
+    return _announced(checked_case(draft.on(date) if date and draft.calendar else draft))
 
 
 def import_case(source: Origin, out: str | Path, *, date: datetime.date | str | None = None) -> Case:
     """Save any case as a new folder, or as a new workbook if `out` ends in .xlsx, and return it."""
-    return _save(lambda: _read(source, date), out)
+    return save_draft(lambda: read_draft(source, date), out)
 
 
 def write_template(out: str | Path) -> Case:
-    return _save(template, out)
+    return save_draft(template, out)
 
 
-def _save(read: Callable[[], Draft], out: str | Path) -> Case:
+def save_draft(read: Callable[[], Draft], out: str | Path) -> Case:
     path = _expanded(out)
     is_workbook = path.suffix.lower() == ".xlsx"
     if not is_workbook and path.suffix.lower() in (*_READERS, *_ADVICE):
@@ -73,7 +73,7 @@ def _save(read: Callable[[], Draft], out: str | Path) -> Case:
         if os.path.lexists(path) and (is_workbook or not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path}: already exists, and Tercet never overwrites. Choose another name.")
         draft = read()
-        case = _checked(draft)
+        case = checked_case(draft)
         draft = draft.kept_in(path.parent if is_workbook else path)
         path.parent.mkdir(parents=True, exist_ok=True)
         if is_workbook:
@@ -85,7 +85,7 @@ def _save(read: Callable[[], Draft], out: str | Path) -> Case:
     return _announced(replace(case, folder=path, chosen_date=None))
 
 
-def _read(source: Origin, date: datetime.date | str | None = None) -> Draft:
+def read_draft(source: Origin, date: datetime.date | str | None = None) -> Draft:
     day = None if date is None else validated(Dated, {"date": date}).date
     draft = read_live_network(source) if isinstance(source, Mapping) else _read_path(source)
     return with_starter_tables(draft.on(day) if day else draft)
@@ -119,7 +119,7 @@ def _expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on Excel's ~$case.xlsx)
 
 
-def _checked(draft: Draft) -> Case:
+def checked_case(draft: Draft) -> Case:
     case = assemble(draft)
     refuse_wrong_units(case, draft)
     return replace(case, notices=(*case.notices, *(f"{draft.path}: {doubt}" for doubt in doubts(case))))

@@ -8,12 +8,12 @@ import numpy as np
 
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_dispatch.comparison import compared
-from tercet_dispatch.report.actions import action_sheet
 from tercet_dispatch.report.opendss import schedule_dss
 from tercet_dispatch.report.page import actions_page, report_page, stopped_page
 from tercet_dispatch.report.summary import assumed_lines, made_up, understood_lines, verdict
 from tercet_dispatch.report.tables import schedule_csv, schedule_workbook, voltages_csv
 from tercet_dispatch.report.timeseries import changes_network, time_series_files
+from tercet_dispatch.report.view import PLOTS, VIEW, plan_plots, view_of
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec.schema import FORMAT as SPEC_FORMAT
 from tercet_dispatch.stored import FORMAT, StoredRun
@@ -25,12 +25,10 @@ def write_outputs(folder: RunFolder, result: Result, earlier: StoredRun | None =
     folder.write_json("spec.json", {"format": SPEC_FORMAT, **result.reading.spec.to_json()})
     files: dict[str, str | bytes] = {"model.py": result.source} if result.source else {}
     files |= result.agents.files if result.agents else {}
-    sheet = None
     if operation := result.operation:
         files["schedule.csv"] = schedule_csv(operation)
         files["voltages.csv"] = voltages_csv(operation, result.uncontrolled)
         files["schedule.xlsx"] = schedule_workbook(operation, _remarks(result))
-        files["actions.html"] = actions_page(result, sheet := action_sheet(operation))
         if operation.problem.case.origin == "pandapower" and not changes_network(operation.problem):
             files |= time_series_files(operation)
         if operation.problem.case.phased:
@@ -40,7 +38,12 @@ def write_outputs(folder: RunFolder, result: Result, earlier: StoredRun | None =
     folder.write_json("result.json", _record(result) | ({"after": earlier.name} if earlier else {}))
     if earlier:
         result = replace(result, changes=compared(earlier, StoredRun(folder)))
-    folder.write("report.html", report_page(result, sheet, {"spec.json", "result.json", *files}))
+    view = view_of(result)
+    if operation:
+        folder.write("actions.html", files.setdefault("actions.html", actions_page(result, view)))
+    folder.write(PLOTS, plan_plots(result))
+    folder.write(VIEW, view.model_dump_json())  # the console shows it while the report is drawn
+    folder.write("report.html", report_page(result, view, {"spec.json", "result.json", *files}))
     return result
 
 

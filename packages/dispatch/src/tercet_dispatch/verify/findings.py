@@ -38,8 +38,12 @@ class Finding:
         return f"{amount(value, self.unit)} at {self.where}, {self.when}"
 
     @property
+    def binds(self) -> bool:
+        return abs(self.margin) <= 5 * UNITS[self.unit].tolerance
+
+    @property
     def margin_words(self) -> str:
-        if abs(self.margin) <= 5 * UNITS[self.unit].tolerance:
+        if self.binds:
             return "none: it binds"
         return amount(round(self.margin, 4 if self.unit in ("p.u.", "%", "pf") else 1), self.unit)
 

@@ -1,0 +1,105 @@
+"""A case that comes as one file, perhaps a zip. It is put in a folder that nothing in it can reach out of."""
+
+import io
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path, PureWindowsPath
+
+from tercet_core import InputError
+from tercet_core.files import MAX_FILE_BYTES, read_json, read_text, require_format, write_whole
+from tercet_dispatch.case.readers import NETWORK_READERS
+from tercet_dispatch.enclosure import MARK
+
+FORMAT = 1
+MAX_PACKED_BYTES, MAX_UNPACKED_BYTES, MAX_FILES, MAX_DEPTH = MAX_FILE_BYTES, 256 * 2**20, 5_000, 30
+FILES = "files"
+
+_SUFFIXES = (*NETWORK_READERS, ".xlsx", ".xlsm")
+_NEW_CIRCUIT = re.compile(r"""^[ \t]*new[ \t]+(object ?= ?)?["']?circuit\.""", re.IGNORECASE | re.MULTILINE)
+
+
+def store_upload(name: str, content: bytes, folder: Path) -> Path:
+    """Fill the empty `folder`, and return the case in it."""
+    name, files = file_name(name), folder / FILES
+    files.mkdir()
+    if name.lower().endswith(".zip"):
+        _unzip(name, content, files)
+        main = _main_file(name, files)
+    else:
+        (main := files / name).write_bytes(content)
+    write_whole(folder / MARK, json.dumps({"format": FORMAT, "main": main.relative_to(folder).as_posix()}))
+    return main
+
+
+def uploaded_case(folder: Path) -> Path:
+    require_format(stored := read_json(folder / MARK), FORMAT, folder / MARK)
+    return folder / str(stored["main"])
+
+
+def file_name(given: str) -> str:
+    """Without any folder that a client sent with it."""
+    name = PureWindowsPath(given).name
+    if not name.strip(".") or not name.isprintable() or len(name.encode()) > 200:
+        raise InputError(f"{given!r:.60} is no name for a file. Rename it.")
+    return name
+
+
+def _unzip(name: str, content: bytes, into: Path) -> None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = archive.infolist()
+            if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{name}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB, "
+                    f"or of {MAX_FILES:,} files."
+                )
+            for member in members:
+                if target := _target(name, member, into):
+                    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                        raise zipfile.BadZipFile  # only these two stop unpacking at the size that is stated
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with archive.open(member) as packed, target.open("xb") as unpacked:
+                        shutil.copyfileobj(packed, unpacked)
+    except OSError as error:
+        raise InputError(f"{name}: cannot be unpacked ({error.strerror}).") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+        raise InputError(
+            f"{name}: not a zip file that can be read. Zip it again, without a password."
+        ) from None
+
+
+def _target(name: str, member: zipfile.ZipInfo, into: Path) -> Path | None:
+    """None for what no case needs. A record or a page among the runs would pass for one of Tercet's."""
+    path = PureWindowsPath(member.filename)
+    if path.anchor or ".." in path.parts or len(path.parts) > MAX_DEPTH:
+        raise InputError(
+            f"{name}: {member.filename!r:.80} would land outside its folder. Zip the folder again."
+        )
+    is_hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+    is_file = path.parts and not member.filename.endswith(("/", "\\"))
+    is_wanted = is_file and not is_hidden and path.name != "run.json" and path.suffix.lower() != ".html"
+    return into.joinpath(*path.parts) if is_wanted else None
+
+
+def _main_file(name: str, files: Path) -> Path:
+    """A case folder, or else the script that makes the circuit, or else the only file of a known kind."""
+    paths = sorted(path for path in files.rglob("*") if path.is_file())
+    scripts = [path for path in paths if path.suffix.lower() == ".dss"]
+    masters = [path for path in scripts if _NEW_CIRCUIT.search(read_text(path, MAX_UNPACKED_BYTES))]
+    for found in (
+        [path.parent for path in paths if path.name == "case.toml"],
+        [path for path in scripts if path.name.lower() == "master.dss"],
+        masters,
+        [path for path in paths if path.suffix.lower() in _SUFFIXES],
+    ):
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(path.relative_to(files).as_posix() for path in found[:6])
+            raise InputError(
+                f"{name}: holds several feeders ({names:.300}). Zip one, or call its script Master.dss."
+            )
+    raise InputError(f"{name}: holds no case.toml, and no .xlsx, .dss, .m or .json file.")

@@ -1,0 +1,370 @@
+"""One server and one browser serve all of these, since each takes seconds to start."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import psutil
+import pytest
+from fastapi.testclient import TestClient
+from playwright.sync_api import expect, sync_playwright
+
+from tercet_core.cli import main
+from tercet_dispatch.case import DATA
+from tercet_dispatch.console.app import create_app
+
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+EVENING = "Minimise cost. Plan from 19:00 to 20:00."
+MARKUP = "<img src=x onerror=alert(1)>"
+FORECASTS = "Day-ahead\nTime;Load (%);PV (%);Price (EUR/MWh)\n00:00;40;0;81,5\n12:00;60;50;120\n"
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("console")
+    start = "import sys, tercet_core.cli as cli; sys.exit(cli.main())"
+    command = [sys.executable, "-c", start, "dispatch", "serve", "--port", "0"]
+    environment = os.environ | {"TERCET_MODEL": "", "TERCET_CONSOLE_PASSWORD": ""}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().split()[4].rstrip(".")
+            with httpx.Client(base_url=f"{url}/api", timeout=300, trust_env=False) as api:
+                yield SimpleNamespace(
+                    url=url, api=api, runs=folder / "runs", process=psutil.Process(process.pid)
+                )
+            family = psutil.Process(process.pid).children(recursive=True)
+        finally:
+            process.send_signal(signal.SIGTERM)
+    assert process.returncode == 0
+    _, left = psutil.wait_procs(family, timeout=30)
+    assert not [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not BROWSER:
+        pytest.skip("needs Chromium on the PATH")
+    expect.set_options(timeout=40_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+
+
+@pytest.fixture
+def tabs(console, browser):
+    """Opens a tab. None may meet an error, show a dialog, or ask another host for anything."""
+    context, troubles = browser.new_context(reduced_motion="reduce"), []
+    context.set_default_timeout(40_000)
+    context.on("weberror", lambda failure: troubles.append(failure.error))
+    context.on("dialog", troubles.append)
+    context.on("request", lambda request: request.url.startswith(console.url) or troubles.append(request.url))
+    context.on("console", lambda said: "Content Security" in said.text and troubles.append(said.text))
+
+    def tab(path, plots=False):
+        page = context.new_page()
+        if not plots:  # loading the library takes most of a tab's time
+            page.route(
+                "**/plotly.js",
+                lambda route: route.fulfill(body="Plotly = {react() {}}", content_type="text/javascript"),
+            )
+        page.goto(console.url + path)
+        return page
+
+    yield tab
+    context.close()
+    assert troubles == []
+
+
+def ask(page, words):
+    page.get_by_label("What should the plan do?").fill(words)
+    page.keyboard.press("Enter")
+
+
+def arriving(page, act):
+    """Returns the last part of the new address."""
+    before = page.url
+    act()
+    page.wait_for_url(lambda url: url != before)
+    return page.url.rpartition("/")[2]
+
+
+def sentences(page):
+    return [field.input_value() for field in page.locator("[name=sentence]").all()]
+
+
+def stored(console, plan, name):
+    return console.api.get(f"/plans/{plan}/files/{name}").raise_for_status()
+
+
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
+    page = tabs("/feeders/valley", plots=True)
+    ask(page, "Cheapest plan. Go easy on the diesels.")
+    expect(page.get_by_role("alert")).to_contain_text("Go easy on the diesels")
+
+    ask(page, "Cheapest plan from 7 to 8 pm. The battery is out")
+    expect(page.locator(".choice")).to_have_count(2)
+    assert not list(console.runs.glob("*/questions.json"))
+    first = arriving(page, lambda: page.keyboard.press("2"))
+    assert sentences(page) == ["Minimise cost.", "Plan from 19:00 to 20:00.", "bess2 is out of service."]
+    assert json.loads((console.runs / first / "questions.json").read_text())["written"].endswith(
+        "battery is out"
+    )
+    expect(page.get_by_role("status").first).to_contain_text("confirmed by AC power flow")
+    result = stored(console, first, "result.json").json()
+    expect(page.locator(".bill tr").last).to_contain_text(f"{result['objective']:,.2f}")
+
+    # The pointer and the keyboard choose a time, for the plots and the map alike.
+    page.wait_for_selector("[data-drawn]")
+    imports = page.locator("figure", has_text="Import at the substation")
+    area = imports.locator(".area")
+    area.hover(position={"x": area.bounding_box()["width"] - 60, "y": 50})
+    expect(imports.locator(".legend b").first).to_have_text(f"{result['by_step']['import_kw'][3]:,.0f}")
+    dot = page.locator(".map .point").nth(29)
+    page.mouse.move(0, 0)
+    page.get_by_role("slider").press("Home")
+    page.get_by_role("slider").press("ArrowRight")
+    rows = csv.DictReader(stored(console, first, "voltages.csv").text.splitlines())
+    lowest = min((row for row in rows if row["time"] == "19:15"), key=lambda row: float(row["voltage"]))
+    expect(page.locator(".map")).to_contain_text(
+        f"At 19:15: from {float(lowest['voltage']):.3f} at bus {lowest['bus']}"
+    )
+    expect(dot).to_be_visible()
+
+    page.get_by_role("tab", name="The day").press("ArrowRight")
+    expect(page.get_by_role("tabpanel")).to_contain_text("dg1")
+    page.get_by_role("button", name="Print actions").click()
+    expect(page.frame_locator("iframe").get_by_role("heading")).to_have_text("Actions from 19:00 to 20:00")
+    page.get_by_role("button", name="Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Schedule (CSV)").click()
+    assert download.value.path().read_bytes() == (console.runs / first / "schedule.csv").read_bytes()
+    page.keyboard.press("Escape")
+
+    page.get_by_role("button", name="Remove: bess2 is out").click()
+    page.get_by_label("Sentence 2").fill("Plan from 19:00 to 21:00.")
+    edited = arriving(page, lambda: page.keyboard.press("Enter"))
+    assert sentences(page) == ["Minimise cost.", "Plan from 19:00 to 21:00."]
+
+    page.get_by_label("Follow up", exact=True).fill("dg1 is out of service.")
+    followed = arriving(page, lambda: page.keyboard.press("Enter"))
+    assert sentences(page) == ["Minimise cost.", "Plan from 19:00 to 21:00.", "dg1 is out of service."]
+    arriving(page, page.get_by_role("link", name="See them side by side").click)
+    costs = [stored(console, plan, "result.json").json()["objective"] for plan in (edited, followed)]
+    expect(page.get_by_role("row", name="Cost").first).to_contain_text(f"{costs[1] - costs[0]:+,.2f}")
+    expect(page.get_by_role("img", name="Active power over time", exact=True)).to_have_count(2)
+
+    page.go_back()
+    page.get_by_role("button", name="Re-plan").click()
+    page.get_by_label("From").select_option("20:00")
+    page.get_by_label("bess1 level").fill("57")
+    rest = stored(console, arriving(page, lambda: page.keyboard.press("Enter")), "spec.json").json()
+    assert (rest["window"], rest["set"]["bess1"]["soc_init"]) == (["20:00", "21:00"], 0.57)
+
+
+def test_one_click_loosens_a_limit_that_is_in_the_way(console, tabs):
+    page = tabs("/feeders/valley")
+    arriving(page, lambda: ask(page, f"{EVENING} Import is at most 2,000 kW."))
+    expect(page.get_by_role("status").first).to_contain_text("No schedule")
+    button = page.locator(".way", has_text="Import is at most 2,000 kW").get_by_role("button")
+    nearest = button.inner_text().removeprefix("Loosen to ")
+    arriving(page, button.click)
+    expect(page.get_by_role("status").first).to_contain_text("confirmed")
+    assert sentences(page)[-1] == f"Import is at most {nearest}."
+
+
+def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_replaced(console, tabs):
+    page = tabs("/feeders/valley", plots=True)
+    request = page.get_by_label("What should the plan do?")
+    request.fill(typed := f'Minimise cost. "{MARKUP}" is out of service.')
+    page.set_input_files("#feeder-file", {"name": "broken.m", "mimeType": "text/plain", "buffer": b"x = ["})
+    expect(page.locator(".feeders").get_by_role("alert")).to_contain_text("broken.m")
+    drop = """text => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], "Orchard.m"));
+        document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    }"""
+    assert arriving(page, lambda: page.evaluate(drop, (DATA / "cases/orchard.m").read_text())) == "orchard"
+    expect(page.get_by_role("alert")).to_contain_text("the profiles, starter_pv, starter_bess")
+
+    page.get_by_role("button", name="Remove starter_bess").click()
+    page.get_by_role("button", name="These figures are mine").click()
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_label("Bus").fill("99")
+    page.get_by_role("button", name="Save devices").click()
+    expect(page.locator(".devices").get_by_role("alert")).to_contain_text("row 1")
+    page.get_by_label("Bus").fill("8")
+
+    forecasts = page.get_by_label("Paste new forecasts")
+    forecasts.fill(faulty := FORECASTS.replace("60", "sixty"))
+    page.get_by_role("button", name="Use these forecasts").click()
+    expect(page.locator(".forecasts").get_by_role("alert")).to_contain_text("forecasts, row 4")
+    expect(forecasts).to_have_value(faulty)
+    forecasts.fill(FORECASTS)
+    arriving(page, page.get_by_role("button", name="Use these forecasts").click)
+    expect(page.get_by_role("alert")).to_contain_text("in use for starter_pv, starter_bess.")
+    assert arriving(page, page.get_by_role("button", name="Save devices").click) == "orchard.3"
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    expect(request).to_have_value(typed)
+    plan = arriving(page, lambda: request.press("Enter"))
+    expect(page.get_by_role("heading", level=1)).to_have_text(typed)
+    expect(page.locator(".map .annotation-text").last).to_have_text(f"{MARKUP} (out)")
+    assert page.locator("main img").count() == 0
+    result = stored(console, plan, "result.json").json()
+    lossless = 3800 * 12 * (0.4 * 0.0815 + 0.6 * 0.12)
+    assert result["made_up"] == []
+    assert lossless < result["objective"] < 1.04 * lossless
+
+
+def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console, tabs):
+    slow = tabs("/feeders/business")
+    slow.get_by_label("What should the plan do?").fill(
+        long := "Minimise cost. Each generator has start_cost 5."
+    )
+    (forker,) = (each for each in console.process.children() if "forkserver" in each.cmdline()[-1])
+    earlier = forker.children()
+    slow.keyboard.press("Enter")
+    while not (workers := [each for each in forker.children() if each not in earlier]):
+        time.sleep(0.01)
+    while not any(long in path.read_text() for path in console.runs.glob("*/run.json")):
+        time.sleep(0.01)
+    workers[0].suspend()  # so that it is long on any machine
+
+    pages = {hour: tabs("/feeders/valley") for hour in range(10, 15)}
+    for hour, page in pages.items():
+        page.get_by_label("What should the plan do?").fill(
+            f"Minimise cost. Plan from {hour}:00 to {hour}:15."
+        )
+    for page in pages.values():
+        page.keyboard.press("Enter")
+    for hour, page in pages.items():
+        page.wait_for_url("**/plans/*")
+        assert sentences(page)[1] == f"Plan from {hour}:00 to {hour}:15."
+        rows = csv.DictReader(stored(console, page.url.rpartition("/")[2], "schedule.csv").text.splitlines())
+        assert {row["time"] for row in rows} == {f"{hour}:00"}
+
+    slow.get_by_role("button", name="Cancel").click()
+    expect(slow.locator(".hero")).to_contain_text("Cancelled")
+    expect(slow.get_by_label("What should the plan do?")).to_have_value(long)
+    workers[0].wait(30)
+    slow.get_by_role("link", name=f"Stopped {long}").click()
+    expect(slow.get_by_role("button", name="Resume")).to_be_visible()
+
+
+def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(console):
+    api = console.api
+    paths = httpx.get(f"{console.url}/openapi.json", trust_env=False).json()["paths"]
+    assert {"/api/read", "/api/plans", "/api/plans/{id}"} <= paths.keys()
+    asked = {"feeder": "valley", "request": "the battery is out"}
+    choices = api.post("/read", json=asked).json()["question"]["choices"]
+    assert api.post("/read", json=asked | {"answers": [choices[0]["answer"]]}).json()["spec"][
+        "unavailable"
+    ] == ["bess1"]
+    for given in (
+        {"feeder": str(DATA / "cases/valley")},
+        {"after": "../runs"},
+        {"feeder": "valley", "spec": "spec.json"},
+    ):
+        assert api.post(
+            "/plans", json={"request": None if "spec" in given else EVENING} | given
+        ).is_client_error
+
+    spec = {"objective": "loss", "window": ["19:00", "19:15"]}
+    plan = api.post("/plans?wait=300", json={"feeder": "railway", "spec": spec}).json()
+    assert stored(console, plan["id"], "result.json").json()["objective"] == pytest.approx(
+        17.861, abs=0.01
+    )  # optima.json
+    assert "<svg" in stored(console, plan["id"], "report.html").text
+    assert api.get(f"/plans/{plan['id']}/files/run.json").status_code == 404
+    api.get(f"/plans/{plan['id']}/compare/{plan['id']}").raise_for_status()  # which waits for the folder
+
+    # As a kill would leave it.
+    record = console.runs / plan["id"] / "run.json"
+    shutil.copytree(record.parent, killed := console.runs / "killed")
+    (killed / "run.json").write_text(json.dumps(json.loads(record.read_text()) | {"status": "running"}))
+    for name in ("view.json", "result.json", "report.html"):
+        (killed / name).unlink()
+    assert api.get("/plans/killed").json()["state"] == "stopped"
+    assert api.post("/plans/killed/resume?wait=300").json()["view"]["figures"] == plan["view"]["figures"]
+
+    restarted = TestClient(create_app(console.runs, 1, {}))
+    assert restarted.get(f"/api/plans/{plan['id']}").json()["view"] == plan["view"]
+    assert f'href="/plans/{plan["id"]}"' in restarted.get(f"/plans/{plan['id']}").text
+
+
+def test_an_upload_reaches_nothing_outside_its_folder(console, tmp_path):
+    circuit = "New Circuit.c basekv=11 bus1=a\nNew Line.ab bus1=a bus2=b length=1\n"
+    ending = "Set VoltageBases=[11]\nCalcVoltageBases\n"
+    (outside := tmp_path / "outside.dss").write_text(load := "New Load.b bus1=b kv=11 kw=100\n")
+    shutil.copy(DATA / "cases/orchard.m", tmp_path)
+    for files, cause in [
+        ({"../../../escaped.m": "x"}, "would land outside its folder"),
+        ({f"{tmp_path}/escaped.m": "x"}, "would land outside its folder"),
+        ({f"{n}.dss": "" for n in range(5001)}, "more than the limit"),
+        ({"case.toml": f'format = 3\nnetwork = "{tmp_path}/orchard.m"'}, "was not uploaded with it"),
+        ({"Master.dss": f"{circuit}Redirect {outside}\n{ending}"}, "Master.dss, line 3: there is no file"),
+    ]:
+        refused = console.api.post("/feeders?name=refused.zip", content=zipped(files))
+        assert refused.status_code == 422
+        assert cause in refused.json()["message"]
+    assert not [
+        *console.runs.parent.rglob("escaped.m"),
+        *tmp_path.glob("escaped.m"),
+        *console.runs.glob("feeders/[.r]*"),
+    ]
+
+    whole = {"f/Master.dss": f"{circuit}Redirect ../shared/outside.dss\n{ending}", "shared/outside.dss": load}
+    feeder = console.api.post("/feeders?name=../whole.zip", content=zipped(whole)).json()
+    assert (feeder["id"], feeder["description"]["load_kw"]) == ("whole", pytest.approx(100))
+
+
+def test_a_foreign_host_or_origin_is_refused(console):
+    port = console.url.rpartition(":")[2]
+    for headers in (
+        {"Host": f"elsewhere.test:{port}"},
+        {"Origin": "http://elsewhere.test"},
+        {"Origin": "null"},
+    ):
+        assert console.api.get("/plans", headers=headers).status_code == 403
+    assert console.api.get("/plans", headers={"Origin": console.url}).status_code == 200
+
+
+def test_beyond_loopback_it_needs_a_password_and_then_asks_for_it(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.delenv("TERCET_CONSOLE_PASSWORD", raising=False)
+    monkeypatch.setattr("socket.create_server", lambda *_: pytest.fail("it listened"))
+    assert main(["dispatch", "serve", "--host", "0.0.0.0"]) == 2
+    assert "TERCET_CONSOLE_PASSWORD" in capsys.readouterr().err
+
+    client = TestClient(create_app(tmp_path, 1, {}, password="me:secret"))
+    for path in ("/api/plans", "/static/console.js", "/openapi.json"):
+        statuses = [
+            client.get(path, auth=auth).status_code for auth in (None, ("me", "guess"), ("me", "secret"))
+        ]
+        assert statuses == [401, 401, 200]
+
+
+def test_an_upload_over_the_limit_is_refused_before_it_is_read(tmp_path):
+    refused = TestClient(create_app(tmp_path, 1, {})).post(
+        "/api/feeders?name=big.m", content=bytes(64 * 2**20 + 1)
+    )
+    assert (refused.status_code, refused.json()["message"]) == (413, "That is over the limit of 64 MB.")
+    assert not list(tmp_path.iterdir())
