@@ -184,6 +184,16 @@ class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
         return self
 
 
+class ExportConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    agent: str = Field(default="pretrained", description="one of Tercet's agents, or a training run's folder")
+    out: Path = Field(default=Path("submission"), description="a new folder (default: submission)")
+    danger: float | None = EvaluateConfig.model_fields["danger"]  # type: ignore[assignment]
+    simulate: int = EvaluateConfig.model_fields["simulate"]  # type: ignore[assignment]
+    shortlist: int = EvaluateConfig.model_fields["shortlist"]  # type: ignore[assignment]
+
+
 class CompareConfig(ActorOptions, ModelOptions, GridOptions):
     proposers: list[Entrant] = Field(
         default=[], description="to compare (default: the four controls, and with a model llm and llm-plain)"
@@ -225,7 +235,7 @@ PRESETS = {
 
 class StudyConfig(LearningOptions, ClusterOptions):
     preset: Literal["quick", "laptop", "paper"] = Field(
-        default="quick", description="sets the next three at once"
+        default="quick", description="the size: arms, seeds and steps"
     )
     arms: list[ArmName] = Field(default=[], description="what to compare")
     seeds: int | None = Field(default=None, ge=2, le=100, description="runs of each arm, from --seed upward")

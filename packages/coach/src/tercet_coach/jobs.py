@@ -1,11 +1,14 @@
 """Coach's jobs."""
 
+import argparse
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
+from tercet_coach.config import CompareConfig, EvaluateConfig, ExportConfig, StudyConfig, TrainConfig
 from tercet_core import RunFolder
+from tercet_core.commands.parsers import Commands, add_command
+from tercet_core.config import add_settings, config_from
 from tercet_core.jobs import Job, Lazy, Package
 
 _GRID = {"env": "l2rpn_neurips_2020_track1"}
@@ -36,7 +39,7 @@ EVALUATE = _job(
     EvaluateConfig,
     Lazy("tercet_coach.evaluate.job:evaluate"),
     Lazy("tercet_coach.report.summary:of_evaluation"),
-    main=("agent", "scenarios"),
+    main=("agent", "against", "scenarios", "seeds"),
     inputs=("env", "scenarios", "prompts", "model"),
 )
 COMPARE = _job(
@@ -60,8 +63,25 @@ STUDY = _job(
     width=attrgetter("worker_count"),
 )
 
+
+def _add_export(group: Commands) -> None:
+    about = "write an agent as a submission's folder, which runs without Tercet"
+    add_settings(add_command(group, "export", about, _export, "[options]"), ExportConfig, None)
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from tercet_coach.evaluate.export import export
+
+    export(config := config_from(arguments, ExportConfig))
+    print(
+        f"Wrote {config.out}. Its make_agent(env) gives the agent, and requirements.txt lists what it needs."
+    )
+    return 0
+
+
 PACKAGE = Package(
     "train an agent that keeps a transmission grid alive",
     [TRAIN, EVALUATE, COMPARE, STUDY],
+    commands=_add_export,
     checks={"grid data": Lazy("tercet_coach.doctor:check_grid_data")},
 )

@@ -81,6 +81,10 @@ def danger_of(source: str | Path) -> float:
     return _card(source)[1].default_danger
 
 
+def file_of(source: str | Path) -> Path:
+    return _card(source)[0]
+
+
 def _card(source: str | Path) -> tuple[Path, Card]:
     path = PRETRAINED if source == "sac" else Path(source)
     path = path / FILE if path.is_dir() else path
