@@ -15,7 +15,7 @@ UNMET = 3
 
 
 def register(commands: Commands, name: str, package: Package) -> None:
-    """A package with no job has no group: its commands stand beside the others."""
+    """`tercet NAME JOB` for each job. A package that has none adds its commands to `tercet` itself."""
     group = add_group(commands, name, package.about) if package.jobs else commands
     for job in package.jobs:
         usage = job.usage or f"{(job.argument or '').upper()} [options]".strip()
