@@ -69,6 +69,13 @@ def test_a_name_is_read_the_same_from_every_encoding(tmp_path, name, encoding):
     assert read_text(tmp_path / "case.toml") == f'name = "{name}"\n'
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_stray_byte_in_utf_8_never_changes_the_other_names(tmp_path, mark):
+    (tmp_path / "buses.csv").write_bytes(f"{mark}bus\nPeña\n".encode() + "Süd\n".encode("cp1252"))
+    with pytest.raises(InputError, match="mixes UTF-8 with another encoding"):
+        read_text(tmp_path / "buses.csv")
+
+
 def test_a_folder_is_held_only_while_it_runs(tmp_path):
     folder = RunFolder.create(tmp_path, "trial", {})
     with folder.running():

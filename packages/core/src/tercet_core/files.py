@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tercet_core.errors import InputError
+from tercet_core.errors import InputError, Model, validated
 
 MAX_FILE_BYTES = 64 * 2**20
 # A few names are too little to tell code pages apart: given them all, chardet reads Peña as Peņa.
@@ -42,6 +42,9 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=max_bytes)["encoding"]
     with suppress(UnicodeDecodeError):
         if encoding and "\0" not in (text := data.decode(encoding)):
+            # One stray byte makes chardet take UTF-8 for Windows-1252, and Peña would be read as PeÃ±a.
+            if encoding == "Windows-1252" and not data.decode(errors="ignore").isascii():
+                raise InputError(f"{path}: mixes UTF-8 with another encoding. Save all of it as UTF-8.")
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{path}: not a text file in a known encoding. Save it as UTF-8.")
 
@@ -91,6 +94,13 @@ def reading_back(place: object, remedy: str) -> Iterator[None]:
         raise DamagedError(f"{place}: is damaged ({cause:.120}). {remedy}") from None
 
 
+def read_record(path: Path, kind: type[Model], remedy: str) -> Model:
+    """A JSON file that only Tercet writes, in the format that is the default of `kind`."""
+    with reading_back(path, remedy):
+        require_format(stored := read_json(path), kind.model_fields["format"].default, path)
+        return validated(kind, stored, path)
+
+
 def check_zip(path: Path) -> None:
     """A torch checkpoint is a zip file, whose checksums torch does not test."""
     with zipfile.ZipFile(path) as archive:
@@ -100,6 +110,7 @@ def check_zip(path: Path) -> None:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace the file in one step, so that a crash never leaves half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         with draft.open("wb") as file:
