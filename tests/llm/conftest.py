@@ -30,5 +30,5 @@ def connect(endpoint, log):
 def waits(monkeypatch):
     """The pauses between retries, noted instead of slept."""
     noted = []
-    monkeypatch.setattr(faults, "_sleep", noted.append)
+    monkeypatch.setattr(faults, "sleep", noted.append)
     return noted

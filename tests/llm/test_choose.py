@@ -31,7 +31,8 @@ def test_scores_equal_a_plain_pass_while_the_shared_prefix_is_read_once():
     import torch
     import transformers
 
-    from tercet_llm.client.scoring import Scorer
+    from tercet_llm.client.memory import Memory
+    from tercet_llm.client.scoring import probabilities
 
     torch.manual_seed(0)
     shape = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -46,7 +47,7 @@ def test_scores_equal_a_plain_pass_while_the_shared_prefix_is_read_once():
 
         return torch.stack([score(reply) for reply in replies]).softmax(0).tolist()
 
-    scorer, prefix = Scorer(network), list(range(1, 31))
+    memory, prefix = Memory(network), list(range(1, 31))
     many = [[first, second] for first in range(20) for second in (3, 4)]
     for ending, replies in [
         ([7, 8], [[1], [2]]),
@@ -55,11 +56,11 @@ def test_scores_equal_a_plain_pass_while_the_shared_prefix_is_read_once():
         ([], [[5, 1], [5, 2]]),
     ]:
         expected = plainly(prefix + ending, replies)
-        assert scorer.probabilities(prefix + ending, replies) == pytest.approx(expected, abs=1e-5)
+        assert probabilities(memory, prefix + ending, replies) == pytest.approx(expected, abs=1e-5)
 
     read = []
     network.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel()))
-    scorer.probabilities([*prefix, 40, 41], [[1], [2]])
+    probabilities(memory, [*prefix, 40, 41], [[1], [2]])
     assert read == [2]
 
 

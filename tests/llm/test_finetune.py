@@ -6,6 +6,7 @@ import pytest
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_core.cli import main
 from tercet_llm import Client, ModelOptions
+from tercet_llm.client.adapter import PromptSplit
 from tercet_llm.finetune import Example, FinetuneConfig, TuningOptions, finetune, read_examples, train_adapter
 from tercet_llm.finetune.examples import as_lines
 
@@ -279,7 +280,7 @@ def test_no_held_out_prompt_is_trained_on(tiny_model):
     from tercet_llm.finetune.encoding import split
 
     twins = [example(f"Word {n}", reply) for n in range(10) for reply in ("a", "b", "c")]
-    data = split(twins, load_model(tiny_model).tokenizer, None, TuningOptions(held_out=0.4))
+    data = split(twins, load_model(tiny_model).tokenizer, None, TuningOptions(held_out=0.4), PromptSplit())
     trained, held = (
         {tuple(e.tokens[: e.reply_start]) for e in side} for side in (data.training, data.held_out)
     )
@@ -396,4 +397,4 @@ def test_bad_input_is_refused_before_a_folder_is_made(data, tmp_path, capsys, co
 def test_a_config_file_without_data_asks_for_the_file_of_examples(tmp_path, capsys):
     (tmp_path / "tuning.toml").write_text("epochs = 1")
     assert main(["llm", "finetune", "--config", str(tmp_path / "tuning.toml")]) == 2
-    assert "Name a file of examples" in capsys.readouterr().err
+    assert "DATA is missing" in capsys.readouterr().err

@@ -69,7 +69,7 @@ def test_a_prompt_beyond_the_context_is_refused():
 def test_the_reply_is_clipped_to_what_the_context_leaves(monkeypatch):
     from tercet_llm.client.decoding import load
 
-    monkeypatch.setattr(load(SMALL)._network.config, "max_position_embeddings", 40)
+    monkeypatch.setattr(load(SMALL, None)._network.config, "max_position_embeddings", 40)
     client = small(max_tokens=1000)
     with pytest.raises(IncompleteReplyError, match="context was full"):
         client.text("Tell a long story.")

@@ -34,7 +34,6 @@ def _export(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(as_lines(examples).encode())  # UTF-8, whatever the console's encoding
         return 0
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
         write_whole(out, as_lines(examples))
     except OSError as error:
         raise InputError(f"{out}: cannot be written ({error.strerror}).") from None

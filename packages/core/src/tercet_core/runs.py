@@ -1,7 +1,6 @@
 """The run folder: what was asked, with which versions, and how it ended."""
 
 import hashlib
-import itertools
 import json
 import platform
 import shutil
@@ -17,7 +16,7 @@ from pydantic import BaseModel, Field
 
 from tercet_core.config import flag
 from tercet_core.errors import InputError, validated
-from tercet_core.files import read_json, reading_back, require_format, write_whole
+from tercet_core.files import read_record, write_whole
 
 FORMAT = 1
 DEFAULT_PARENT = Path("runs")
@@ -94,10 +93,8 @@ class RunFolder:
         path = self.path / "run.json"
         if not path.is_file():
             raise InputError(f"{self.path}: not a run folder, since it has no run.json.")
-        with reading_back(path, f"Restore it from a backup, or delete {self.path} and run that again."):
-            stored = read_json(path)
-            require_format(stored, FORMAT, path)
-            return validated(RunRecord, stored, path)
+        remedy = f"Restore it from a backup, or delete {self.path} and run that again."
+        return read_record(path, RunRecord, remedy)
 
     def settings(self, config_class: type[Config]) -> Config:
         """The config that the run was started with. Any `changes` are checked, and then kept."""
@@ -113,9 +110,7 @@ class RunFolder:
         return config
 
     def write(self, name: str, content: str | bytes) -> None:
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content)
+        write_whole(self.path / name, content)
 
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
@@ -228,14 +223,12 @@ def _claim(path: Path) -> Path:
     return path
 
 
-def _claim_by_time(kind: str) -> Path:
-    stem = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
-    for attempt in itertools.count(1):
-        try:
-            return _claim(DEFAULT_PARENT / (stem if attempt == 1 else f"{stem}-{attempt}"))
-        except InputError:
-            continue
-    raise AssertionError("unreachable")
+def _claim_by_time(kind: str, attempt: int = 1) -> Path:
+    name = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}" + (f"-{attempt}" if attempt > 1 else "")
+    try:
+        return _claim(DEFAULT_PARENT / name)
+    except InputError:
+        return _claim_by_time(kind, attempt + 1)
 
 
 def _sha256(path: Path) -> str:

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from tercet_core import InputError
-from tercet_core.errors import validated
-from tercet_core.files import read_json, require_format
+from tercet_core.files import read_json, read_record, reading_back
 
 CARD, PEFT_CONFIG, PEFT_WEIGHTS = "card.json", "adapter_config.json", "adapter_model.safetensors"
+PROMPTS = "prompts.json"
 
 
 class Scores(BaseModel):
@@ -39,16 +39,37 @@ class AdapterCard(BaseModel):
     seconds: float = Field(description="spent in training steps")
 
 
+class PromptSplit(BaseModel):
+    """The hashes of the prompts on each side, over all of an adapter's trainings."""
+
+    format: Literal[1] = 1
+    trained_on: list[str] = []
+    held_out: list[str] = []
+
+
 def is_adapter(source: str) -> bool:
     return (Path(source) / PEFT_CONFIG).is_file()
 
 
-def read_card(folder: Path) -> AdapterCard | None:
-    """None for an adapter that another tool trained."""
-    if not (path := folder / CARD).is_file():
-        return None
-    require_format(stored := read_json(path), 1, path)
-    return validated(AdapterCard, stored, f"{path}: not the card of a chat model's adapter")
+def read_card(folder: Path, remedy: str = "Restore it, or train the adapter again.") -> AdapterCard:
+    return read_record(folder / CARD, AdapterCard, remedy)
+
+
+def prompts_of(folder: Path) -> PromptSplit:
+    """Empty for a base model, and for an adapter that keeps no such list."""
+    remedy = "Restore it, or delete it and give --held-out 0."
+    return read_record(path, PromptSplit, remedy) if (path := folder / PROMPTS).is_file() else PromptSplit()
+
+
+def whole_adapter(folder: Path, remedy: str) -> AdapterCard:
+    """Its card, or an error that names the damaged file and ends with the `remedy`."""
+    from safetensors import safe_open
+
+    card = read_card(folder, remedy)
+    with reading_back(folder / PEFT_WEIGHTS, remedy):
+        base_of(folder)
+        with safe_open(folder / PEFT_WEIGHTS, "np"):  # checks the file's length against its header
+            return card
 
 
 def base_of(folder: Path) -> str:

@@ -15,13 +15,8 @@ VERSION = "v1"
 class Cache:
     def __init__(self, folder: Path, options: ModelOptions) -> None:
         self._folder = folder
-        self._settings = (
-            options.model,
-            last_saved(options.model or ""),
-            options.api_base,
-            options.temperature,
-            options.max_tokens,
-        )
+        saved = last_saved(options.model or "")
+        self._settings = options.model, saved, options.api_base, options.temperature, options.max_tokens
 
     def get(self, request: Request) -> Reply | None:
         try:
@@ -30,10 +25,8 @@ class Cache:
             return None
 
     def put(self, request: Request, reply: Reply) -> None:
-        path = self._path(request)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, reply.model_dump_json())
+            write_whole(self._path(request), reply.model_dump_json())
         except OSError as error:
             raise InputError(
                 f"{self._folder}: cannot hold the cache ({error.strerror}). Choose another --cache."

@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import Any, Literal, NotRequired, Protocol
+from typing import Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 # The providers' reasons for a reply that the model ended by itself.
@@ -40,41 +40,31 @@ class Request:
         return messages
 
 
-class Reply(BaseModel):
-    """A model's answer as it came. None stands for unknown."""
+class ReplyDetails(BaseModel):
+    """All that is known of a reply but its text. None stands for unknown."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    model: str | None
+    model: str | None = Field(default=None, description="what wrote the reply, also if cached or replayed")
+    probabilities: list[NonNegativeFloat] | None = Field(default=None, description="of each choice")
+    reasoning: str | None = Field(default=None, description="if the provider sends it apart from the reply")
+    finish_reason: str | None = Field(
+        default=None,
+        description="stop if it is whole; else length, context, content_filter or the provider's",
+    )
+    refusal: str | None = Field(default=None, description="the provider's reason, if it refused or filtered")
+    prompt_tokens: NonNegativeInt | None = Field(default=None, description="as the model counted them")
+    completion_tokens: NonNegativeInt | None = Field(default=None, description="of the reply and reasoning")
+    cost: NonNegativeFloat | None = Field(default=None, description="what this run paid, in US dollars")
+    seconds: NonNegativeFloat | None = Field(default=None, description="that the reply took when written")
+
+
+class Reply(ReplyDetails):
     text: str
-    probabilities: list[NonNegativeFloat] | None = None  # of the request's choices
-    reasoning: str | None = None
-    finish_reason: str | None = None
-    refusal: str | None = None
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    cost: NonNegativeFloat | None = None
-    seconds: NonNegativeFloat | None = None
 
     @property
     def is_whole(self) -> bool:
         return (self.finish_reason or "stop").lower() in WHOLE
-
-
-class Backend(Protocol):
-    @property
-    def name(self) -> str:
-        """What produces the replies, for display."""
-
-    @property
-    def can_choose(self) -> bool:
-        """Whether it scores a request's choices."""
-
-    def worst_cost(self, request: Request) -> float | None:
-        """The most that the request can cost in US dollars, if the price is known."""
-
-    def complete(self, request: Request) -> Reply:
-        """One attempt: the reply, or a TercetError that holds no key."""
 
 
 @dataclass(frozen=True)

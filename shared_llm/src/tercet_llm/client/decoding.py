@@ -1,7 +1,6 @@
 """Generating with transformers: seeded, and held to a JSON schema. Importing this imports torch."""
 
 import functools
-import time
 from itertools import permutations
 from typing import Any
 
@@ -13,12 +12,11 @@ import transformers
 
 from tercet_core import TercetError
 from tercet_llm.client.adapter import is_adapter
-from tercet_llm.client.cache import last_saved
 from tercet_llm.client.calls import Reply, Request
 from tercet_llm.client.loading import context_of, load_model, source_of
-from tercet_llm.client.memory import has_plain_cache
+from tercet_llm.client.memory import Memory, has_plain_cache
 from tercet_llm.client.options import ModelOptions
-from tercet_llm.client.scoring import Scorer
+from tercet_llm.client.scoring import probabilities
 from tercet_llm.client.writing import Writer
 from tercet_llm.errors import PromptTooLongError
 
@@ -38,7 +36,7 @@ class ChatModel:
         self._name = name
         self._tokenizer = tokenizer
         self._network = network
-        self._scorer = Scorer(network)
+        self._memory = Memory(network)
         self._writer = Writer(network) if has_plain_cache(network) else None
         stops = network.generation_config.eos_token_id
         stops = stops if isinstance(stops, list) else [stops]
@@ -54,8 +52,7 @@ class ChatModel:
         if request.schema:
             steps.append(SchemaMask(self._vocabulary, request.schema, prompt_tokens))
         if temperature := self._temperature(request, options):
-            steps.append(SeededNoise(temperature, request.sample))
-        started = time.perf_counter()
+            steps += [transformers.TopKLogitsWarper(TOP_K), SeededNoise(temperature, request.sample)]
         tokens = self._network.generate(
             **inputs.to(self._network.device),
             custom_generate=self._writer,
@@ -71,13 +68,10 @@ class ChatModel:
         if not finished and len(tokens) < max_tokens:
             raise TercetError(f"{self._name}: no whole reply in {options.timeout_s:g} s. Raise --timeout-s.")
         return Reply(
-            model=self._name,
             text=self._tokenizer.decode(tokens, skip_special_tokens=True),
             finish_reason="stop" if finished else "length" if max_tokens == options.max_tokens else "context",
             prompt_tokens=prompt_tokens,
             completion_tokens=len(tokens),
-            cost=0.0,
-            seconds=round(time.perf_counter() - started, 3),
         )
 
     def choose(self, request: Request) -> Reply:
@@ -86,17 +80,13 @@ class ChatModel:
         if any(one == other[: len(one)] for one, other in permutations(choices, 2)):
             choices = [[*choice, self._stops[0]] for choice in choices]  # or "1" would always beat "12"
         self._room(len(prompt) + max(map(len, choices)) - 1, 1)
-        started = time.perf_counter()
-        probabilities = self._scorer.probabilities(prompt, choices)
+        scores = probabilities(self._memory, prompt, choices)
         return Reply(
-            model=self._name,
-            text=request.choices[probabilities.index(max(probabilities))],
-            probabilities=probabilities,
+            text=request.choices[scores.index(max(scores))],
+            probabilities=scores,
             finish_reason="stop",
             prompt_tokens=len(prompt),
             completion_tokens=0,
-            cost=0.0,
-            seconds=round(time.perf_counter() - started, 3),
         )
 
     def _encode(self, request: Request) -> Any:
@@ -159,19 +149,13 @@ class SeededNoise:
         self._generator = torch.Generator().manual_seed(seed)
 
     def __call__(self, tokens: Any, scores: Any) -> Any:
-        likely = scores.masked_fill(
-            scores < scores.topk(min(TOP_K, scores.shape[1])).values.min(), -torch.inf
-        )
         noise = -torch.empty(scores.shape).exponential_(generator=self._generator).log()
-        return likely + self._temperature * noise.to(scores.device)
-
-
-def load(name: str) -> ChatModel:
-    return _load(name, last_saved(name))
+        return scores + self._temperature * noise.to(scores.device)
 
 
 @functools.lru_cache(maxsize=1)
-def _load(name: str, saved: int | None) -> ChatModel:
+def load(name: str, saved: int | None) -> ChatModel:
+    """The last one is kept, until its files are `saved` again."""
     loaded = load_model(name)
     network = loaded.network.merge_and_unload() if is_adapter(source_of(name)) else loaded.network
     return ChatModel(name, loaded.tokenizer, network)

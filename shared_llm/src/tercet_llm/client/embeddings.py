@@ -56,13 +56,11 @@ class Encoder:
         except Exception as error:  # neither library has a narrower class
             raise InputError(f"{tokenizer.parent}: not a usable ONNX model ({error}).") from None
         self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        self._tokenizer.enable_truncation(WINDOW_TOKENS)
 
     def encode(self, text: str) -> NDArray[np.float32]:
         """The mean vector of all the text's tokens, read one window at a time."""
-        first = self._tokenizer.encode(text, add_special_tokens=False)
-        first.truncate(WINDOW_TOKENS - self._tokenizer.num_special_tokens_to_add(is_pair=False))
-        first = self._tokenizer.post_process(first)
+        first = self._tokenizer.encode(text)
         vectors = [self._token_vectors(window.ids) for window in (first, *first.overflowing)]
         return np.asarray(np.concatenate(vectors).mean(axis=0), dtype=np.float32)
 

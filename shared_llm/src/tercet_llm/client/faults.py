@@ -4,10 +4,10 @@ import logging
 import math
 import random
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from time import sleep, time
 from typing import TypeVar
 
 import tenacity
@@ -99,7 +99,7 @@ def with_retries(attempt: Callable[[], T], retries: int) -> T:
         stop=tenacity.stop_after_attempt(retries + 1),
         wait=_wait_s,
         before_sleep=_announce,
-        sleep=_sleep,
+        sleep=sleep,
         reraise=True,
     )(attempt)
 
@@ -116,17 +116,13 @@ def _announce(state: tenacity.RetryCallState) -> None:
     logger.warning("%s Trying again in %.0f s.", fault, state.upcoming_sleep)
 
 
-def _sleep(seconds: float) -> None:
-    time.sleep(seconds)
-
-
 def _retry_after_s(error: Exception, body: str) -> float | None:
     """The wait that the provider asks for, from the most exact place that holds one."""
     headers = getattr(error, "litellm_response_headers", None) or {}
     standard, in_body = headers.get("retry-after", ""), RETRY_DELAY.search(body)
     readings: list[Callable[[], float]] = [
         lambda: float(headers.get("retry-after-ms", "")) / 1000,  # OpenAI and Azure
-        lambda: mktime_tz(date) - time.time() if (date := parsedate_tz(standard)) else float(standard),
+        lambda: mktime_tz(date) - time() if (date := parsedate_tz(standard)) else float(standard),
         lambda: float(in_body[1] if in_body else ""),  # Gemini
     ]
     for read in readings:

@@ -13,7 +13,7 @@ import transformers
 
 from tercet_core import InputError, TercetError
 from tercet_core.files import read_json
-from tercet_llm.client.adapter import PEFT_CONFIG, base_of, is_adapter, read_card
+from tercet_llm.client.adapter import CARD, PEFT_CONFIG, base_of, is_adapter, read_card
 from tercet_llm.client.hub import cached_file
 from tercet_llm.client.redaction import first_line
 
@@ -127,7 +127,8 @@ def _with_adapter(network: Any, folder: Path, base: str, base_fingerprint: str, 
     import peft
 
     advice = f"Name the right base model in {PEFT_CONFIG}, or train it again."
-    if (card := read_card(folder)) and card.base_fingerprint != base_fingerprint:
+    card = read_card(folder) if (folder / CARD).is_file() else None  # another tool's adapter has none
+    if card and card.base_fingerprint != base_fingerprint:
         raise InputError(
             f"{folder}: this adapter was trained for {card.base_model}, whose weights are not those that "
             f"{base} has here. {advice}"

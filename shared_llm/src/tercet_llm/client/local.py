@@ -2,10 +2,12 @@
 
 import os
 import threading
+import time
 from importlib.util import find_spec
 
 from tercet_core import InputError
 from tercet_core.installs import how_to_install
+from tercet_llm.client.cache import last_saved
 from tercet_llm.client.calls import Reply, Request
 from tercet_llm.client.options import ModelOptions
 
@@ -37,5 +39,7 @@ class Local:
         with _generating:
             from tercet_llm.client.decoding import load
 
-            model = load(self.name)
-            return model.choose(request) if request.choices else model.reply(request, self._options)
+            model, started = load(self.name, last_saved(self.name)), time.perf_counter()
+            reply = model.choose(request) if request.choices else model.reply(request, self._options)
+        seconds = round(time.perf_counter() - started, 3)
+        return reply.model_copy(update={"model": self.name, "cost": 0.0, "seconds": seconds})

@@ -11,57 +11,35 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from tercet_core import InputError, TercetError
 from tercet_core.errors import validated
 from tercet_core.files import check_format, require_format
-from tercet_llm.client.calls import Message, Usage
+from tercet_llm.client.calls import Message, ReplyDetails, Usage
 from tercet_llm.client.replies import is_json
 
 FORMAT = 1
 _appending = threading.Lock()  # not one per client, since two clients may be given the same log
 
 
-class CallRecord(BaseModel):
+class CallRecord(ReplyDetails):
     """A line of the log. Unknown keys are ignored, so that later versions may add some."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format: int = Field(default=FORMAT, description="the version of this line")
     time: datetime | None = Field(default=None, description="when the call ended, in UTC")
     label: str = Field(default="", description="the step that asked")
     sample: int = Field(default=0, description="which draw of this prompt it is")
-    model: str | None = Field(default=None, description="what wrote the reply, also if cached or replayed")
     prompt: list[Message] = Field(description="the messages, each with role and content, and any images")
     schema_instruction: str | None = Field(
         default=None, description="for a structured reply, what was added to the end of the first message"
     )
     choices: list[str] | None = Field(default=None, description="the replies to score, if none is written")
     reply: str | None = Field(description="what came back, or the likeliest choice; null if the call failed")
-    probabilities: list[NonNegativeFloat] | None = Field(default=None, description="of each choice")
-    reasoning: str | None = Field(default=None, description="if the provider sends it apart from the reply")
-    finish_reason: str | None = Field(
-        default=None,
-        description="stop if it is whole; else length, context, content_filter or the provider's",
-    )
-    refusal: str | None = Field(default=None, description="the provider's reason, if it refused or filtered")
     error: str | None = Field(default=None, description="why the call failed")
-    prompt_tokens: NonNegativeInt | None = Field(default=None, description="as the model counted them")
-    completion_tokens: NonNegativeInt | None = Field(default=None, description="of the reply and reasoning")
-    cost: NonNegativeFloat | None = Field(default=None, description="what this run paid, in US dollars")
     most_cost: NonNegativeFloat | None = Field(
         default=None, description="if the cost is unknown, the most that it can be, lost attempts included"
     )
-    seconds: NonNegativeFloat | None = Field(default=None, description="that the reply took when written")
     cached: bool = Field(default=False, description="whether the reply came from the cache")
     replayed: bool = Field(default=False, description="whether the reply came from a log")
 

@@ -10,7 +10,7 @@ from typing import Any
 from tercet_core import InputError, TercetError
 from tercet_llm.client.budget import Budget
 from tercet_llm.client.cache import Cache
-from tercet_llm.client.calls import Backend, Reply, Request, Usage
+from tercet_llm.client.calls import Reply, Request, Usage
 from tercet_llm.client.faults import with_retries
 from tercet_llm.client.hosted import Hosted
 from tercet_llm.client.local import Local
@@ -19,6 +19,10 @@ from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.redaction import redact, redact_error
 from tercet_llm.client.replay import Replay
 from tercet_llm.client.replies import without_thinking
+
+# Each has a `name`, says whether it `can_choose`, gives a request's `worst_cost` in US dollars if the price
+# is known, and makes one attempt to `complete` it: a reply, or a TercetError that holds no key.
+Backend = Hosted | Local | Replay
 
 
 class Route:

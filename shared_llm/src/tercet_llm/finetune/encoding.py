@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from tercet_core import InputError
-from tercet_llm.finetune.adapter import PromptSplit
+from tercet_llm.client.adapter import PromptSplit
 from tercet_llm.finetune.config import TuningOptions
 from tercet_llm.finetune.examples import Example
 
@@ -42,10 +42,9 @@ def split(
     tokenizer: Any,
     context: int | None,
     options: TuningOptions,
-    earlier: PromptSplit | None = None,
+    earlier: PromptSplit,
 ) -> Split:
     """No held-out prompt is trained on, in another example or in the adapter's `earlier` trainings."""
-    earlier = earlier or PromptSplit()
     limit = min(filter(None, (context, options.max_length)), default=None)
     fitting, too_long = [], []
     for number, example in enumerate(examples, start=1):

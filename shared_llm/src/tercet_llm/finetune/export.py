@@ -1,17 +1,16 @@
 """Gather the confirmed examples of runs. Each job says what is confirmed."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from tercet_core import InputError, RunFolder
+from tercet_core.files import reading_back
 from tercet_core.installs import jobs
 from tercet_llm.client.calls import digest
 from tercet_llm.finetune.examples import Example
 
 logger = logging.getLogger("tercet.llm")
-
-Exporters = dict[str, Callable[[RunFolder], Iterable[Example]]]  # by the kind of run
 
 
 def export(runs: Iterable[Path]) -> list[Example]:
@@ -21,7 +20,11 @@ def export(runs: Iterable[Path]) -> list[Example]:
     found = 0
     for path in runs:
         folders = _runs_under(path)
-        examples = [example for folder in folders for example in _examples_of(folder, exporters)]
+        examples: list[Example] = []
+        for folder in folders:
+            if confirmed := exporters.get(folder.record.kind):
+                with reading_back(folder.path, "Restore its files, or leave this run out."):
+                    examples += confirmed(folder)
         logger.info("%s: %d confirmed.", path, len(examples))
         parents = {folder.path.parent for folder in folders}  # a study's examples are those of its runs
         if left := {f.record.kind for f in folders if f.path not in parents} - exporters.keys():
@@ -43,14 +46,3 @@ def _runs_under(path: Path) -> list[RunFolder]:
     if not (records := sorted(path.rglob("run.json"))):
         raise InputError(f"{path}: not a run folder, and none is under it.")
     return [RunFolder(record.parent) for record in records]
-
-
-def _examples_of(folder: RunFolder, exporters: Exporters) -> Iterator[Example]:
-    kind = folder.record.kind
-    if kind in exporters:
-        try:
-            yield from exporters[kind](folder)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{folder.path}: its files are not as a {kind} run leaves them ({error!r:.200})."
-            ) from None

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from tercet_core import Executor, InputError, RunFolder
 from tercet_core.jobs import Job, Run
-from tercet_core.summary import Summary
-from tercet_llm.client.adapter import PEFT_WEIGHTS, AdapterCard, read_card
+from tercet_llm.client.adapter import PEFT_WEIGHTS, AdapterCard, whole_adapter
 from tercet_llm.client.local import require_extra
-from tercet_llm.finetune.adapter import whole_adapter
 from tercet_llm.finetune.config import FinetuneConfig, TuningOptions
 from tercet_llm.finetune.examples import Example, as_lines, read_examples
-from tercet_llm.finetune.report import headline, page, summary
+from tercet_llm.finetune.report import ADAPTER, headline, page, summary
 
-ADAPTER, EXAMPLES = "adapter", "examples.jsonl"
+EXAMPLES = "examples.jsonl"
 
 
 def finetune(
@@ -68,18 +66,12 @@ def _trained(folder: RunFolder) -> AdapterCard:
     return whole_adapter(out, remedy)
 
 
-def _summarise(folder: RunFolder) -> Summary:
-    card = read_card(folder.path / ADAPTER)
-    assert card
-    return summary(card, folder.path / ADAPTER)
-
-
 FINETUNE = Job(
     "llm-finetune",
     "train a LoRA adapter on chat JSONL, and report before and after",
     FinetuneConfig,
     _finetune,
-    _summarise,
+    summary,
     example={"data": str(files("tercet_llm_data") / EXAMPLES)},
     main=("model", "epochs"),
     argument="data",

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tercet_core import RunFolder
+from tercet_core.config import flag
 from tercet_core.report import chart, render_page
 from tercet_core.summary import Summary, Table
-from tercet_llm.client.adapter import AdapterCard
+from tercet_llm.client.adapter import AdapterCard, read_card
 from tercet_llm.finetune.examples import Example
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+ADAPTER = "adapter"  # in the run's folder
 CURVE = "Loss at each step"
 
 
@@ -22,7 +25,8 @@ def headline(card: AdapterCard) -> str:
     return f"training loss {card.losses[0]:.3f} to {card.losses[-1]:.3f}, with nothing held out"
 
 
-def summary(card: AdapterCard, adapter: Path) -> Summary:
+def summary(folder: RunFolder) -> Summary:
+    card = read_card(adapter := folder.path / ADAPTER)
     lines = [f"Trained {card.started_from} on {card.trained_on} examples, in {len(card.losses)} steps."]
     if card.too_long:
         lines.append(f"Left out as too long: {card.too_long}.")
@@ -30,7 +34,7 @@ def summary(card: AdapterCard, adapter: Path) -> Summary:
     scores = [(f"On {card.held_out} held out", "before", "after"), *rows]
     use = f"Use it with: --model local/{adapter}"
     parts: list[str | Table] = ["\n".join(lines), scores if rows else f"{headline(card).capitalize()}.", use]
-    return Summary(adapter.parent, parts, lambda: {CURVE: _curve(card)})
+    return Summary(folder.path, parts, lambda: {CURVE: _curve(card)})
 
 
 def page(card: AdapterCard, examples: Sequence[Example], adapter: Path) -> str:
@@ -41,6 +45,7 @@ def page(card: AdapterCard, examples: Sequence[Example], adapter: Path) -> str:
         rows=_rows(card),
         curve=_curve(card),
         sources=Counter(example.source or "not stated" for example in examples).most_common(),
+        settings=[(flag(name), value) for name, value in card.options.items() if value is not None],
     )
 
 

@@ -12,8 +12,7 @@ from pydantic import BaseModel
 
 from tercet_core import InputError
 from tercet_core.files import check_zip, reading_back, require_format, write_whole
-from tercet_llm.client.adapter import CARD, AdapterCard, Scores
-from tercet_llm.finetune.adapter import PROMPTS, PromptSplit
+from tercet_llm.client.adapter import CARD, PROMPTS, AdapterCard, PromptSplit, Scores
 
 logger = logging.getLogger("tercet.llm")
 
@@ -39,7 +38,6 @@ def save_checkpoint(path: Path, progress: Progress, network: Any, optimiser: Any
         "optimiser": optimiser.state_dict(),
     }
     torch.save(stored, file := io.BytesIO())
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, file.getvalue())
 
 

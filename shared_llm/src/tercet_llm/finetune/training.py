@@ -14,9 +14,8 @@ import peft
 import torch
 
 from tercet_core import TercetError
-from tercet_llm.client.adapter import AdapterCard, Scores
+from tercet_llm.client.adapter import AdapterCard, Scores, prompts_of
 from tercet_llm.client.loading import context_of, fingerprint, load_model, source_of
-from tercet_llm.finetune.adapter import prompts_of
 from tercet_llm.finetune.config import TuningOptions
 from tercet_llm.finetune.encoding import Encoded, split
 from tercet_llm.finetune.examples import Example, as_lines
@@ -43,12 +42,8 @@ def train(model: str, examples: Sequence[Example], out: Path, options: TuningOpt
     optimiser = optimiser_for(network)
     data_sha256 = hashlib.sha256(as_lines(examples).encode()).hexdigest()
     purpose = repr((start, data_sha256, settings))
-    logger.info(
-        "Training on %d examples, with %d held out, on %s.",
-        len(data.training),
-        len(data.held_out),
-        network.device,
-    )
+    sizes = len(data.training), len(data.held_out)
+    logger.info("Training on %d examples, with %d held out, on %s.", *sizes, network.device)
     try:
         progress = restore(checkpoint_of(out), purpose, network, optimiser)
         progress = progress or Progress(purpose=purpose, before=score(network, data.held_out, options))
@@ -105,15 +100,11 @@ def step(network: Any, optimiser: Any, batch: Sequence[Encoded], scale: float, b
 def score(network: Any, examples: Sequence[Encoded], options: TuningOptions) -> Scores | None:
     if not examples:
         return None
-    losses: list[Any] = []
-    hits: list[Any] = []
-    for part in parts(examples, options.batch_tokens):
-        with torch.no_grad():
-            predictions = predict(network, part)
-        losses += predictions.losses
-        hits += predictions.hits
+    with torch.no_grad():
+        predictions = [predict(network, part) for part in parts(examples, options.batch_tokens)]
+    hits = [own for part in predictions for own in part.hits]
     return Scores(
-        loss=torch.cat(losses).mean().item(),
+        loss=torch.cat([own for part in predictions for own in part.losses]).mean().item(),
         token_accuracy=torch.cat(hits).float().mean().item(),
         exact_replies=fmean(own.all().item() for own in hits),
     )

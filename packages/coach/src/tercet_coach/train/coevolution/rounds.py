@@ -23,8 +23,8 @@ from tercet_coach.tutor.model import ModelProposer
 from tercet_coach.tutor.tutor import Tutor
 from tercet_core import InputError, RunFolder
 from tercet_llm import Client, ModelOptions
+from tercet_llm.client.adapter import whole_adapter
 from tercet_llm.finetune import Example, TuningOptions, train_adapter
-from tercet_llm.finetune.adapter import whole_adapter
 
 logger = logging.getLogger("tercet.coach")
 
