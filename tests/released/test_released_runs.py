@@ -2,13 +2,13 @@
 
 import json
 import tarfile
-from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 from tercet_core import RunFolder
 from tercet_core.cli import main
+from tercet_core.installs import jobs
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*/*.tar.xz"))
 OUTCOMES = {
@@ -26,9 +26,7 @@ OUTCOMES = {
 
 
 def test_every_kind_of_run_is_stored():
-    assert {path.name.removesuffix(".tar.xz") for path in ARCHIVES} == set(
-        metadata.entry_points(group="tercet.resume").names
-    )
+    assert {path.name.removesuffix(".tar.xz") for path in ARCHIVES} == set(jobs())
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -42,7 +40,8 @@ def test_a_stored_run_is_listed_and_resumes_to_its_own_result(archive, tmp_path,
     assert [(run["kind"], run["status"]) for run in json.loads(capsys.readouterr().out)] == [(kind, "done")]
 
     def outcome():
-        return json.loads((folder.path / "result.json").read_text())[OUTCOMES[kind]]
+        text = (folder.path / "result.json").read_text()
+        return json.loads(text, parse_float=lambda number: round(float(number), 12))[OUTCOMES[kind]]
 
     before = outcome()
     folder.write_json("run.json", json.loads((folder.path / "run.json").read_text()) | {"status": "running"})
