@@ -1,6 +1,7 @@
 """A job's summary as one artifact: the headline, links to its report and files, its tables and its plots."""
 
 import base64
+import logging
 import os
 import re
 from pathlib import Path
@@ -15,6 +16,8 @@ from prefect.runtime import flow_run
 from tercet_core.jobs import Job
 from tercet_core.summary import Summary, Table
 
+logger = logging.getLogger("tercet.flows")
+
 REPORTS_URL = "TERCET_REPORTS_URL"  # where runs are served; `tercet ui` sets it
 MOST_ROWS = 40
 
@@ -28,23 +31,22 @@ def clear() -> None:
 
 
 def publish(job: Job[Any, Any], headline: str, summary: Summary) -> None:
-    lead = f"### {escaped(headline)}\n\n{links(summary.folder, dict(summary.files))}"
+    links = _links(summary.folder, {"report.html": "Open the report", **summary.files})
+    lead = f"**{escaped(headline)}**\n\n{' · '.join(f'[{what}]({url})' for what, url in links.items())}"
     parts = [_paragraph(part) if isinstance(part, str) else _table(part) for part in summary.parts if part]
     for title, svg in summary.plots().items():
         image = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
         parts.append(f"**{escaped(title)}**\n\n![{escaped(title)}]({image})")
+    parts.append(f"Folder: {escaped(str(summary.folder.resolve()))}")
     create_markdown_artifact("\n\n".join([lead, *parts]), key=job.kind, description=lead)
+    logger.info("Report: %s", links.get("Open the report", summary.folder))
 
 
-def links(folder: Path, files: dict[str, str]) -> str:
+def _links(folder: Path, files: dict[str, str]) -> dict[str, str]:
     """The flow run's id is in each, since only one who knows it may fetch that run's files."""
-    place = f"Folder: {escaped(str(folder.resolve()))}"
-    if not (address := os.environ.get(REPORTS_URL)):
-        return place
+    address = os.environ.get(REPORTS_URL)
     served = f"{address}/run/{flow_run.id}{quote(folder.resolve().as_posix())}"
-    files = {"report.html": "Open the report"} | files
-    found = [f"[{what}]({served}/{name})" for name, what in files.items() if (folder / name).is_file()]
-    return f"{' · '.join(found)}\n\n{place}"
+    return {what: f"{served}/{name}" for name, what in files.items() if address and (folder / name).is_file()}
 
 
 def escaped(text: str) -> str:

@@ -5,11 +5,12 @@ from typing import Any
 
 from prefect import Flow, State
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 
 from tercet_core import InputError, RunFolder, TercetError
 from tercet_core.jobs import Job
 from tercet_core.runs import DEFAULT_PARENT
+from tercet_core.summary import Summary
 from tercet_flows.artifacts import clear, publish
 from tercet_flows.executor import PrefectExecutor
 from tercet_flows.keys import keys_from_blocks
@@ -32,15 +33,17 @@ def flow_of(job: Job[Any, Any]) -> Flow[[Any], Any]:
 
 
 def run_job(job: Job[Any, Any], config: Any) -> State[Any]:
-    """An error that is meant for a person is returned in the state, since Prefect logs one that is raised."""
+    """Inside a flow. The state's message is the headline, or why the request cannot be met."""
     out: Path = config.out or DEFAULT_PARENT / f"{job.kind}-{flow_run.id[:8]}"
     config, executor = config.model_copy(update={"out": out}), PrefectExecutor(job.steps_at_once(config))
     clear()
     try:
         with keys_from_blocks(bool(getattr(config, "model", None))), progress_bar():
             result = job(config, executor, folder=_own(out), started_by=flow_run.id)
-    except TercetError as error:
-        return Failed(message=str(error), data=error)
+    except TercetError:
+        if _own(out):
+            publish(job, "Stopped before its end", Summary(out, []))
+        raise
     summary = job.summarise(result)
     headline = RunFolder(out).record.headline or "Done"
     publish(job, headline, summary)

@@ -16,7 +16,7 @@ SECONDS_BETWEEN_UPDATES = 2
 @contextmanager
 def progress_bar() -> Iterator[None]:
     """A record moves it with `extra={"progress": share}`. Parts that run at once also give their "part"."""
-    bar = _Bar(cast(UUID, create_progress_artifact(0, description="Progress")))
+    bar = _Bar(cast(UUID, create_progress_artifact(0, description="Progress: 0%")))
     logging.getLogger("tercet").addHandler(bar)
     try:
         yield
@@ -40,5 +40,6 @@ class _Bar(logging.Handler):
             self.show(mean(self._shares.values()))
 
     def show(self, share: float) -> None:
+        percent = round(100 * min(share, 1))
         with suppress(Exception):  # a server that is away for a moment must not end hours of work
-            update_progress_artifact(self._artifact, round(100 * min(share, 1), 1), description="Progress")
+            update_progress_artifact(self._artifact, percent, description=f"Progress: {percent}%")

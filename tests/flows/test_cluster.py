@@ -10,12 +10,13 @@ from dask_cluster import dask_cluster
 from distributed import Client
 
 import tercet_coach
-import tercet_dispatch.bench
 import tercet_evolve
 from tercet_core import InputError, RunFolder
 from tercet_core.cluster import connect
-from tercet_core.executor import LocalExecutor, meanwhile
-from tercet_core.sandbox import Limits, RemoteSandbox
+from tercet_core.executor import meanwhile
+from tercet_core.sandbox import Sandbox
+from tercet_dispatch import BenchConfig
+from tercet_flows.dispatch import dispatch_bench_flow
 
 ENVIRONMENT = "import gymnasium\n\ndef make():\n    return gymnasium.make('Pendulum-v1', g=12.0)\n"
 SEARCH = {"env": "heavy_pendulum:make", "candidates": 4, "population": 2, "steps": 2000, "rungs": 1}
@@ -51,18 +52,15 @@ def test_a_search_gives_the_local_scores_though_a_worker_is_killed_and_no_disk_i
     assert all(not orphan.is_running() or orphan.status() == "zombie" for orphan in orphans)
 
 
-def test_benchmark_requests_and_the_sandbox_run_on_a_worker():
+def test_a_flows_requests_and_the_sandbox_run_on_a_worker(prefect_server):
     secret = Path("secret").resolve()
     secret.write_text("x")
     with dask_cluster(1) as (address, _):
-        config = tercet_dispatch.BenchConfig(
-            requests="dev", only=["dev-valley-03"], cluster=address, out="bench"
-        )
-        tercet_dispatch.bench.benchmark(config, LocalExecutor())
+        dispatch_bench_flow(BenchConfig(requests="dev", only=["dev-valley-03"], cluster=address, out="bench"))
         with Client(address, set_as_default=False) as client:
             (steps_run,) = client.run(lambda dask_worker: dask_worker.state.executed_count).values()
         with connect(address) as cluster:
-            outcome = RemoteSandbox(cluster, Limits()).run({"main.py": f"open({str(secret)!r})"})
+            outcome = Sandbox(cluster=cluster).run({"main.py": f"open({str(secret)!r})"})
     assert [trial["outcome"] for trial in json.loads(Path("bench/result.json").read_text())["trials"]] == [
         "correct"
     ]
@@ -71,7 +69,7 @@ def test_benchmark_requests_and_the_sandbox_run_on_a_worker():
 
 
 def test_an_address_where_nothing_answers_is_refused_before_a_folder_is_made(monkeypatch):
-    monkeypatch.setattr("tercet_flows.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("tercet_core.cluster.CONNECT_SECONDS", 1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

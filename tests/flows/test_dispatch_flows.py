@@ -24,7 +24,7 @@ def recorded(state, tasks):
                 break
             time.sleep(0.5)
         artifacts = client.read_artifacts(flow_run_filter=of_this_run)
-    return sorted(run.name.rsplit("-", 1)[0] for run in runs), {a.description: a.data for a in artifacts}
+    return sorted(run.name.rsplit("-", 1)[0] for run in runs), {a.type: a.data for a in artifacts}
 
 
 def test_dispatch_has_a_task_per_stage_and_its_summary_as_an_artifact(prefect_server, tmp_path):
@@ -33,14 +33,22 @@ def test_dispatch_has_a_task_per_stage_and_its_summary_as_an_artifact(prefect_se
     tasks, artifacts = recorded(state, 5)
     assert tasks == ["check schedule", "load case", "read request", "solve", "write outputs"]
     # optima.json: 17.861
-    assert re.search(r"Line losses \(kWh\), minimised \| [\d.]+ \| 17\.9 \|", artifacts["Results"])
-    assert "tuned reader" in artifacts["What was understood"].replace("\\", "")
-    assert artifacts["Progress"] == 100
-    plots = [
-        b64decode(data.partition(",")[2]) for data in map(str, artifacts.values()) if data.startswith("data:")
-    ]
+    text = artifacts["markdown"].replace("\\", "")
+    assert re.search(r"Line losses \(kWh\), minimised \| [\d.]+ \| 17\.9 \|", text)
+    assert "tuned reader" in text
+    assert artifacts["progress"] == 100
+    plots = map(b64decode, re.findall(r"base64,([^)]+)", text))
     assert {ElementTree.fromstring(plot).tag for plot in plots} == {"{http://www.w3.org/2000/svg}svg"}
     assert state.result().status == "optimal"
+
+
+def test_an_impossible_request_returns_its_result_in_a_state_that_says_why(prefect_server, tmp_path):
+    config = DispatchConfig(
+        request="Least losses at 7 pm, import at most 0.1 MW", case="valley", out=tmp_path
+    )
+    state = dispatch_flow(config, return_state=True)
+    assert (state.name, state.result().status) == ("Infeasible", "infeasible")
+    assert "import is at most 100 kW" in state.message
 
 
 def test_a_question_comes_out_of_a_flow_with_its_choices(prefect_server, tmp_path, monkeypatch):
@@ -63,8 +71,8 @@ def test_the_benchmark_has_a_task_per_trial(prefect_server, tmp_path):
     config = BenchConfig(requests="dev", only=["dev-valley-05", "dev-valley-06"], out=tmp_path / "run")
     tasks, artifacts = recorded(dispatch_bench_flow(config, return_state=True), 2)
     assert tasks == ["run trial", "run trial"]
-    assert "| trials correct | 1 |" in artifacts["Results"]
-    assert "| trials refused | 1 |" in artifacts["Results"]
+    assert "| trials correct | 1 |" in artifacts["markdown"]
+    assert "| trials refused | 1 |" in artifacts["markdown"]
 
 
 def test_a_key_comes_from_a_secret_block_and_is_stored_nowhere(prefect_server, tmp_path, endpoint):
@@ -79,7 +87,7 @@ def test_a_key_comes_from_a_secret_block_and_is_stored_nowhere(prefect_server, t
         out=tmp_path / "run",
     )
     state = dispatch_flow(config, return_state=True)
-    results = recorded(state, 0)[1]["Results"]
+    results = recorded(state, 0)[1]["markdown"]
     assert endpoint.headers[0]["authorization"] == f"Bearer {key}"
     assert "OPENAI_API_KEY" not in os.environ
     assert all(

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -13,14 +14,22 @@ from types import SimpleNamespace
 import httpx
 import psutil
 import pytest
+from starlette.testclient import TestClient
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from tercet_core import RunFolder
 from tercet_core.cli import main
-from tercet_flows.ui.reports import serving_reports
+from tercet_flows.ui.pages import pages
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+QUIET = [
+    "--disable-gpu",
+    "--disable-3d-apis",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 
 
 def wait_until(condition, seconds=240):
@@ -51,12 +60,13 @@ def running_ui(tmp_path, **variables):
     start = f"{heed}; import sys, tercet_core.cli as cli; sys.exit(cli.main())"
     log = tmp_path / "log"
     with log.open("w") as out:
-        command = [sys.executable, "-c", start, "ui", "--port", str(port)]
+        command = [sys.executable, "-c", start, "ui", "--port", str(port), "--limit", "4"]
         process = subprocess.Popen(command, cwd=tmp_path, env=own, stdout=out, stderr=out)
     try:
         wait_until(lambda: "Tercet is at" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
-        yield SimpleNamespace(url=f"http://127.0.0.1:{port}", port=port, process=process, folder=tmp_path)
+        home, url = re.search(r"Tercet is at (\S+),", log.read_text())[1], f"http://127.0.0.1:{port}"
+        yield SimpleNamespace(home=home, url=url, port=port, process=process, folder=tmp_path, log=log)
     finally:
         process.terminate()
         process.wait()
@@ -64,8 +74,8 @@ def running_ui(tmp_path, **variables):
 
 
 @pytest.fixture(scope="module")
-def ui(tmp_path_factory):
-    with running_ui(tmp_path_factory.mktemp("ui")) as running:
+def ui(tmp_path_factory, darts_site):
+    with running_ui(tmp_path_factory.mktemp("ui"), PYTHONPATH=str(darts_site)) as running:
         yield running
 
 
@@ -79,7 +89,7 @@ def ask_as_a_page(ui, host, origin):
     """The statuses of a request for a CSRF token, and of one for the blocks with their secrets."""
     headers = {"Host": host} | ({"Origin": origin} if origin else {})
     with httpx.Client(base_url=f"{ui.url}/api", headers=headers, timeout=60, trust_env=False) as api:
-        token = wait_until(lambda: (reply := api.get("/csrf-token?client=page")).status_code != 503 and reply)
+        token = api.get("/csrf-token?client=page")
         proof = (
             {"Prefect-Csrf-Client": "page", "Prefect-Csrf-Token": token.json()["token"]}
             if token.is_success
@@ -137,42 +147,107 @@ print(probe())
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
-def test_a_browser_fills_in_the_dispatch_form_and_reaches_the_report(ui):
+@contextmanager
+def browser():
+    """It may reach loopback alone, and must not try anything else."""
     from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER, args=QUIET).new_page()
-        page.set_default_timeout(120_000)
+        tabs = playwright.chromium.launch(executable_path=BROWSER, args=QUIET).new_context()
+        tabs.set_default_timeout(120_000)
         elsewhere = []
-        page.route(
+        tabs.route(
             lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1:"),
             lambda route: (elsewhere.append(route.request.url), route.abort()),
         )
-        page.goto(ui.url)
-        page.get_by_role("link", name="Deployments").first.click()
-        page.get_by_role("link", name="dispatch", exact=True).first.click()
-        page.get_by_role("button", name="Run", exact=True).first.click()
-        page.get_by_text("Custom run").click()
-        page.get_by_role("textbox", name="Request").fill("Least losses at 7 pm")
-        page.get_by_role("textbox", name="Case").fill("railway")
-        page.get_by_role("button", name="Submit").click()
-        run = ui.url + page.get_by_role("link", name="View run").get_attribute("href")
-
-        state = f"{ui.url}/api/flow_runs/{run.rpartition('/')[2]}"
-        wait_until(lambda: httpx.get(state, trust_env=False).json()["state_type"] in ("COMPLETED", "FAILED"))
-        page.goto(run)
-        expect(page.get_by_text("Completed").first).to_be_visible(timeout=120_000)
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("Results", exact=True).click()
-        losses = page.get_by_role("row", name="Line losses (kWh), minimised")
-        expect(losses).to_contain_text("17.9", timeout=120_000)  # optima.json: 17.861
-        page.goto(page.get_by_role("link", name="Open the report").get_attribute("href"))
-        expect(page.get_by_role("heading", level=1)).to_contain_text("confirmed by AC power flow")
+        yield tabs
     assert elsewhere == []
 
 
-def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_ui):
+def open_form(tabs, ui, job, **fields):
+    page = tabs.new_page()
+    page.goto(ui.home)
+    page.get_by_role("link").filter(has=page.get_by_text(job, exact=True)).click()
+    page.get_by_role("button", name="Submit").wait_for()
+    for name, text in fields.items():
+        page.get_by_role("textbox", name=re.compile(f"^{name}")).fill(text)
+    return page
+
+
+def submitted(page):
+    """The run's own page, which is never reloaded."""
+    page.get_by_role("button", name="Submit").click()
+    page.get_by_role("link", name="View run").click()
+    return page
+
+
+def run_a_dispatch_and_fetch_its_files(tabs, ui):
+    from playwright.sync_api import expect
+
+    page = submitted(
+        open_form(tabs, ui, "dispatch", Request="Least losses at 7 pm", Case="railway\n", Out="monday")
+    )
+    yield
+    expect(page.get_by_text("Completed", exact=True).first).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    cards = page.get_by_role("tabpanel").get_by_role("link", name=re.compile("^(MARKDOWN|PROGRESS)"))
+    expect(cards).to_have_text(
+        [re.compile("confirmed by AC power flow.*Open the report", re.S), re.compile("100%")]
+    )
+    cards.first.get_by_role("heading").click()
+    losses = page.get_by_role("row", name="Line losses (kWh), minimised")
+    expect(losses).to_contain_text("17.9")  # optima.json: 17.861
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Schedule (CSV)").last.click()
+    assert download.value.path().read_bytes() == (ui.folder / "monday/schedule.csv").read_bytes()
+    page.goto(page.get_by_role("link", name="Open the report").last.get_attribute("href"))
+    expect(page.get_by_role("heading", level=1)).to_contain_text("confirmed by AC power flow")
+
+
+def see_a_run_fail(tabs, ui, state, reason, **fields):
+    from playwright.sync_api import expect
+
+    page = submitted(open_form(tabs, ui, "dispatch", **fields))
+    yield
+    expect(page.get_by_text(state, exact=True).first).to_be_visible()
+    logs = page.get_by_role("tabpanel")
+    expect(logs.get_by_text(reason)).to_have_count(1)
+    assert not re.search("Traceback|Error|--model", logs.inner_text())
+    page.get_by_role("tab", name="Details").click()
+    expect(page.get_by_role("tabpanel")).to_contain_text(reason)
+
+
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
+def test_a_new_user_finds_the_jobs_and_learns_what_came_of_each_run(ui):
+    from playwright.sync_api import expect
+
+    with browser() as tabs:
+        impossible = "minimise cost at 7 pm, import at most 0.1 MW"
+        visits = [  # each waits at its `yield`, so that the runs go at once
+            run_a_dispatch_and_fetch_its_files(tabs, ui),
+            see_a_run_fail(tabs, ui, "Infeasible", "import is at most 100 kW", Request=impossible),
+            see_a_run_fail(tabs, ui, "Failed", "the field Model", Request="Make the squirrels happy"),
+            see_a_run_fail(tabs, ui, "Failed", "vally: neither a case folder", Case="vally"),
+        ]
+        for visit in visits:
+            next(visit)
+
+        page = open_form(tabs, ui, "dispatch", Request="")
+        assert page.get_by_role("textbox").count() <= 6
+        page.get_by_role("button", name="Submit").click()
+        expect(page.get_by_text("'request' is a required property")).to_be_visible()
+        expect(open_form(tabs, ui, "darts-throw").get_by_text("darts to throw")).to_be_visible()
+        page.goto(ui.home)
+        expect(page.get_by_role("link", name="darts-throw")).to_contain_text("Estimate π.")
+        page.get_by_role("link", name="console").click()
+        expect(page.get_by_role("textbox").first).to_be_visible()
+
+        for visit in visits:
+            next(visit, None)
+
+
+def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_ui, endpoint):
     ui = locked_ui
     assert httpx.post(f"{ui.url}/api/deployments/filter", trust_env=False).status_code == 401
     host, origin = "proxy.test", "https://proxy.test"  # with a password, a proxy may bring any name
@@ -183,8 +258,7 @@ def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_
     api.headers.update({"Host": host, "Origin": origin})
 
     def post(path, **body):
-        """Prefect answers 503 while SQLite is locked, and its own clients try again."""
-        answer = wait_until(lambda: (reply := api.post(path, json=body)).status_code != 503 and reply)
+        answer = api.post(path, json=body)
         assert answer.is_success, answer.text
         return answer.json()
 
@@ -196,6 +270,15 @@ def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_
 
     def workers():
         return [p for p in working_in(ui.folder) if "tercet_evolve.trial.worker" in " ".join(p.cmdline())]
+
+    secret = api.get("/block_types/slug/secret").json()["id"]
+    schema = post("/block_schemas/filter", block_schemas={"block_type_id": {"any_": [secret]}})[0]["id"]
+    block = {"name": "openai-api-key", "block_type_id": secret, "block_schema_id": schema}
+    post("/block_documents/", **block, data={"value": "sk-from-a-block"})
+    config = {"request": "Least losses", "case": "valley", "model": "openai/scripted"}
+    settings = {"config": config, "more": {"api_base": endpoint.url}}
+    asking = post(f"/deployments/{served['dispatch']}/create_flow_run", parameters=settings)["id"]
+    endpoint.fail(401, "sk-from-a-block is wrong")
 
     config = {"env": "CartPole-v1", "steps": 10**7, "workers": 1, "model": None, "out": "search"}
     made = post(f"/deployments/{served['evolve-search']}/create_flow_run", parameters={"config": config})
@@ -213,6 +296,15 @@ def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_
     move(run, "SCHEDULED")
     wait_until(lambda: status() == "running" and workers())
     assert checked == {path: path.stat().st_mtime_ns for path in checked}
+    assert (
+        len(post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})) == 1
+    )  # the new bar alone
+
+    wait_until(lambda: api.get(f"/flow_runs/{asking}").json()["state_type"] == "FAILED")
+    assert endpoint.headers[0]["authorization"] == "Bearer sk-from-a-block"
+    said = f"{post('/logs/filter')} {post('/flow_runs/filter')} {ui.log.read_text()}"
+    assert "is wrong" in said
+    assert not re.search("sk-from-a-block|Traceback", said)
 
     ui.process.send_signal(signal.SIGINT)
     assert ui.process.wait() == 0
@@ -226,18 +318,27 @@ def test_listening_beyond_loopback_needs_a_password(capsys, monkeypatch):
     import tercet_flows.jobs  # noqa: F401  (the temporary server's password is not one that the user knows)
 
     monkeypatch.setattr(
-        "tercet_flows.ui.processes.child", lambda *_, **__: pytest.fail("a server was started")
+        "tercet_flows.ui.server.prefect_server", lambda *_: pytest.fail("a server was started")
     )
     assert main(["ui", "--host", "0.0.0.0"]) == 2
     assert "PREFECT_SERVER_API_AUTH_STRING" in capsys.readouterr().err
 
 
-def test_only_reports_under_runs_are_served(tmp_path):
-    for name in ("runs/a/report.html", "runs/a/calls.jsonl", "private/report.html"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(name)
-    with serving_reports(tmp_path / "runs") as url, httpx.Client(trust_env=False) as client:
-        assert client.get(f"{url}/a/report.html").text == "runs/a/report.html"
-        assert client.get(f"{url}/a/calls.jsonl").status_code == 404
-        assert client.get(f"{url}/%2e%2e/private/report.html").status_code == 404
-        assert client.get(f"{url}/a/report.html", headers={"Host": "elsewhere.test:80"}).status_code == 404
+def test_only_reports_under_runs_are_served_and_other_files_to_one_who_knows_their_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("runs/a", "private"):
+        folder = RunFolder.create(Path(name), "trial", {}, started_by=f"id-of-{Path(name).name}")
+        for file in ("report.html", "calls.jsonl"):
+            folder.write(file, f"{name}/{file}")
+    Path("notes.txt").write_text("mine")
+    with TestClient(pages(""), base_url="http://127.0.0.1") as client:
+        assert client.get("/a/report.html").text == "runs/a/report.html"
+        assert client.get(f"/run/id-of-private{tmp_path}/private/calls.jsonl").text == "private/calls.jsonl"
+        for path in (
+            "/a/calls.jsonl",
+            "/%2e%2e/private/report.html",
+            f"/run/id-of-a{tmp_path}/private/report.html",
+            f"/run/id-of-private{tmp_path}/private/%2e%2e/notes.txt",
+        ):
+            assert client.get(path).status_code == 404, path
+        assert client.get("/a/report.html", headers={"Host": "elsewhere.test:80"}).status_code == 403

@@ -1,20 +1,27 @@
 """A deployment for every job, whose flow takes what the job's form sends."""
 
+import logging
 import sys
+import time
 from typing import Any
 
 from prefect import Flow, State, serve
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import FailedRun
+from prefect.logging.handlers import APILogHandler
 from prefect.states import Failed
 from prefect.utilities.callables import ParameterSchema
 
-from tercet_core import InputError
+from tercet_core import TercetError
 from tercet_core.installs import jobs
 from tercet_core.jobs import Job
 from tercet_flows.jobs import UNMET, run_job
 from tercet_flows.ui import forms
 
+logger = logging.getLogger("tercet.flows")
+
 MODULE = "tercet_flows.ui.deployments"
+POLL_SECONDS = 5.5  # a little over the 5 s between a run's page asking for its state, or its logs
 
 
 def __getattr__(kind: str) -> Flow[..., Any]:
@@ -23,17 +30,33 @@ def __getattr__(kind: str) -> Flow[..., Any]:
         raise AttributeError(kind)
 
     def run(config: dict[str, Any], more: dict[str, Any] | None = None) -> State[Any]:
+        began = time.monotonic()
+        for name in ("prefect.flow_runs", "prefect.task_runs"):
+            logging.getLogger(name).addFilter(_is_news)
         try:
             state = run_job(job, forms.config_of(job, (more or {}) | config))
-        except InputError as error:
-            state = Failed(message=str(error), data=error)
-        if state.name == UNMET:  # a program reads its result, but a person sees the colour
-            return Failed(name=UNMET, message=state.message)
-        if state.is_failed():
-            return Failed(message=forms.in_the_forms_words(job, str(state.message)))
+        except TercetError as error:
+            state = Failed(message=forms.in_the_forms_words(job, error))
+        if state.name == UNMET:  # a program reads the result, but a person sees the colour
+            state = Failed(name=UNMET, message=state.message)
+        logger.log(logging.INFO if state.is_completed() else logging.ERROR, "%s", state.message)
+        _let_the_page_catch_up(began)
         return state
 
     return Flow(run, name=kind, persist_result=False)
+
+
+def _let_the_page_catch_up(began: float) -> None:
+    """It asks for logs only once it has seen the run going, and never after its end."""
+    APILogHandler().flush()
+    time.sleep(max(POLL_SECONDS, began + 2 * POLL_SECONDS - time.monotonic()))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect repeats each state, and each error with its traceback. Only a fault of ours needs one."""
+    error = record.exc_info[1] if record.exc_info else None
+    is_expected = isinstance(error, TercetError | FailedRun)
+    return not is_expected and not str(record.msg).startswith("Finished in state")
 
 
 def deployment(job: Job[Any, Any]) -> RunnerDeployment:

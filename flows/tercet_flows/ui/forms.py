@@ -4,14 +4,15 @@ import re
 from typing import Any
 
 from tercet_core.config import grouped_fields
-from tercet_core.errors import validated
+from tercet_core.errors import InputError, TercetError, validated
 from tercet_core.jobs import Job
 
 Schema = dict[str, Any]
 
 
 def schema_of(job: Job[Any, Any]) -> Schema:
-    fields = job.config.model_json_schema()["properties"]
+    whole = job.config.model_json_schema()
+    fields = whole["properties"]
     main = [*dict.fromkeys([*job.example, *job.main, "out"])]
     others = [name for _, names in grouped_fields(job.config) for name in names if name not in main]
 
@@ -19,7 +20,9 @@ def schema_of(job: Job[Any, Any]) -> Schema:
         shown = {name: _field(fields[name], name, place) for place, name in enumerate(names)}
         return {"title": title, "type": "object", "properties": shown}
 
-    config = section("Settings", main) | {"required": [job.argument] if job.argument in job.example else []}
+    config = section("Settings", main) | {
+        key: whole[key] for key in ("required", "if", "else") if key in whole
+    }
     more = {"title": "More settings", "anyOf": [{"type": "null"}, section("Show", others)], "default": None}
     return {
         "properties": {"config": config | {"position": 0}, "more": more | {"position": 1}},
@@ -33,14 +36,19 @@ def config_of(job: Job[Any, Any], settings: dict[str, Any]) -> Any:
     return validated(job.config, {name: v for name, v in trimmed.items() if v != ""}, name=_title)
 
 
-def in_the_forms_words(job: Job[Any, Any], message: str) -> str:
+def in_the_forms_words(job: Job[Any, Any], error: TercetError) -> str:
     """Errors name flags, and a form has none."""
 
     def field(flag: re.Match[str]) -> str:
         name = flag[1].replace("-", "_")
         return f"the field {_title(name)}" if name in job.config.model_fields else flag[0]
 
-    return re.sub(r"(?<![\w-])--([a-z-]+)", field, message)
+    step = (
+        "Under ⋮, Copy to new run opens the form again."
+        if isinstance(error, InputError)
+        else "Retry carries on."
+    )
+    return re.sub(r"(?<![\w-])--([a-z-]+)", field, str(error)) + f"\n{step}"
 
 
 def _field(field: Schema, name: str, position: int) -> Schema:

@@ -8,14 +8,15 @@ import platform
 import tarfile
 import tempfile
 import threading
-import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
+from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -51,18 +52,18 @@ class Cluster:
     """Workers get plain steps, so they never see a model's key. Dask runs a step again if its worker dies."""
 
     def __init__(self, client: Any) -> None:
-        self._client, self._submitting = client, threading.Lock()
+        self._client, self._submitting, self._version = client, threading.Lock(), version_of("tercet-core")
 
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         """Run a module-level function on a worker, and wait for it. Threads may share one cluster."""
         from distributed import KilledWorker
 
         # Sealed, or Dask would search the arguments for tasks, and rebuild the dataclasses among them.
-        sealed, name = Step(step, args, kwargs), getattr(step, "__name__", "step")
+        sealed, name = pickle.dumps(partial(step, *args, **kwargs)), getattr(step, "__name__", "step")
         try:
             with self._submitting, warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                future = self._client.submit(sealed, key=f"{name}-{uuid.uuid4()}")
+                future = self._client.submit(_open_and_call, self._version, sealed, key=f"{name}-{uuid4()}")
             result: Out = future.result()
         except KilledWorker:
             raise TercetError(
@@ -95,21 +96,16 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
         yield Cluster(client)
 
 
-class Step:
-    """A call, as a worker is sent it. It is opened there, so a missing package can be named."""
-
-    def __init__(self, step: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        self._version, self._call = version_of("tercet-core"), pickle.dumps((step, args, kwargs))
-
-    def __call__(self) -> Any:
-        worker = f"The worker on {platform.node()}"
-        if (own := version_of("tercet-core")) != self._version:  # another might give other scores
-            raise TercetError(f"{worker} has Tercet {own}, not {self._version}. Install the same there.")
-        try:
-            step, args, kwargs = pickle.loads(self._call)
-        except ImportError as error:
-            raise TercetError(f"{worker} lacks {error.name}. Install the same packages there.") from None
-        return step(*args, **kwargs)
+def _open_and_call(version: str | None, sealed: bytes) -> Any:
+    """A step is opened on the worker, so that a missing package can be named."""
+    worker = f"The worker on {platform.node()}"
+    if (own := version_of("tercet-core")) != version:  # another might give other scores
+        raise TercetError(f"{worker} has Tercet {own}, not {version}. Install the same there.")
+    try:
+        step = pickle.loads(sealed)
+    except ImportError as error:
+        raise TercetError(f"{worker} lacks {error.name}. Install the same packages there.") from None
+    return step()
 
 
 @dataclass(frozen=True)
@@ -135,7 +131,6 @@ class Archive:
             for member in sorted(archive, key=lambda member: Path(member.name).name == "run.json"):
                 path = parent / tarfile.data_filter(member, str(parent)).name
                 if content := archive.extractfile(member):
-                    path.parent.mkdir(parents=True, exist_ok=True)
                     write_whole(path, content.read())
                 else:
                     path.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
-from pydantic_settings import CliSettingsSource
 
 from tercet_core.errors import InputError, suggest, validated
 from tercet_core.files import read_toml
@@ -28,6 +27,8 @@ AllowUnisolated = Annotated[
 
 def add_flags(parser: argparse.ArgumentParser, config_class: type[Any], argument: str | None = None) -> None:
     """Add a flag for every field. The field `argument` is given with none."""
+    from pydantic_settings import CliSettingsSource
+
     groups: dict[str, Any] = {}
     for title, names in grouped_fields(config_class):
         groups |= dict.fromkeys(names, parser.add_argument_group(title) if title else parser)
@@ -69,7 +70,9 @@ def grouped_fields(config_class: type[BaseModel]) -> Iterator[tuple[str | None, 
             yield None if owner is config_class else getattr(owner, "model_config", {}).get("title"), names
 
 
-def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Config:
+def config_from(
+    arguments: argparse.Namespace, config_class: type[Config], argument: str | None = None
+) -> Config:
     fields = config_class.model_fields
     flags = {name: value for name, value in vars(arguments).items() if name in fields}
     stored = read_toml(arguments.config) if arguments.config else {}
@@ -79,7 +82,9 @@ def config_from(arguments: argparse.Namespace, config_class: type[Config]) -> Co
             raise InputError(f"{arguments.config}: unknown setting {key!r}. {suggest(key, fields)}")
 
     def origin(place: str) -> str:
-        return f"{arguments.config}, {place}" if place in stored and place not in flags else flag(place)
+        if place in stored and place not in flags:
+            return f"{arguments.config}, {place}"
+        return place.upper() if place == argument else flag(place)
 
     return validated(config_class, stored | flags, name=origin)
 

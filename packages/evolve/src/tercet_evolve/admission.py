@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tercet_core import InputError
-from tercet_core.sandbox import RemoteSandbox, WarmSandbox
+from tercet_core.sandbox import Sandbox, WarmSandbox
 from tercet_evolve.config import SearchConfig, SearchOptions, StudyConfig, TrainConfig
 from tercet_evolve.designer.mutator import MUTATOR
 from tercet_evolve.environment.making import inspect_task
@@ -53,5 +53,5 @@ def admit(config: TrainConfig | SearchConfig | StudyConfig) -> Rules:
 
 def isolation(rules: Rules) -> str:
     if rules.cluster:
-        return RemoteSandbox.promise(rules.allow_unisolated)
+        return Sandbox.isolation_on_workers(rules.allow_unisolated)
     return WarmSandbox.isolation(allow_unisolated=rules.allow_unisolated, gpu=rules.ppo.device == "cuda")

@@ -5,6 +5,7 @@ A check takes the command's arguments and returns what it found, or raises a Ter
 
 import argparse
 import sys
+import tempfile
 
 from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.errors import TercetError
@@ -48,21 +49,8 @@ def _doctor(arguments: argparse.Namespace) -> int:
     return int("FAILED" in verdicts)
 
 
-_TRESPASS = """\
-import json
-try:
-    open({outside!r}).close()
-    kept_out = False
-except PermissionError:
-    kept_out = True
-json.dump(kept_out, open("result.json", "w"))
-"""
-
-
 def _sandbox(arguments: argparse.Namespace) -> str:
-    import tempfile
-
-    from tercet_core.sandbox import Sandbox
+    from tercet_core.sandbox import Failure, Sandbox
 
     advice = "Use Linux 5.13 or later, or WSL 2, with Landlock in the kernel's lsm= list."
     try:
@@ -70,11 +58,9 @@ def _sandbox(arguments: argparse.Namespace) -> str:
     except TercetError as error:
         raise TercetError(f"{error} {advice}") from None
     with tempfile.NamedTemporaryFile() as outside:
-        outcome = sandbox.run({"main.py": _TRESPASS.format(outside=outside.name)})
-    if outcome.failure:
-        raise TercetError(f"A harmless script failed in it. {outcome.detail} {advice}")
-    if outcome.result is not True:
-        raise TercetError(f"A script in it read a file outside. {advice}")
+        script = sandbox.run({"main.py": f"open({outside.name!r})"})
+    if script.failure is not Failure.FILE_ACCESS:
+        raise TercetError(f"A script in it was not kept from a file outside. {script.detail} {advice}")
     return f"{sandbox.isolation} kept a script from reading a file outside."
 
 

@@ -5,7 +5,7 @@ import os
 from functools import partial
 from typing import Any
 
-from tercet_core.commands.parsers import Commands, add_command, add_group
+from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.config import add_settings, config_from
 from tercet_core.errors import InputError
 from tercet_core.jobs import Job, Package
@@ -16,13 +16,15 @@ UNMET = 3
 
 def register(commands: Commands, name: str, package: Package) -> None:
     """`tercet NAME JOB` for each job. A package that has none adds its commands to `tercet` itself."""
-    group = add_group(commands, name, package.about) if package.jobs else commands
+    if package.jobs:
+        parent = add_command(commands, name, package.about, None)
+        commands = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for job in package.jobs:
         usage = job.usage or f"{(job.argument or '').upper()} [options]".strip()
-        parser = add_command(group, command_of(job)[1], job.about, partial(_start, job), usage)
+        parser = add_command(commands, command_of(job)[1], job.about, partial(_start, job), usage)
         add_settings(parser, job.config, job.argument)
     if package.commands:
-        package.commands(group)
+        package.commands(commands)
 
 
 def command_of(job: Job[Any, Any]) -> tuple[str, str]:
@@ -43,4 +45,4 @@ def _start(job: Job[Any, Any], arguments: argparse.Namespace) -> int:
         raise InputError(
             f"{name.upper()} is missing: {job.config.model_fields[name].description}. Try: {example}"
         )
-    return carry_out(job, config_from(arguments, job.config))
+    return carry_out(job, config_from(arguments, job.config, name))

@@ -17,9 +17,3 @@ def add_command(
     )
     parser.set_defaults(handler=handler)
     return parser
-
-
-def add_group(commands: Commands, name: str, summary: str) -> Commands:
-    """A command that only holds others."""
-    parser = add_command(commands, name, summary, None)
-    return parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from tercet_core.cluster import Cluster
 from tercet_core.errors import TercetError
 from tercet_core.sandbox import _launch
 from tercet_core.sandbox._limits import MB, Failure, Limits, ScriptError, ScriptRun
@@ -34,21 +35,31 @@ _NO_MEMORY = re.compile(r"std::bad_alloc|failed to map segment|Memory allocation
 class Sandbox:
     """Runs untrusted scripts, each in a process and a folder of its own. Threads may share one."""
 
-    def __init__(self, limits: Limits | None = None, *, allow_unisolated: bool = False) -> None:
-        self._limits = limits or Limits()
+    def __init__(
+        self, limits: Limits | None = None, *, allow_unisolated: bool = False, cluster: Cluster | None = None
+    ) -> None:
+        self._limits, self._allow_unisolated, self._cluster = limits or Limits(), allow_unisolated, cluster
+        if cluster:
+            self.isolation = self.isolation_on_workers(allow_unisolated)
+            return
         self._kernel = probe_kernel()
         self._kernel.require_isolation(allow_unisolated)
+        self.isolation = self._kernel.isolation
         if self._kernel.obstacle:
             logger.warning("%s It runs anyway, and may do so %s.", self._kernel.problem, RISK)
 
-    @property
-    def isolation(self) -> str:
-        return self._kernel.isolation
+    @staticmethod
+    def isolation_on_workers(allow_unisolated: bool) -> str:
+        """Each worker checks its own kernel, and refuses a script that it cannot isolate."""
+        where = "the workers that have them" if allow_unisolated else "every worker"
+        return f"Landlock and seccomp, on {where}"
 
     def run(self, files: Mapping[str, str]) -> ScriptRun:
         """Write `files` to a fresh folder, run `main.py` there, and read the `result.json` that it leaves."""
         if SCRIPT not in files or RESULT in files or not all(map(_PLAIN_NAME.fullmatch, files)):
             raise ValueError(f"The files need plain names, with {SCRIPT} among them, and not {RESULT}.")
+        if self._cluster:
+            return self._cluster.run(_on_worker, self._limits, self._allow_unisolated, dict(files))
         with scratch_folder() as scratch, tempfile.TemporaryFile(buffering=0) as log:
             for name, text in files.items():
                 (scratch / name).write_bytes(text.encode(errors="backslashreplace"))
@@ -116,6 +127,10 @@ class Sandbox:
             text = text.replace(root + os.sep, "").replace(root, os.curdir)
         text = re.sub(r" at 0x[0-9a-fA-F]+", " at 0x…", text)
         return without_controls(text)[-_TAIL_CHARACTERS:]
+
+
+def _on_worker(limits: Limits, allow_unisolated: bool, files: dict[str, str]) -> ScriptRun:
+    return Sandbox(limits, allow_unisolated=allow_unisolated).run(files)
 
 
 def _last_line(output: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tercet_core import Executor
 from tercet_core.cluster import Cluster
 from tercet_core.executor import LocalExecutor
-from tercet_core.sandbox import Limits, RemoteSandbox, Sandbox
+from tercet_core.sandbox import Limits, Sandbox
 from tercet_dispatch.agents.examples import Example, fixed, load_examples, retrieve
 from tercet_dispatch.agents.formulator import Formulation, formulate
 from tercet_dispatch.agents.judge import Judge
@@ -44,8 +44,7 @@ class Agents:
     def work(self, reading: Reading, compiled: Operation, executor: Executor) -> AgentWork:
         """`compiled` is the compiler's schedule for the part of the request that the spec holds."""
         limits = Limits(seconds=self.options.sandbox_seconds, memory_mb=self.options.sandbox_memory_mb)
-        place = partial(RemoteSandbox, self.cluster) if self.cluster else Sandbox
-        sandbox: Sandbox = place(limits, allow_unisolated=self.options.allow_unisolated)
+        sandbox = Sandbox(limits, allow_unisolated=self.options.allow_unisolated, cluster=self.cluster)
         library = load_examples(self.options.examples)
         prompts = Prompts(PROMPTS, self.options.prompts)
         case, briefing = self._case(compiled.problem), self._briefing(prompts, reading, compiled.problem)
