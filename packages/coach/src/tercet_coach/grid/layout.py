@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 
 class Kind(IntEnum):
     LINE = 0
-    LOAD = 1  # storage too, which coach leaves idle
+    LOAD = 1  # storage too
     GENERATOR = 2
     SLACK = 3
 
@@ -35,13 +35,16 @@ class Layout:
     ends: Ints  # the element at each line end
     generators: Ints
     loads: Ints
+    stores: Ints
+    shunts: Ints  # the substation of each, where it stays on bus 1
     base_kv: Floats  # at each line end
     transfer: NDArray[np.complex128]  # admittance from each end to the other, in MVA at 1 p.u.
     limit_a: Floats
     xy: Floats  # where to draw each substation
 
     @classmethod
-    def of(cls, env: Environment, name: str) -> Self:
+    def of(cls, env: Environment, name: str | None = None) -> Self:
+        name = name or env.name.removesuffix("LightSimBackend")
         if not isinstance(env.backend, LightSimBackend):
             raise InputError(f"{name}: coach needs an environment made with backend=LightSimBackend().")
         model = env.backend._grid
@@ -65,6 +68,8 @@ class Layout:
             ends=ends,
             generators=generators,
             loads=loads,
+            stores=env.storage_pos_topo_vect.astype(int),
+            shunts=env.shunt_to_subid.astype(int),
             base_kv=np.concatenate([env.backend.lines_or_pu_to_kv, env.backend.lines_ex_pu_to_kv]),
             transfer=model.get_sn_mva()
             * np.array([b.yac_12 for b in branches] + [b.yac_21 for b in branches]),

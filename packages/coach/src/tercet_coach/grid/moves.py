@@ -92,11 +92,15 @@ def arrangements_of(kinds: tuple[int, ...]) -> Bools:
     else:
         apart = np.random.default_rng(0).random((MAX_SPLITS, len(kinds))) < 0.5
         apart[0] = apart[:, 0] = False
-    lines = apart[:, np.array(kinds) == Kind.LINE]
-    valid = lines.any(axis=1) & ~lines.all(axis=1)
+    valid = has_lines_on_both(kinds, apart)
     valid[0] = True
     rows: Bools = apart[valid]
     return rows
+
+
+def has_lines_on_both(kinds: tuple[int, ...], apart: Bools) -> Bools:
+    lines = apart[:, np.array(kinds) == Kind.LINE]
+    return np.asarray(lines.any(axis=1) & ~lines.all(axis=1))
 
 
 def legal_moves(layout: Layout, obs: BaseObservation, substation: int) -> list[Move]:

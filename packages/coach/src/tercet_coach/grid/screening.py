@@ -4,6 +4,7 @@ Splitting a bus lets one side's line ends shift together, by an angle δ and a l
 crosses between the sides. So each split is two linear equations, and a rank-two update of all currents.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -11,7 +12,7 @@ import numpy as np
 from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
-from tercet_coach.grid.layout import Floats, Kind, Layout
+from tercet_coach.grid.layout import Floats, Ints, Kind, Layout
 from tercet_coach.grid.moves import (
     WAIT,
     Bools,
@@ -19,6 +20,7 @@ from tercet_coach.grid.moves import (
     arrangements_of,
     connected,
     free_substations,
+    has_lines_on_both,
     present,
     split_substations,
 )
@@ -26,6 +28,7 @@ from tercet_coach.grid.sensitivity import LinearFlow, Measured
 
 Singles = NDArray[np.float32]
 BATCH = 2048  # splits at a time
+SAMPLE, LEADERS, CLIMBS = 1024, 16, 4  # of the local search
 COMFORTABLE = 0.85  # a loading above this counts against a move
 MERGE_BONUS = 0.04  # taken off a merge's score, so that splits that do no good are offered for undoing
 ISLAND = 2e-5  # a side this much less stiff than its substation is held by rounding errors alone
@@ -52,43 +55,48 @@ class Estimate:
 class Screen:
     """The estimates for one observation."""
 
-    def __init__(self, layout: Layout, obs: BaseObservation) -> None:
+    def __init__(self, layout: Layout, obs: BaseObservation, forecast: bool = True) -> None:
         self._layout, self._obs = layout, obs
-        self._measured = Measured(layout, obs)
+        self._measured = Measured(layout, obs, forecast)
         self._flows: dict[int | None, LinearFlow] = {}
         self._split = split_substations(layout, obs)
         self.screened = 0  # moves ranked so far
 
     def estimate(self, move: Move) -> Estimate:
         if move == WAIT:
-            return Estimate(move, self._flow(None).loading)
+            return Estimate(move, self.flow().loading)
         if not move.apart.any():
-            return Estimate(move, self._flow(move.substation).loading)
-        return self._splitter(move.substation).estimate(move)
+            return Estimate(move, self.flow(move.substation).loading)
+        return self._splitter(move.substation, _Splitter).estimate(move)
 
     def shortlist(self, size: int) -> list[Estimate]:
         """The best legal moves, best first. None islands a part of the grid, or changes nothing."""
+        splitters = {s: self._splitter(s, _Splitter) for s in free_substations(self._obs)}
+        return [splitters[move.substation].estimate(move) for move in self._best(size, splitters)]
+
+    def search(self, size: int, substations: Iterable[int], weights: Floats) -> list[Move]:
+        """The same at these substations, with each line's loading weighted. A large one is searched locally."""
+        return self._best(size, {s: self._splitter(s, _LocalSplitter, weights) for s in substations})
+
+    def _best(self, size: int, splitters: dict[int, "_Splitter"]) -> list[Move]:
         share = int(np.ceil(size * PER_SUBSTATION))
         ranked = []
-        for substation in free_substations(self._obs):
-            splitter = self._splitter(substation)
+        for substation, splitter in splitters.items():
             now = present(self._layout, self._obs, substation).apart
-            ranked += [(score, substation, apart, splitter) for score, apart in splitter.best(share, now)]
+            ranked += [(score, substation, apart) for score, apart in splitter.best(share, now)]
             self.screened += len(splitter.arrangements) - 1
         ranked.sort(key=lambda entry: entry[0])
-        return [
-            splitter.estimate(Move.of(self._layout, self._obs, substation, apart))
-            for _, substation, apart, splitter in ranked[:size]
-        ]
+        return [Move.of(self._layout, self._obs, substation, apart) for _, substation, apart in ranked[:size]]
 
-    def _flow(self, merged: int | None) -> LinearFlow:
+    def flow(self, merged: int | None = None) -> LinearFlow:
         merged = merged if merged in self._split else None
         if merged not in self._flows:
             self._flows[merged] = LinearFlow(self._measured, merged)
         return self._flows[merged]
 
-    def _splitter(self, substation: int) -> "_Splitter":
-        return _Splitter(self._layout, self._flow(substation), connected(self._layout, self._obs, substation))
+    def _splitter(self, substation: int, kind: type["_Splitter"], weights: Floats | float = 1) -> "_Splitter":
+        elements = connected(self._layout, self._obs, substation)
+        return kind(self._layout, self.flow(substation), elements, weights)
 
 
 @dataclass(frozen=True)
@@ -118,19 +126,19 @@ def _batches(kinds: tuple[int, ...]) -> list[_Sides]:
 class _Splitter:
     """The splits of one substation, from the flows with its buses merged."""
 
-    def __init__(self, layout: Layout, flow: LinearFlow, elements: NDArray[np.int64]) -> None:
+    def __init__(self, layout: Layout, flow: LinearFlow, elements: Ints, weights: Floats | float) -> None:
         self._kinds = tuple(layout.kind[elements].tolist())
         self.arrangements = arrangements_of(self._kinds)
         ends = np.nonzero(elements[:, None] == layout.ends)[1]
         response = flow.response(ends)
         self._drawn = _real_rows(flow.drawn[None, elements])
         self._stiffness = _real_rows(np.concatenate(np.hsplit(response.power, 2)))
-        self._current = _real_rows(np.column_stack([response.current, flow.current]))
+        self._current = _real_rows((np.vstack([response.current.T, flow.current]) * weights).T)
         self._floor = ISLAND * np.abs(layout.transfer[ends]).sum()
 
     def best(self, count: int, now: Bools) -> list[tuple[float, Bools]]:
         """Scores and arrangements. Of those that part the lines alike, only the best is kept."""
-        scores = np.concatenate([self._scores(sides) for sides in _batches(self._kinds)])
+        scores = self._all_scores()
         scores[0] -= MERGE_BONUS
         is_line = np.array(self._kinds) == Kind.LINE
         enough = min((count + 1) * 2 ** int((~is_line).sum()), len(scores))
@@ -141,6 +149,9 @@ class _Splitter:
         parting = (lines ^ lines[:, :1]) @ (1 << np.arange(is_line.sum()))
         rows = rows[np.sort(np.unique(parting, return_index=True)[1])[:count]]
         return [(scores[row], self.arrangements[row]) for row in rows]
+
+    def _all_scores(self) -> Singles:
+        return np.concatenate([self._scores(sides) for sides in _batches(self._kinds)])
 
     def _scores(self, sides: _Sides) -> Singles:
         squares, _, _, islands = self._solve(sides)
@@ -169,6 +180,33 @@ class _Splitter:
         parts *= parts
         half = len(parts) // 2
         return parts[:half] + parts[half:], angle, log_voltage, is_loose & lines.any(axis=0)
+
+
+class _LocalSplitter(_Splitter):
+    """Starts from a fixed sample, and several times moves each element of the best splits to the other bus."""
+
+    def _all_scores(self) -> Singles:
+        if len(self.arrangements) <= BATCH:
+            return super()._all_scores()
+        tried, sides = _sample(self._kinds)
+        scores, bits = self._scores(sides), 1 << np.arange(len(self._kinds))
+        flips = np.append(bits[1:], bits[1:].sum())  # the first element stays, so all the others move
+        for _ in range(CLIMBS):
+            leaders = tried[np.argpartition(scores, LEADERS)[:LEADERS]] @ bits
+            apart = (np.setdiff1d(leaders[:, None] ^ flips, tried @ bits)[:, None] & bits) > 0
+            apart = apart[has_lines_on_both(self._kinds, apart)]
+            tried = np.concatenate([tried, apart])
+            scores = np.concatenate([scores, self._scores(_sides(self._kinds, apart))])
+        self.arrangements = tried
+        return scores
+
+
+@lru_cache(maxsize=256)
+def _sample(kinds: tuple[int, ...]) -> tuple[Bools, _Sides]:
+    """Row 0 merges the substation."""
+    rows = arrangements_of(kinds)
+    rows = rows[np.append(0, 1 + np.random.default_rng(0).choice(len(rows) - 1, SAMPLE, replace=False))]
+    return rows, _sides(kinds, rows)
 
 
 def _score(squares: np.ndarray) -> np.ndarray:

@@ -21,16 +21,16 @@ Complex = NDArray[np.complex128]
 
 @dataclass(frozen=True)
 class Response:
-    """What shifting each of m line ends away from its bus does. Columns: m angles, then m voltages."""
+    """What some causes do, with a column for each."""
 
-    power: Complex  # entering the lines at those ends
+    power: Complex  # entering the lines at their ends
     current: Complex  # in every line, as a share of its limit
 
 
 class Measured:
-    """The power at each line end, and its derivatives there."""
+    """The power at each line end, and its derivatives there. Without `forecast`, injections stay as they are."""
 
-    def __init__(self, layout: Layout, obs: BaseObservation) -> None:
+    def __init__(self, layout: Layout, obs: BaseObservation, forecast: bool = True) -> None:
         self.layout, self.buses = layout, obs.topo_vect
         self.is_on = np.tile(obs.line_status, 2)
         self.far = np.roll(np.arange(2 * layout.n_lines), layout.n_lines)
@@ -43,30 +43,48 @@ class Measured:
         self.by_angle = 1j * self.by_far_voltage
         self.by_voltage = 2 * self.power - self.by_far_voltage
         self.per_mva = 1000 / (np.sqrt(3) * kv[: layout.n_lines] * layout.limit_a)
-        try:
-            gen_p, _, load_p, load_q = obs.get_forecasted_inj()
-        except NoForecastAvailable:  # a simulated observation has none of its own
-            gen_p, load_p, load_q = obs.gen_p, obs.load_p, obs.load_q
-        self.drawn = self._drawn(gen_p, load_p, load_q)
-        self.drawn_more = self.drawn - self._drawn(obs.gen_p, obs.load_p, obs.load_q)
+        now = obs.gen_p, obs.load_p, obs.load_q
+        self.drawn = self._drawn(*(expected(obs) if forecast else now), obs.storage_power)
+        self.drawn_more = self.drawn - self._drawn(*now, obs.storage_power)
 
-    def _drawn(self, gen_p: Floats, load_p: Floats, load_q: Floats) -> Complex:
+    def _drawn(self, gen_p: Floats, load_p: Floats, load_q: Floats, storage_p: Floats) -> Complex:
         """By each element. A generator's reactive power is whatever holds its voltage, so it is left out."""
-        drawn = np.zeros(len(self.buses), dtype=complex)
-        drawn[self.layout.generators], drawn[self.layout.loads] = -gen_p, load_p + 1j * load_q
+        layout, drawn = self.layout, np.zeros(len(self.buses), dtype=complex)
+        drawn[layout.generators], drawn[layout.loads] = -gen_p, load_p + 1j * load_q
+        drawn[layout.stores] = storage_p
         return drawn
+
+
+def scheduled_mw(obs: BaseObservation) -> Floats:
+    """Each generator's output at the next step, before redispatch and curtailment."""
+    try:
+        return np.asarray(obs.get_forecasted_inj()[0], dtype=float)
+    except NoForecastAvailable:
+        return np.asarray(obs.gen_p + obs.curtailment_mw - obs.actual_dispatch, dtype=float)
+
+
+def expected(obs: BaseObservation) -> tuple[Floats, Floats, Floats]:
+    """The next step's generation and loads, if the present redispatch and curtailment are kept."""
+    try:
+        gen_p, _, load_p, load_q = obs.get_forecasted_inj()
+    except NoForecastAvailable:  # a simulated observation may have none of its own
+        return obs.gen_p, obs.load_p, obs.load_q
+    cap = np.where(obs.curtailment_limit < 1, obs.curtailment_limit * obs.gen_pmax, np.inf)
+    return np.minimum(gen_p, cap) + obs.actual_dispatch, load_p, load_q
 
 
 class LinearFlow:
     """The next step's flows, on the present topology or with one substation's buses merged."""
 
     def __init__(self, measured: Measured, merged: int | None = None) -> None:
-        layout = measured.layout
+        layout = self.layout = measured.layout
         self._at = measured
         buses = np.maximum(measured.buses, 1)
         if merged is not None:
             buses[layout.elements(merged)] = 1
         _, node = np.unique(layout.substation + layout.n_substations * (buses - 1), return_inverse=True)
+        self.buses = np.where(measured.buses > 0, buses, -1)  # of each element, as in `topo_vect`
+        self.node: Ints = node  # of each element, numbered across the grid
         self._node, self._size = node[layout.ends], int(node.max()) + 1
         self._by_nodes = self._derivatives()
         self._is_held = self._held(node)
@@ -92,6 +110,7 @@ class LinearFlow:
         return np.abs(self.current)
 
     def response(self, ends: Ints) -> Response:
+        """At m line ends, to shifting each away from its bus. Columns: m angles, then m voltages."""
         at, n_lines, m = self._at, self._at.layout.n_lines, len(ends)
         angles, voltages, far = np.arange(m), m + np.arange(m), at.far[ends]
         direct = np.zeros((2 * n_lines, 2 * m), dtype=complex)
@@ -103,6 +122,18 @@ class LinearFlow:
         power = direct + self._by_nodes @ step
         current = at.per_mva[:, None] * (power - at.power[:, None] * log_voltage)[:n_lines]
         return Response(power[ends], current)
+
+    @cached_property
+    def by_injection(self) -> Response:
+        """At every line end. Columns: a MW into each bus, then a Mvar into each. The slack takes it out."""
+        at, n_lines = self._at, self.layout.n_lines
+        step = self._inverse * ~self._is_held
+        ends, far = self._node, self._node[at.far]
+        angle, log_voltage = step[: self._size], step[self._size :]
+        power = at.by_angle[:, None] * (angle[ends] - angle[far])
+        power += at.by_voltage[:, None] * log_voltage[ends] + at.by_far_voltage[:, None] * log_voltage[far]
+        current = power[:n_lines] - at.power[:n_lines, None] * log_voltage[ends[:n_lines]]
+        return Response(power, at.per_mva[:, None] * current)
 
     @cached_property
     def _inverse(self) -> Floats:

@@ -1,0 +1,80 @@
+"""A plan is a change from one state to another: for one step's action, or for a remedy that takes several."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from grid2op.Action import ActionSpace, BaseAction
+
+from tercet_coach.grid.layout import Ints
+from tercet_coach.search.families.family import Dispatch
+from tercet_coach.search.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    before: State
+    after: State
+    dispatch: Dispatch | None = None
+
+    @classmethod
+    def waiting(cls, state: State) -> Self:
+        return cls(state, state)
+
+    @cached_property
+    def substations(self) -> list[int]:
+        """Those that it rearranges. Opening or closing a line rearranges none."""
+        before, after = self.before.buses, self.after.buses
+        return sorted({*self.before.layout.substation[(before != after) & (before > 0) & (after > 0)].tolist()})
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """Those that it opens or closes."""
+        return [*map(int, np.flatnonzero(self.before.solved.line_status != self.after.solved.line_status))]
+
+    @property
+    def steps(self) -> int:
+        """Each may rearrange one substation and switch one line."""
+        return max(len(self.substations), len(self.lines))
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no cooldown forbids it."""
+        before = self.before
+        return not (before.substation_cooldown[self.substations].any() or before.line_cooldown[self.lines].any())
+
+    def part(self, substations: list[int], lines: list[int]) -> "Plan | None":
+        """Its switching at these alone. None if that ends in a blackout."""
+        layout, before, after = self.before.layout, self.before.buses, self.after.buses
+        is_kept = np.zeros(len(before), dtype=bool)
+        for substation in substations:
+            is_kept[layout.elements(substation)] = True
+        is_kept &= (before > 0) & (after > 0)
+        is_kept[layout.ends.reshape(2, -1)[:, lines]] = True
+        return Plan.waiting(self.before).switching(after * is_kept)
+
+    def switching(self, setting: Ints) -> Self | None:
+        after = self.after.switched(setting)
+        return after and replace(self, after=after)
+
+    def dispatching(self, dispatch: Dispatch) -> Self | None:
+        after = self.after.injecting(dispatch.change_mw)
+        return after and replace(self, after=after, dispatch=dispatch)
+
+    def action(self, space: ActionSpace) -> BaseAction:
+        action = space(self.dispatch.order if self.dispatch else {})
+        if self.steps:
+            action.set_bus = np.where(self.after.buses != self.before.buses, self.after.buses, 0)
+        return action
+
+    def __str__(self) -> str:
+        layout, buses, parts = self.after.layout, self.after.buses, []
+        for substation in self.substations:
+            at = layout.elements(substation)
+            apart = " ".join(label for label, bus in zip(layout.labels[at], buses[at], strict=True) if bus == 2)
+            parts.append(f"split substation {substation} ({apart})" if apart else f"merge substation {substation}")
+        parts += [f"{'close' if self.after.solved.line_status[line] else 'open'} line {line}" for line in self.lines]
+        if self.dispatch:
+            parts += [f"{family} {mw:.1f} MW" for family, mw in self.dispatch.offsets_mw.items() if mw]
+        return "; ".join(parts) or "wait"

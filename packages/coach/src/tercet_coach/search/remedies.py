@@ -1,0 +1,94 @@
+"""A remedy is the switching that clears an overload in the few steps before a line trips.
+
+Only its last topology is judged. It is built greedily, and improved by taking one part out and searching again. The same
+few topologies serve a grid hour after hour, so those that were found are kept and tried first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from tercet_coach.grid.layout import Ints
+from tercet_coach.grid.moves import split_substations
+from tercet_coach.search.families.family import Family
+from tercet_coach.search.plans import Plan
+from tercet_coach.search.state import State, safest
+
+CLEAR = 0.92  # a remedy that ends below this loading is searched no further
+KEPT = 32
+
+
+class Remedies:
+    def __init__(self, families: Sequence[Family]) -> None:
+        self._of_substations = [family for family in families if family.switches == "substation"]
+        self._of_lines = [family for family in families if family.switches == "line"]
+        self._kept: dict[tuple[int, ...], Ints] = {}  # by their substations, oldest first
+
+    def search(self, state: State, steps: int, started: list[int] | None = None) -> Plan:
+        """From nothing. Its first substation is not among `started`, and is added, so a new search goes elsewhere."""
+        plan = self.extended(Plan.waiting(state), steps, started or ())
+        if started is not None:
+            started += plan.substations
+        return self.completed(plan, steps)
+
+    def completed(self, plan: Plan, steps: int) -> Plan:
+        for _ in range(steps - 1):
+            plan, last = self.extended(plan, steps), plan
+            if plan.after is last.after:
+                break
+        return plan
+
+    def extended(self, plan: Plan, steps: int, avoiding: Sequence[int] = (), with_line: bool = True) -> Plan:
+        """With one more substation, and then one more line, if they help and there are steps for them."""
+        for families in (self._of_substations, self._of_lines if with_line else []):
+            if plan.after.loading > CLEAR or plan.after.islanding.any():
+                plan = replace(plan, after=safest([plan.after, *options(plan, families, steps, avoiding)]))
+        return plan
+
+    def revised(self, plan: Plan, steps: int, turn: int) -> Plan:
+        """No worse than it is. Each turn takes out another substation and another line."""
+        substations, lines = ([*parts] for parts in (plan.substations, plan.lines))
+        for parts in (substations, lines):
+            if len(parts) == steps:
+                del parts[turn % steps]
+        rest = plan.part(substations, lines)
+        return best_of([plan, self.extended(rest or plan, steps)])
+
+    def keep(self, plan: Plan) -> Ints:
+        """Returns it as a setting, which holds the splits that it found in place too."""
+        layout, after = plan.after.layout, plan.after.buses
+        substations = tuple(sorted({*plan.substations, *split_substations(layout, plan.after.solved)}))
+        setting: Ints = np.where(after > 0, after * np.isin(layout.substation, substations), -1 * (plan.before.buses > 0))
+        self._kept.pop(substations, None)
+        self._kept = dict([*self._kept.items(), (substations, setting)][-KEPT:])
+        return setting
+
+    def recalled(self, state: State, steps: int) -> Plan:
+        """The best of those that are kept, or waiting."""
+        plans = (replayed(state, setting, steps) for setting in self._kept.values())
+        return best_of([Plan.waiting(state), *filter(None, plans)])
+
+
+def options(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> list[State]:
+    """Where each family's best candidates lead, by AC power flow. With no step to spare, it can only amend its parts."""
+    substations, lines = plan.before.substation_cooldown.copy(), plan.before.line_cooldown.copy()
+    for cooldown, parts in ((substations, plan.substations), (lines, plan.lines)):
+        if len(parts) >= steps:
+            cooldown += 1
+            cooldown[parts] = 0
+    substations[list(avoiding)] = 1
+    settings = (s for f in families for s in islice(f.remedies(plan.after, substations == 0, lines == 0), f.tried))
+    return [*filter(None, map(plan.after.switched, settings))]
+
+
+def replayed(state: State, setting: Ints, steps: int) -> Plan | None:
+    """A remedy that was found for another state, if it can be had in time. It closes no line."""
+    plan = Plan.waiting(state).switching(setting * (state.buses > 0))
+    return plan if plan and plan.steps <= steps and plan.is_free else None
+
+
+def best_of(plans: Sequence[Plan]) -> Plan:
+    after = safest([plan.after for plan in plans])
+    return next(plan for plan in plans if plan.after is after)
