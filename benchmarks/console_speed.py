@@ -47,9 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
     repeats = parser.parse_args().repeats
-    print(
-        f"{platform.processor() or platform.machine()}, {os.cpu_count()} cores. Median (range) of {repeats}.\n"
-    )
+    print(f"{platform.machine()}, {os.cpu_count()} cores. Median (range) of {repeats}.\n")
     print("| tabs at once | plan shown, s | plots drawn, s | run folder whole, s |\n|" + " --- |" * 4)
     with (
         tempfile.TemporaryDirectory() as runs,

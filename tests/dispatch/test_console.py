@@ -8,8 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -25,10 +27,24 @@ from tercet_dispatch.console.app import create_app
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+LEAN = ["--process-per-site", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2"]
 EVENING = "Minimise cost. Plan from 19:00 to 20:00."
 MARKUP = "<img src=x onerror=alert(1)>"
 FORECASTS = "Day-ahead\nTime;Load (%);PV (%);Price (EUR/MWh)\n00:00;40;0;81,5\n12:00;60;50;120\n"
 RELEASED = Path(__file__).parents[1] / "released"
+
+
+def until(check):
+    deadline = time.monotonic() + 60
+    while not (found := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +64,7 @@ def console(tmp_path_factory):
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0
-    _, left = psutil.wait_procs(family, timeout=30)
-    assert not [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
+    until(lambda: not any(map(is_alive, family)))
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +73,7 @@ def browser():
         pytest.skip("needs Chromium on the PATH")
     expect.set_options(timeout=40_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+        yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET + LEAN)
 
 
 @pytest.fixture
@@ -73,12 +88,9 @@ def tabs(console, browser):
 
     def tab(path, plots=False):
         page = context.new_page()
-        if not plots:  # loading the library takes most of a tab's time
-            page.route(
-                "**/plotly.js",
-                lambda route: route.fulfill(body="Plotly = {react() {}}", content_type="text/javascript"),
-            )
-        page.goto(console.url + path)
+        if not plots:  # the library takes most of a tab's time, so here it never arrives
+            page.route("**/plotly.js", lambda route: None)
+        page.goto(console.url + path, wait_until="domcontentloaded")
         return page
 
     yield tab
@@ -95,7 +107,7 @@ def arriving(page, act):
     """Returns the last part of the new address."""
     before = page.url
     act()
-    page.wait_for_url(lambda url: url != before)
+    page.wait_for_url(lambda url: url != before, wait_until="commit")
     return page.url.rpartition("/")[2]
 
 
@@ -173,7 +185,7 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
 
     page.go_back()
     page.get_by_role("button", name="Re-plan").click()
-    page.get_by_label("From").select_option("20:00")
+    page.get_by_role("combobox", name="From").select_option("20:00")
     page.get_by_label("bess1 level").fill("57")
     rest = stored(console, arriving(page, lambda: page.keyboard.press("Enter")), "spec.json").json()
     assert (rest["window"], rest["set"]["bess1"]["soc_init"]) == (["20:00", "21:00"], 0.57)
@@ -194,14 +206,15 @@ def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_repl
     page = tabs("/feeders/valley", plots=True)
     request = page.get_by_label("What should the plan do?")
     request.fill(typed := f'Minimise cost. "{MARKUP}" is out of service.')
-    page.set_input_files("#feeder-file", {"name": "broken.m", "mimeType": "text/plain", "buffer": b"x = ["})
-    expect(page.locator(".feeders").get_by_role("alert")).to_contain_text("broken.m")
-    drop = """text => {
+    page.evaluate("""() => {
         const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([text], "Orchard.m"));
+        dataTransfer.items.add(new File(["x = ["], "broken.m"));
         document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-    }"""
-    assert arriving(page, lambda: page.evaluate(drop, (DATA / "cases/orchard.m").read_text())) == "orchard"
+    }""")
+    expect(page.locator(".feeders").get_by_role("alert")).to_contain_text("broken.m")
+    both = zipped({"old/case.m": "", "Orchard/case.m": (DATA / "cases/orchard.m").read_text()})
+    page.set_input_files("#feeder-file", {"name": "both.zip", "mimeType": "application/zip", "buffer": both})
+    assert arriving(page, page.get_by_role("button", name="Orchard/case.m").click) == "orchard"
     expect(page.get_by_role("alert")).to_contain_text("the profiles, starter_pv, starter_bess")
 
     page.get_by_role("button", name="Remove starter_bess").click()
@@ -211,6 +224,8 @@ def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_repl
     page.get_by_role("button", name="Save devices").click()
     expect(page.locator(".devices").get_by_role("alert")).to_contain_text("row 1")
     page.get_by_label("Bus").fill("8")
+    request.press("Enter")
+    expect(page.locator(".hero").get_by_role("alert")).to_contain_text("not saved")
 
     forecasts = page.get_by_label("Paste new forecasts")
     forecasts.fill(faulty := FORECASTS.replace("60", "sixty"))
@@ -242,11 +257,9 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
     (forker,) = (each for each in console.process.children() if "forkserver" in each.cmdline()[-1])
     earlier = forker.children()
     slow.keyboard.press("Enter")
-    while not (workers := [each for each in forker.children() if each not in earlier]):
-        time.sleep(0.01)
-    while not any(long in path.read_text() for path in console.runs.glob("*/run.json")):
-        time.sleep(0.01)
-    workers[0].suspend()  # so that it is long on any machine
+    (worker,) = until(lambda: [each for each in forker.children() if each not in earlier])
+    until(lambda: any(long in path.read_text() for path in console.runs.glob("*/run.json")))
+    worker.suspend()  # so that it is long on any machine
 
     pages = {hour: tabs("/feeders/valley") for hour in range(10, 15)}
     for hour, page in pages.items():
@@ -256,7 +269,7 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
     for page in pages.values():
         page.keyboard.press("Enter")
     for hour, page in pages.items():
-        page.wait_for_url("**/plans/*")
+        page.wait_for_url("**/plans/*", wait_until="commit")
         assert sentences(page)[1] == f"Plan from {hour}:00 to {hour}:15."
         rows = csv.DictReader(stored(console, page.url.rpartition("/")[2], "schedule.csv").text.splitlines())
         assert {row["time"] for row in rows} == {f"{hour}:00"}
@@ -264,7 +277,7 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
     slow.get_by_role("button", name="Cancel").click()
     expect(slow.locator(".hero")).to_contain_text("Cancelled")
     expect(slow.get_by_label("What should the plan do?")).to_have_value(long)
-    workers[0].wait(30)
+    until(lambda: not is_alive(worker))
     slow.get_by_role("link", name=f"Stopped {long}").click()
     expect(slow.get_by_role("button", name="Resume")).to_be_visible()
 
@@ -281,6 +294,7 @@ def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(con
     for given in (
         {"feeder": str(DATA / "cases/valley")},
         {"after": "../runs"},
+        {"after": ""},
         {"feeder": "valley", "spec": "spec.json"},
     ):
         assert api.post(
@@ -289,9 +303,8 @@ def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(con
 
     spec = {"objective": "loss", "window": ["19:00", "19:15"]}
     plan = api.post("/plans?wait=300", json={"feeder": "railway", "spec": spec}).json()
-    assert stored(console, plan["id"], "result.json").json()["objective"] == pytest.approx(
-        17.861, abs=0.01
-    )  # optima.json
+    lost_kwh = stored(console, plan["id"], "result.json").json()["objective"]
+    assert lost_kwh == pytest.approx(17.861, abs=0.01)  # optima.json
     assert "<svg" in stored(console, plan["id"], "report.html").text
     assert api.get(f"/plans/{plan['id']}/files/run.json").status_code == 404
     api.get(f"/plans/{plan['id']}/compare/{plan['id']}").raise_for_status()  # which waits for the folder
@@ -308,6 +321,17 @@ def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(con
     restarted = TestClient(create_app(console.runs, 1, {}))
     assert restarted.get(f"/api/plans/{plan['id']}").json()["view"] == plan["view"]
     assert f'href="/plans/{plan["id"]}"' in restarted.get(f"/plans/{plan['id']}").text
+
+
+def test_a_released_run_is_listed_and_opens_with_its_report(tmp_path):
+    with tarfile.open(RELEASED / "0.1.0/dispatch.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    record = next(tmp_path.rglob("run.json"))
+    client = TestClient(create_app(record.parents[1], 1, {}))
+    assert record.parent.name in [entry["id"] for entry in client.get("/api/plans").json()]
+    report = f"/api/plans/{record.parent.name}/files/report.html"
+    assert f'href="{report}"' in client.get(f"/plans/{record.parent.name}").text
+    assert client.get(report).content == record.with_name("report.html").read_bytes()
 
 
 def test_an_upload_reaches_nothing_outside_its_folder(console, tmp_path):

@@ -21,15 +21,26 @@ _SUFFIXES = (*NETWORK_READERS, ".xlsx", ".xlsm")
 _NEW_CIRCUIT = re.compile(r"""^[ \t]*new[ \t]+(object ?= ?)?["']?circuit\.""", re.IGNORECASE | re.MULTILINE)
 
 
-def store_upload(name: str, content: bytes, folder: Path) -> Path:
-    """Fill the empty `folder`, and return the case in it."""
+class SeveralFeedersError(InputError):
+    """A zip holds several, and none of them was chosen."""
+
+    feeders: list[str]
+
+
+def store_upload(name: str, content: bytes, folder: Path, chosen: str | None = None) -> Path:
+    """Fill the empty `folder`, and return the case in it. Of several in a zip, one must be `chosen`."""
     name, files = file_name(name), folder / FILES
     files.mkdir()
     if name.lower().endswith(".zip"):
         _unzip(name, content, files)
-        main = _main_file(name, files)
-    else:
+        main = _main_file(name, files, chosen)
+    elif name.lower().endswith(_SUFFIXES):
         (main := files / name).write_bytes(content)
+    else:
+        raise InputError(
+            f"{name}: is not a feeder. Give a workbook (.xlsx), a MATPOWER (.m) or pandapower (.json) file, "
+            "or a zipped OpenDSS or case folder."
+        )
     write_whole(folder / MARK, json.dumps({"format": FORMAT, "main": main.relative_to(folder).as_posix()}))
     return main
 
@@ -84,22 +95,25 @@ def _target(name: str, member: zipfile.ZipInfo, into: Path) -> Path | None:
     return into.joinpath(*path.parts) if is_wanted else None
 
 
-def _main_file(name: str, files: Path) -> Path:
-    """A case folder, or else the script that makes the circuit, or else the only file of a known kind."""
+def _main_file(name: str, files: Path, chosen: str | None) -> Path:
+    """A case folder, or else a script that makes a circuit, or else a file of a known kind."""
     paths = sorted(path for path in files.rglob("*") if path.is_file())
-    scripts = [path for path in paths if path.suffix.lower() == ".dss"]
-    masters = [path for path in scripts if _NEW_CIRCUIT.search(read_text(path, MAX_UNPACKED_BYTES))]
-    for found in (
-        [path.parent for path in paths if path.name == "case.toml"],
-        [path for path in scripts if path.name.lower() == "master.dss"],
-        masters,
-        [path for path in paths if path.suffix.lower() in _SUFFIXES],
-    ):
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = ", ".join(path.relative_to(files).as_posix() for path in found[:6])
-            raise InputError(
-                f"{name}: holds several feeders ({names:.300}). Zip one, or call its script Master.dss."
-            )
-    raise InputError(f"{name}: holds no case.toml, and no .xlsx, .dss, .m or .json file.")
+    found = (
+        [path for path in paths if path.name == "case.toml"]
+        or [path for path in paths if _is_master(path)]
+        or [path for path in paths if path.suffix.lower() in _SUFFIXES]
+    )
+    if not found:
+        raise InputError(f"{name}: holds no case.toml, and no .xlsx, .dss, .m or .json file.")
+    by_name = {path.relative_to(files).as_posix(): path for path in found}
+    if not (main := found[0] if len(found) == 1 else by_name.get(chosen or "")):
+        error = SeveralFeedersError(f"{name}: holds {len(found)} feeders. Choose one.")
+        error.feeders = [*by_name]
+        raise error
+    return main.parent if main.name == "case.toml" else main
+
+
+def _is_master(path: Path) -> bool:
+    if path.suffix.lower() != ".dss":
+        return False
+    return path.stem.lower() == "master" or bool(_NEW_CIRCUIT.search(read_text(path, MAX_UNPACKED_BYTES)))

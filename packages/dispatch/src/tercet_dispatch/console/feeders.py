@@ -64,11 +64,12 @@ class Feeders:
         described = self._described.get(entry.id) or await self._do(partial(work.described, self.source(id)))
         return self._kept(entry, described)
 
-    async def upload(self, name: str, content: bytes) -> Feeder:
-        stem = re.sub(r"[\W_]+", "-", Path(file_name(name)).stem.lower())[:40].strip("-") or "feeder"
+    async def upload(self, name: str, content: bytes, main: str | None) -> Feeder:
+        words = Path(main or "").parent.name or Path(file_name(name)).stem
+        stem = re.sub(r"[\W_]+", "-", words.lower())[:40].strip("-") or "feeder"
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
-            described = await self._do(partial(work.uploaded, name, content, Path(scratch)))
+            described = await self._do(partial(work.uploaded, name, content, main, Path(scratch)))
             names = (f"{stem}-{n}" if n > 1 else stem for n in count(1))
             free = next(n for n in names if n not in BUNDLED and not (self.folder / n).exists())
             Path(scratch).rename(self.folder / free)

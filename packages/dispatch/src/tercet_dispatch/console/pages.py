@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tercet_dispatch.case import BUNDLED
 from tercet_dispatch.case.delimited import csv_text
 from tercet_dispatch.case.uploads import MAX_PACKED_BYTES, MAX_UNPACKED_BYTES
 from tercet_dispatch.console import routes
@@ -27,7 +28,11 @@ _templates = Environment(
 )
 _templates.filters["csv"] = csv_text
 _templates.filters["amount"] = lambda text: float(text.replace(",", "")) if re.match(r"-?\d", text) else None
-_templates.globals |= {"downloads": DOWNLOADS, "limits": (MAX_PACKED_BYTES, MAX_UNPACKED_BYTES)}
+_templates.globals |= {
+    "downloads": DOWNLOADS,
+    "examples": BUNDLED,
+    "limits": (MAX_PACKED_BYTES, MAX_UNPACKED_BYTES),
+}
 
 
 def page(console: Console, template: str, status: int = 200, **values: Any) -> HTMLResponse:

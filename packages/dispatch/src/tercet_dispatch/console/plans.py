@@ -19,7 +19,7 @@ from tercet_dispatch.console import work
 from tercet_dispatch.console.feeders import Feeders, UnknownError
 from tercet_dispatch.console.schema import Plan, PlanEntry, Problem, State
 from tercet_dispatch.console.workers import QUEUED, STARTING, Reporting, StoppedError, Task
-from tercet_dispatch.language import QuestionError
+from tercet_dispatch.language.reading import MAX_REQUEST_CHARS, QuestionError
 from tercet_dispatch.report.summary import FILES
 from tercet_dispatch.report.view import VIEW, stored_view
 from tercet_dispatch.stored import KIND
@@ -148,7 +148,7 @@ class Plans:
     def _start(self, id: str, title: str, what: Callable[[Reporting], None]) -> str:
         for old in [old for old in self._started if not self._is_running(old)][:-MOST_KEPT]:
             del self._started[old]
-        self._started[id] = Started(Task(what, self._places), title, datetime.now(UTC))
+        self._started[id] = Started(Task(what, self._places), title[:MAX_REQUEST_CHARS], datetime.now(UTC))
         return id
 
     def _is_running(self, id: str) -> bool:
@@ -161,12 +161,10 @@ class Plans:
         )
 
     def _record(self, id: str) -> RunRecord | None:
+        if not id or Path(id).name != id or id.startswith("."):
+            return None
         with suppress(OSError, ValueError):
-            if (
-                Path(id).name == id
-                and id[0] != "."
-                and (stat := (self.runs / id / "run.json").stat()).st_size
-            ):
+            if (stat := (self.runs / id / "run.json").stat()).st_size:
                 record = _stored_record(self.runs / id, (stat.st_ino, stat.st_mtime_ns))
                 return record if record.kind == KIND else None
         return None

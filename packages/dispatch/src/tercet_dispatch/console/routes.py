@@ -57,6 +57,7 @@ async def _console(request: Request) -> Console:
 Own = Annotated[Console, Depends(_console)]
 Wait = Annotated[float, Query(ge=0, le=600, description="seconds to wait while it is planning")]
 Name = Annotated[str, Query(description="the file's name, whose ending tells its format")]
+Main = Annotated[str | None, Query(description="of a zip with several: one of the refusal's `feeders`")]
 
 _FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {}}}}}
 router = APIRouter(
@@ -159,9 +160,9 @@ async def feeders(console: Own) -> list[FeederEntry]:
 
 
 @router.post("/feeders", tags=["feeders"], openapi_extra=_FILE)
-async def upload(console: Own, name: Name, request: Request) -> Feeder:
+async def upload(console: Own, name: Name, request: Request, main: Main = None) -> Feeder:
     """Add a workbook, a MATPOWER, pandapower or OpenDSS file, or a zipped OpenDSS or case folder."""
-    return await console.feeders.upload(name, await request.body())
+    return await console.feeders.upload(name, await request.body(), main)
 
 
 @router.get("/feeders/{id}", tags=["feeders"])

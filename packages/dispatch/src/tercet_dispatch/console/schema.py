@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tercet_core import TercetError
+from tercet_dispatch.case.uploads import SeveralFeedersError
 from tercet_dispatch.language.reading import Choice, Objection, QuestionError, RefusalError
 from tercet_dispatch.report.description import Description
 from tercet_dispatch.report.view import View
@@ -74,12 +75,15 @@ class Problem(BaseModel):
     message: str
     question: Question | None = None
     objections: list[Objection] = []
+    feeders: list[str] = Field(default=[], description="those of a zip that holds several")
 
     @classmethod
     def of(cls, error: TercetError, message: str) -> Self:
         if isinstance(error, QuestionError):
             asked = Question(words=error.words, question=error.question, choices=[*error.choices])
             return cls(message=message, question=asked)
+        if isinstance(error, SeveralFeedersError):
+            return cls(message=message, feeders=error.feeders)
         return cls(message=message, objections=[*error.objections] if isinstance(error, RefusalError) else [])
 
 

@@ -1,21 +1,19 @@
 """Listening for the console. What is slow to import is imported only once it is asked for."""
 
-import ipaddress
 import logging
 import os
 import signal
-import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tercet_core import InputError
+from tercet_core import serving as http
 from tercet_core.errors import validated
 from tercet_core.installs import missing
-from tercet_core.origins import own_pages_only
 from tercet_dispatch.config import AgentOptions, ConsoleConfig
 from tercet_dispatch.console.workers import await_warmth, warm_up
 
@@ -53,50 +51,19 @@ def serving(
 def _serving(config: ConsoleConfig, password: str, home: str, is_awaited: bool = False) -> Iterator[str]:
     if not all(map(find_spec, ("fastapi", "plotly", "uvicorn"))):
         raise missing("The console", "./packages/dispatch[console]")
-    with _listening(config, password) as listener:
+    if password and not all(password.partition(":")):
+        raise InputError(f"{PASSWORD}: write it as NAME:PASSWORD.")
+    with http.listening(config.host, config.port, password, PASSWORD) as listener:
         logger.info("Warming up the console.")
         warm_up(with_model=config.model is not None)
-
-        import uvicorn
 
         from tercet_dispatch.console.app import create_app
 
         options = {name: getattr(config, name) for name in (*AgentOptions.model_fields, "reader")}
         app = create_app(config.runs, config.limit, options, password, home)
         # Another site lacks the password, and a proxy in front may bring any name.
-        guarded = own_pages_only(app, None if password else [config.host], PASSWORD)
-        server = uvicorn.Server(
-            uvicorn.Config(guarded, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
-        )
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        host, port = listener.getsockname()
-        thread.start()
-        try:
+        guarded = http.own_pages_only(app, None if password else [config.host], PASSWORD)
+        with http.serving(guarded, listener, ws="none"), closing(app.state.console.plans):
             if is_awaited:
                 await_warmth()
-            yield f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
-        finally:
-            app.state.console.plans.close()
-            server.should_exit = True
-            thread.join()
-
-
-def _listening(config: ConsoleConfig, password: str) -> socket.socket:
-    try:
-        address = ipaddress.IPv4Address(socket.gethostbyname(config.host))
-    except (OSError, UnicodeError):
-        raise InputError(f"--host: {config.host!r} is not an IPv4 address or a known name.") from None
-    if password and not all(password.partition(":")):
-        raise InputError(f"{PASSWORD}: write it as NAME:PASSWORD.")
-    if not (address.is_loopback or password):
-        raise InputError(
-            f"--host {config.host} would show your feeders and plans to anyone who reaches it. "
-            f"Set {PASSWORD} to NAME:PASSWORD first, or use an SSH tunnel."
-        )
-    try:
-        return socket.create_server((str(address), config.port))
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise InputError(
-            f"Cannot listen on {config.host}:{config.port} ({cause}). Choose another --port."
-        ) from None
+            yield http.address_of(listener)

@@ -57,8 +57,8 @@ def described(source: str, _: Executor) -> Description:
     return describe(source)
 
 
-def uploaded(name: str, content: bytes, folder: Path, _: Executor) -> Description:
-    return describe(store_upload(name, content, folder))
+def uploaded(name: str, content: bytes, main: str | None, folder: Path, _: Executor) -> Description:
+    return describe(store_upload(name, content, folder, main))
 
 
 def with_devices(source: str, devices: Rows, out: Path, _: Executor) -> Description:

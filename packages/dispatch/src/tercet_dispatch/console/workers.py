@@ -3,9 +3,11 @@
 import asyncio
 import multiprocessing
 import os
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
@@ -75,16 +77,19 @@ class Task(Generic[Out]):
                 raise StoppedError("It was cancelled.")
         try:
             self.step = STARTING
-            return self._follow(work)
+            # A process that is killed cannot remove its own temporary files.
+            with tempfile.TemporaryDirectory(prefix="tercet-task-", ignore_cleanup_errors=True) as scratch:
+                return self._follow(work, scratch)
         finally:
             places.release()
             self._process = None
 
-    def _follow(self, work: Callable[[Reporting], Out]) -> Out:
+    def _follow(self, work: Callable[[Reporting], Out], scratch: str) -> Out:
         ours, theirs = _CONTEXT.Pipe(duplex=False)
         with ours:
             with theirs:
-                (process := _CONTEXT.Process(target=_work, args=(work, theirs), daemon=True)).start()
+                process = _CONTEXT.Process(target=_work, args=(work, theirs, scratch), daemon=True)
+                process.start()
             self._process = process
             if self._cancelled.is_set():
                 process.kill()
@@ -102,19 +107,20 @@ class Task(Generic[Out]):
         return value  # type: ignore[no-any-return]
 
 
-def _work(work: Callable[[Reporting], Any], line: Connection) -> None:
+def _work(work: Callable[[Reporting], Any], line: Connection, scratch: str) -> None:
     from tercet_dispatch.opendss.session import session
 
     threading.Thread(target=_end_with_server, daemon=True).start()
+    tempfile.tempdir = scratch
     try:
-        line.send(("result", work(Reporting(line))))
+        with closing(session()):  # a forked process runs no atexit
+            result = work(Reporting(line))
+        line.send(("result", result))
     except TercetError as error:
         line.send(("error", error))
     except Exception as error:
         traceback.print_exc()
         line.send(("error", TercetError(f"Unexpected {type(error).__name__}: {error}")))
-    finally:
-        session().close()  # a forked process runs no atexit
 
 
 def _end_with_server() -> None:

@@ -131,7 +131,8 @@ class Script:
     def _file(self, place: str, written: str) -> Path:
         if path := self._found(written) or self._found(f"{written}.dss"):
             return path
-        raise Refusal(f'{place}: there is no file "{written:.200}" in {self._folder}.')
+        advice = " Zip a folder that holds both files." if self._within else ""
+        raise Refusal(f'{place}: there is no file "{written:.200}" in {self._folder}.{advice}')
 
     def _found(self, written: str, is_right: Callable[[Path], bool] = Path.is_file) -> Path | None:
         return found(written, self._folder, lambda path: is_within(path, self._within) and is_right(path))

@@ -124,7 +124,7 @@ def _by_device(operation: Operation) -> Iterator[Figure]:
     levels = tuple(
         Lane(
             name,
-            _colour(units[0].type),
+            _colour(problem, units[0].type),
             100 * np.average([soc[unit.name] for unit in units], 0, [unit.stores_kwh for unit in units]),
             0,
             100,
@@ -137,15 +137,23 @@ def _by_device(operation: Operation) -> Iterator[Figure]:
     yield Figure("Reactive power", "kvar", 0, lanes=tuple(_power_lanes(operation, "q_kvar")))
     positions = tuple(
         Lane(
-            c.name, _colour(c.type), 1.0 * operation.schedule.position[c.name], c.position_min, c.position_max
+            c.name,
+            _colour(problem, c.type),
+            1.0 * operation.schedule.position[c.name],
+            c.position_min,
+            c.position_max,
         )
         for c in problem.movable[: 2 * MOST_LANES]
     )
     yield Figure("Positions of taps and capacitors", "", 0, lanes=positions)
 
 
-def _colour(kind: str) -> int:
-    return [*KINDS, *CONTROL_TYPES, kind].index(kind)
+def _colour(problem: Problem, kind: str) -> int:
+    """By type. What follows the weather has the second, as in the forecasts."""
+    weather = {name for name, device in KINDS.items() if device.follows_weather}
+    others = {unit.type for unit in problem.case.units} - weather
+    place = [*(each for each in (*KINDS, *CONTROL_TYPES) if each in others), kind].index(kind)
+    return 1 if kind in weather else place + (place > 0)
 
 
 def _groups(devices: list[Device]) -> dict[str, list[Device]]:
@@ -170,7 +178,9 @@ def _power_lanes(operation: Operation, power: str) -> Iterator[Lane]:
             outline = np.sum(
                 [ranges[u.name][1] * operation.devices[u.name].get("on", 1) for u in units], axis=0
             )
-        yield Lane(name, _colour(units[0].type), values, min(low.min(), 0), max(high.max(), 0), outline)
+        yield Lane(
+            name, _colour(problem, units[0].type), values, min(low.min(), 0), max(high.max(), 0), outline
+        )
 
 
 def _limits(problem: Problem, quantity: str) -> Iterator[Trace]:

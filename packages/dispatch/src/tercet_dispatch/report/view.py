@@ -90,6 +90,11 @@ class View(BaseModel):
     measurable: list[tuple[str, str]] = Field(description="each unit and column that a re-plan carries on")
     changes: Changes | None = Field(description="since the run that this one follows")
 
+    @property
+    def main_figures(self) -> list[Row]:
+        """Three of them, with what was minimised first."""
+        return sorted(self.figures, key=lambda row: not row[0].endswith(", minimised"))[:3]
+
 
 def stored_view(folder: Path) -> View:
     require_format(stored := read_json(path := folder / VIEW), FORMAT, path)

@@ -44,7 +44,8 @@ export function chart(figure, peers, time, axis, letter, { point, hold }) {
     cursor.style.cssText = `left: ${margin.l + (first + step + 0.5) * pixels()}px; bottom: ${margin.b}px`;
     const digits = (lane) => (figure.unit && Math.max(lane.high, -lane.low) < 50 ? 1 : decimals);
     lanes.forEach((lane, n) => {
-      readings[n].textContent = step < 0 ? `${written(lane.high, digits(lane))}\n${written(lane.low, digits(lane))}` : written(lane.values[step], digits(lane));
+      const values = step < 0 ? [lane.high, lane.low] : [lane.values[step]];
+      readings[n].replaceChildren(...values.map((value) => make("span", {}, written(value, digits(lane)))));
       readings[n].className = step < 0 ? "span" : "";
     });
     labels.forEach((name, n) => {

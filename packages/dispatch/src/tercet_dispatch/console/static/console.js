@@ -24,6 +24,10 @@ function bodyOf(form, submitter) {
 }
 
 function startPlan(form, body) {
+  const unsaved = main.querySelector(".devices .primary:enabled")
+    ? "Your changes to the devices, below, are not saved. Save or undo them first."
+    : main.querySelector("#forecasts")?.value.trim() && "The forecasts that you pasted, below, are not in use yet. Use or delete them first.";
+  if (unsaved) return showProblem(form, { message: unsaved });
   const answer = (chosen) => startPlan(form, { ...body, answers: [...(body.answers ?? []), chosen] });
   return follow(form, () => call(form.dataset.plan, body), answer);
 }
@@ -54,14 +58,20 @@ function follow(form, start, answer) {
 
 // Feeders and forecasts
 
-function upload(form, file) {
+function upload(form, file, chosen = "") {
   form.scrollIntoView({ block: "nearest" });
   return busy(form, `Reading ${file.name}`, async () => {
     const most = Number(main.dataset.mostBytes);
     if (file.size > most) throw new Refusal({ message: `${file.name}: is over the limit of ${most / 2 ** 20} MB.` });
-    const feeder = await call(`${form.dataset.upload}?name=${encodeURIComponent(file.name)}`, file);
-    forgetDrafts(form);
-    if (form.isConnected) await go(address("feeders", feeder.id), { stay: true });
+    try {
+      const feeder = await call(`${form.dataset.upload}?${new URLSearchParams({ name: file.name, main: chosen })}`, file);
+      forgetDrafts(form);
+      if (form.isConnected) await go(address("feeders", feeder.id), { stay: true });
+    } catch (error) {
+      if (!error.problem?.feeders?.length) throw error;
+      const choices = error.problem.feeders.map((answer) => ({ answer }));
+      showQuestion(form, { words: file.name, question: "It holds several feeders. Which one?", choices }, (each) => upload(form, file, each));
+    }
   });
 }
 
@@ -174,10 +184,11 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-document.addEventListener("change", async ({ target }) => {
+document.addEventListener("change", ({ target }) => {
   if (target.type !== "file" || !target.files.length) return;
-  await upload(target.form, target.files[0]);
+  const [file] = target.files;
   target.value = ""; // so that the same file can be chosen again, once it is mended
+  upload(target.form, file);
 });
 
 document.addEventListener("input", ({ target }) => {

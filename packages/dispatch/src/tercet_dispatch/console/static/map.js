@@ -1,6 +1,6 @@
 // The feeder at one time, or at its extremes. Shape and width say what colour does.
 
-import { make } from "./dom.js";
+import { all, make } from "./dom.js";
 import { asText, colour, figure, layoutOf } from "./style.js";
 
 const LOADINGS = [0.25, 0.5, 0.75, 1.001, Infinity];
@@ -14,6 +14,7 @@ export function feederMap(node, { feeder, time }) {
   const room = Math.max(0.3, Math.min(1, aspect ? 8 / Math.sqrt(buses.length) : Math.min(14 / lanes, 40 / depth)));
   const reach = Math.max(1 - band[0], band[1] - 1);
   const isRated = branches.some((branch) => branch.is_rated);
+  const canZoom = matchMedia("(pointer: fine)").matches && room < 1;
   let [state, isDrawn, frame] = [feeder.extremes, false, 0];
 
   drawing.style.height = `${aspect ? 420 : Math.min(640, 50 + 44 * lanes)}px`;
@@ -21,6 +22,7 @@ export function feederMap(node, { feeder, time }) {
     make("span", {}, figure(1 - reach, 2), make("i.ramp"), `${figure(1 + reach, 2)} p.u.`),
     make("span", {}, "▼ ▲ near or past the voltage band"),
     make("span", {}, make("i.key.wide"), isRated ? "wider nearer its rating, and red past it" : "wider with more current"),
+    canZoom ? make("span", {}, "drag to zoom, double-click to go back") : "",
   );
 
   function lines() {
@@ -60,37 +62,53 @@ export function feederMap(node, { feeder, time }) {
 
   function labels() {
     const named = buses.filter((bus) => bus.label);
-    const isCrowded = ({ at }) => !aspect && named.some((bus) => bus.at[1] === at[1] && at[0] - bus.at[0] === 1) && drawing.clientWidth / depth < 56;
+    const isBeside = ({ at }, side) => named.some((bus) => bus.at[1] === at[1] && bus.at[0] - at[0] === side);
+    // Where buses are close, the names of neighbours lean away from each other.
+    const lean = (bus) => (aspect || drawing.clientWidth / depth > 56 ? 0 : isBeside(bus, -1) - isBeside(bus, 1));
     const notes = named.map((bus) => ({
       x: bus.at[0],
       y: bus.at[1],
       text: `<b>${asText(bus.label)}</b>`,
       showarrow: false,
-      yshift: isCrowded(bus) ? 29 : 18,
+      xanchor: ["right", "center", "left"][lean(bus) + 1],
+      xshift: -8 * lean(bus),
+      yshift: 18,
       font: { size: 11.5, color: colour("ink") },
-      bgcolor: aspect ? colour("card", 0.75) : undefined,
+      bgcolor: aspect || room < 1 ? colour("card", 0.75) : undefined,
     }));
     const numbered = !aspect && room > 0.9 && drawing.clientWidth / depth > 26 ? buses : [];
     const [x, y] = [numbered.map((bus) => bus.at[0] + 0.06), numbered.map((bus) => bus.at[1] + 0.2)];
     return [notes, { x, y, text: numbered.map((bus) => asText(bus.name)), mode: "text", textposition: "bottom right", textfont: { size: 10 }, hoverinfo: "skip" }];
   }
 
-  function draw() {
+  // A name that would cover another gives way. Pointing at its bus still tells it.
+  function thinLabels() {
+    const kept = [];
+    for (const label of all(".annotation-text", drawing)) {
+      const box = label.getBoundingClientRect();
+      const covers = kept.some((other) => box.left < other.right && other.left < box.right && box.top < other.bottom - 2 && other.top < box.bottom - 2);
+      label.closest(".annotation").style.visibility = covers ? "hidden" : "";
+      if (!covers) kept.push(box);
+    }
+  }
+
+  async function draw() {
     const [annotations, numbers] = labels();
-    const isZoomed = matchMedia("(pointer: fine)").matches && room < 1;
-    const hidden = { visible: false, fixedrange: !isZoomed };
+    const hidden = { visible: false, fixedrange: !canZoom };
     const layout = {
       ...layoutOf(drawing, { l: 28, r: 28, t: 8, b: 0 }),
       xaxis: { ...hidden, ...(aspect ? {} : { range: [-0.4, depth - 0.6] }) },
       yaxis: { ...hidden, ...(aspect ? { scaleanchor: "x", scaleratio: aspect } : { range: [lanes - 1 + 0.6 / room, -0.85 / room] }) },
       annotations,
       uirevision: 1,
-      dragmode: isZoomed && "zoom",
+      dragmode: canZoom && "zoom",
       hovermode: "closest",
       hoverlabel: { bgcolor: colour("ink"), bordercolor: colour("ink"), align: "left", font: { color: colour("card"), size: 12 } },
     };
+    await Plotly.react(drawing, [...lines(), numbers, dots()], layout, { displayModeBar: false, showTips: false });
+    if (!isDrawn) drawing.on("plotly_afterplot", thinLabels);
     isDrawn = true;
-    return Plotly.react(drawing, [...lines(), numbers, dots()], layout, { displayModeBar: false, showTips: false });
+    thinLabels();
   }
 
   function at(label) {
