@@ -7,6 +7,7 @@ import pytest
 
 from tercet_core import InputError, TercetError
 from tercet_llm import DEFAULT_EMBEDDER, Client, ModelOptions, embed
+from tercet_llm.client import embeddings
 
 
 def run(program, **environment):
@@ -21,9 +22,9 @@ def test_similarities_match_those_that_sentence_transformers_publishes():
 
 
 def test_a_row_does_not_depend_on_its_neighbours():
-    assert np.array_equal(
-        embed(["Cut losses"])[0], Client(ModelOptions()).embed(["", "Cut losses", "a " * 99])[1]
-    )
+    alone = embed(["Cut losses"])[0]
+    embeddings._vector.cache_clear()
+    assert np.array_equal(alone, Client(ModelOptions()).embed(["", "Cut losses", "a " * 99])[1])
 
 
 def test_the_end_of_a_long_text_counts():

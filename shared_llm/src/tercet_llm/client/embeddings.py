@@ -30,9 +30,9 @@ def embed_with(texts: Sequence[str], model: str, options: ModelOptions) -> NDArr
         raise TypeError("embed takes a sequence of texts, not one text")
     texts = [text.encode(errors="replace").decode() for text in texts]
     if model.startswith("local/"):
-        encoder = _encoder(model.removeprefix("local/"))
+        source = model.removeprefix("local/")
         # One at a time, since padding to a batch would let a text's neighbours change its last digits.
-        rows = np.array([encoder.encode(text) for text in texts or [""]])[: len(texts)]
+        rows = np.array([_vector(source, text) for text in texts or [""]])[: len(texts)]
     else:
         rows = np.array(Hosted(model, options).embed(texts), ndmin=2)[: len(texts)]
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
@@ -69,6 +69,11 @@ class Encoder:
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
         return np.asarray(self._session.run(None, inputs)[0][0])
+
+
+@functools.lru_cache(maxsize=1024)  # a library of examples is embedded for every request
+def _vector(source: str, text: str) -> NDArray[np.float32]:
+    return _encoder(source).encode(text)
 
 
 @functools.lru_cache(maxsize=2)

@@ -3,6 +3,7 @@
 It never runs a guest's code, so nothing that one guest does can reach the next.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -37,7 +38,10 @@ class Channel:
 def serve(descriptor: int, entry: str) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the host decides what Ctrl-C ends
     module, _, function = entry.partition(":")
+    gc.disable()  # collections slow the imports, and would make each guest copy their pages
     main = getattr(importlib.import_module(module), function)
+    gc.freeze()
+    gc.enable()
     with socket.socket(fileno=descriptor) as host, suppress(ConnectionError):
         host.sendall(b"!")
         while descriptors := socket.recv_fds(host, 1, 1)[1]:
