@@ -1,6 +1,8 @@
 """Fixtures for every package: a scripted OpenAI-compatible server, and an environment without keys."""
 
 import contextlib
+import functools
+import gc
 import json
 import os
 import threading
@@ -8,6 +10,11 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tercet_core import cli
+
+gc.set_threshold(100_000)  # with torch and LiteLLM loaded, a full collection takes most of a second
+built_once = functools.cache(cli.build_parser)
 
 
 class Endpoint:
@@ -127,6 +134,12 @@ def make_tiny_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_model(make_tiny_model):
     return f"local/{make_tiny_model()}"
+
+
+@pytest.fixture
+def one_parser(monkeypatch):
+    """Building every command's flags takes longer than most commands that a test runs."""
+    monkeypatch.setattr(cli, "build_parser", built_once)
 
 
 @pytest.fixture

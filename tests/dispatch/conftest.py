@@ -49,7 +49,7 @@ def edited(tmp_path):
 
 
 @pytest.fixture
-def tercet(capsys, tmp_path, monkeypatch):
+def tercet(capsys, tmp_path, monkeypatch, one_parser):
     """Run the command in an empty folder, and return its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
 
@@ -103,6 +103,12 @@ def planned():
         return operation
 
     return plan
+
+
+@pytest.fixture(autouse=True)
+def _rendering(request):
+    if not request.node.get_closest_marker("renders_charts"):
+        request.getfixturevalue("blank_charts")
 
 
 @pytest.fixture

@@ -42,6 +42,7 @@ def test_the_best_path_is_the_best_of_all_that_keep_the_daily_cap(harbour, seed)
     assert tuple(best_path(pose(case, parse_spec({"objective": "loss"})), control, options, scores)) == best
 
 
+@pytest.mark.renders_charts
 def test_a_tap_and_a_bank_carry_a_day_that_has_no_schedule_without_them(valley, tmp_path):
     case = every(1, valley, controls=(TAP, BANK))
     assert solve(pose(case, parse_spec(PV_ALONE | {"max_operations": {"tap": 0, "bank": 0}}))).proven

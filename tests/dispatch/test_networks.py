@@ -119,6 +119,7 @@ def test_closed_ties_give_the_published_loss_of_the_meshed_feeder(valley):
     assert (case.loops, nominal_figures(case)["loss_kw"]) == (5, pytest.approx(123.3, abs=0.1))
 
 
+@pytest.mark.renders_charts
 def test_a_run_on_a_mesh_claims_no_bound_and_writes_no_model(tercet, tmp_path):
     (tmp_path / "spec.json").write_text(json.dumps({"objective": "cost", "set": TIES}))
     status, out, _ = tercet("dispatch", "run", "--spec", "spec.json", "--case", "depot", "--out", "run")

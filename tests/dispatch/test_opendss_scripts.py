@@ -104,7 +104,7 @@ def test_a_script_that_never_ends_is_stopped_at_its_line(script, monkeypatch):
 
 def test_a_crash_of_the_engine_is_an_error_and_the_next_replay_starts_afresh(script):
     case = load_case(script())
-    os.kill(session.session()._guest._pid, signal.SIGKILL)
+    os.kill(session.session()._guest._process.pid, signal.SIGKILL)
     with pytest.raises(InputError, match="OpenDSS crashed"):
         nominal_flow(case)
     assert nominal_flow(case).import_kw == pytest.approx(200, abs=1)

@@ -59,6 +59,7 @@ def test_a_rule_that_contradicts_several_devices_names_their_own_rules(site, tmp
 
 
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
+@pytest.mark.renders_charts
 def test_a_phone_shows_the_set_points_and_that_the_data_is_made_up(tercet, tmp_path):
     from playwright.sync_api import expect, sync_playwright
 

@@ -14,6 +14,7 @@ from tercet_dispatch.report.typeset import typeset
 EVENING = "Least losses from 7 to 8 pm. The SVC is out, and import at most 3.3 MW."
 
 
+@pytest.mark.renders_charts
 def test_a_request_leaves_a_whole_run_folder(tercet, tmp_path):
     status, out, _ = tercet("dispatch", "run", EVENING, "--case", "valley", "--out", "run")
     folder = tmp_path / "run"
@@ -109,6 +110,7 @@ def test_an_interrupted_run_resumes(tercet, tmp_path, monkeypatch):
     assert (tmp_path / "run/schedule.csv").exists()
 
 
+@pytest.mark.renders_charts
 def test_names_stay_text_everywhere(edited, tmp_path):
     name = "=1+1<script>$\\x$'''"
     folder = edited("requests/harbour", devices=("CHP-1", name), case=('"harbour"', '"<img src=x>"'))

@@ -1,10 +1,13 @@
 import json
 import textwrap
+import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tercet_core.cli import main
+from tercet_evolve.trial import pool, process
 
 HERE = Path(__file__).parent
 NETWORK = """\
@@ -46,8 +49,45 @@ def _toys_importable():
         yield
 
 
+class KeptWorker(process.Worker):
+    """It outlives its run, and takes one trial at a time."""
+
+    busy = threading.Lock()
+
+    def run(self, trial, progress):
+        with self.busy:
+            return super().run(trial, progress)
+
+    def retire(self):
+        with self.busy:
+            pass
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _warm_workers():
+    """A worker takes seconds to start, so a run on a toy takes over the last one, if it has its rules."""
+    kept = {}
+
+    def retire():
+        while kept:
+            process.Worker.retire(kept.popitem()[1])
+
+    def worker(rules):
+        if not rules.task.name.startswith("evolve_toys:"):
+            return process.Worker(rules)
+        if (key := repr(rules := replace(rules, folder=HERE))) not in kept:
+            retire()
+            kept[key] = KeptWorker(rules)
+        return kept[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pool, "Worker", worker)
+        yield
+    retire()
+
+
 @pytest.fixture
-def tercet(capsys, tmp_path, monkeypatch):
+def tercet(capsys, tmp_path, monkeypatch, one_parser, blank_charts):
     """Runs the command in an empty folder, and gives its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
 

@@ -25,6 +25,7 @@ def load(folder):
     return runpy.run_path(str(folder / "best.py"))["load_policy"]()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_valve_between_16_and_30_is_learnt_and_exported_in_its_own_units(tmp_path, read):
     for name in ("Valve", "unit_valve"):  # the second is rescaled by Gymnasium's wrapper
         run(TrainConfig(env=f"evolve_toys:{name}", steps=2000, out=tmp_path / name))

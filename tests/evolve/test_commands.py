@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 
 from tercet_core.cli import main
 from tercet_evolve import SearchConfig
+from tercet_evolve.admission import admit
 from tercet_evolve.program.source import MANUAL
-from tercet_evolve.runs import admit
 
 TORCH_ALONE = """
 import sys
@@ -86,7 +86,7 @@ def test_an_environment_in_the_working_folder_without_a_time_limit_is_cut_at_the
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("train", "Name an environment"),
+        ("train", "ENV is missing"),
         ("train Nowhere-v0", "Nowhere-v0: no such Gymnasium environment"),
         ("study evolve_toys:Switches", "action space MultiBinary"),
         ("train CartPole-v1 --program missing.py", "missing.py: no such file"),
@@ -126,5 +126,5 @@ def test_without_a_sandbox_only_tercets_own_programs_run_unasked(tercet, network
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, tercet_evolve.commands; print({'torch', 'gymnasium', 'litellm'} & set(sys.modules))"
+    code = "import sys, tercet_evolve.jobs; print({'torch', 'gymnasium', 'litellm'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.fixture
-def search(tercet, endpoint, blank_charts):
+def search(tercet, endpoint):
     line = "evolve search evolve_toys:Echo --steps 32 --episodes 1 --candidates 2 --rungs 1 --fresh-seeds 0"
     line += " --repairs 1 --workers 1 --max-tokens 50 --model openai/scripted --out run"
     return lambda: tercet(line, "--api-base", endpoint.url)
