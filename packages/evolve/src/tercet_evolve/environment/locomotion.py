@@ -11,7 +11,7 @@ import numpy as np
 
 from tercet_evolve.environment.task import Array
 
-Outcome = tuple[Array, Array, Array, Array]  # observation, reward, terminated, truncated
+Transitions = tuple[Array, Array, Array, Array]  # observation, reward, terminated, truncated
 
 
 class _Simulators:
@@ -35,7 +35,7 @@ class _Simulators:
 
 
 class _HalfCheetah(_Simulators):
-    def __call__(self, actions: Array) -> Outcome:
+    def __call__(self, actions: Array) -> Transitions:
         x_before = np.array(self.qpos)[:, 0]
         self.advance(actions)
         state = np.concatenate((self.qpos, self.qvel), axis=1)
@@ -45,7 +45,7 @@ class _HalfCheetah(_Simulators):
 
 
 class _Ant(_Simulators):
-    def __call__(self, actions: Array) -> Outcome:
+    def __call__(self, actions: Array) -> Transitions:
         x_before = np.array(self.torso)[:, 0]
         self.advance(actions)
         state = np.concatenate((self.qpos, self.qvel), axis=1)
@@ -55,7 +55,7 @@ class _Ant(_Simulators):
         return state[:, 2:].astype(np.float32), reward, ~healthy, np.zeros(len(actions), bool)
 
 
-STEPPERS: dict[str, Callable[[Sequence[Any]], Callable[[Array], Outcome]]] = {
+STEPPERS: dict[str, Callable[[Sequence[Any]], Callable[[Array], Transitions]]] = {
     "HalfCheetah-v4": _HalfCheetah,
     "HalfCheetah-v5": _HalfCheetah,
     "Ant-v4": _Ant,

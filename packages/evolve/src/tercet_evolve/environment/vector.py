@@ -66,7 +66,7 @@ class Copies:
                     f"after {self.steps:,} steps in all"
                 )
 
-    def _step_each(self, actions: Array) -> locomotion.Outcome:
+    def _step_each(self, actions: Array) -> locomotion.Transitions:
         space = self._envs[0].action_space
         if isinstance(space, spaces.Discrete):
             native = (actions + space.start).tolist()
