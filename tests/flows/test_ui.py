@@ -328,14 +328,15 @@ def test_only_reports_under_runs_are_served_and_other_files_to_one_who_knows_the
     monkeypatch.chdir(tmp_path)
     for name in ("runs/a", "private"):
         folder = RunFolder.create(Path(name), "trial", {}, started_by=f"id-of-{Path(name).name}")
-        for file in ("report.html", "calls.jsonl"):
+        for file in ("report.html", "schedule.csv", "calls.jsonl"):
             folder.write(file, f"{name}/{file}")
     Path("notes.txt").write_text("mine")
     with TestClient(pages(""), base_url="http://127.0.0.1") as client:
         assert client.get("/a/report.html").text == "runs/a/report.html"
-        assert client.get(f"/run/id-of-private{tmp_path}/private/calls.jsonl").text == "private/calls.jsonl"
+        assert client.get(f"/run/id-of-private{tmp_path}/private/schedule.csv").text == "private/schedule.csv"
         for path in (
-            "/a/calls.jsonl",
+            "/a/schedule.csv",
+            f"/run/id-of-a{tmp_path}/runs/a/calls.jsonl",
             "/%2e%2e/private/report.html",
             f"/run/id-of-a{tmp_path}/private/report.html",
             f"/run/id-of-private{tmp_path}/private/%2e%2e/notes.txt",

@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from concurrent.futures import CancelledError
 from typing import Any
 
 from prefect import Flow, State, serve
@@ -55,7 +56,7 @@ def _let_the_page_catch_up(began: float) -> None:
 def _is_news(record: logging.LogRecord) -> bool:
     """Prefect repeats each state, and each error with its traceback. Only a fault of ours needs one."""
     error = record.exc_info[1] if record.exc_info else None
-    is_expected = isinstance(error, TercetError | FailedRun)
+    is_expected = isinstance(error, TercetError | FailedRun | CancelledError)
     return not is_expected and not str(record.msg).startswith("Finished in state")
 
 
