@@ -33,7 +33,6 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
     solution, operation = solved(random_problem(seed))
     problem, case = operation.problem, operation.problem.case
     assert check(operation).passed
-    assert (solution.bound or -np.inf) <= operation.objective
     assert not solution.by_ipopt
 
     net = in_pandapower(case)
@@ -46,9 +45,13 @@ def test_any_schedule_returned_passes_pandapowers_power_flow(seed):
         for quantity, tolerance in (("voltage", 1e-7), ("current_a", 1e-3)):
             ours = {name: operation.series[quantity][name][t] for name in theirs[quantity]}
             assert ours == pytest.approx(theirs[quantity], abs=tolerance)
-        for limit in problem.limits:
-            sign, values = 1 if limit.side == "max" else -1, theirs.get(limit.series, {})
-            assert all(sign * (values[n] / limit.value - 1) < 1e-4 for n, _ in limit.points if n in values)
+        excesses = [
+            limit.sign * (theirs[limit.series][name] / limit.value - 1)
+            for limit in problem.limits
+            for name, _ in limit.points
+            if name in theirs.get(limit.series, ())
+        ]
+        assert max(excesses) < 1e-4
         lost_mw = net.res_line.pl_mw.sum() + net.res_trafo.pl_mw.sum()
         assert operation.flow.loss_kw[t] == pytest.approx(1000 * lost_mw, abs=1e-3)
         assert operation.flow.import_kw[t] == pytest.approx(1000 * net.res_ext_grid.p_mw.sum(), abs=1e-3)
@@ -64,6 +67,8 @@ def test_ipopt_on_model_py_agrees_with_the_fast_method(seed):
     )  # or it is local
     near_zero = 0.05 if operation.problem.spec.objective == "curtailment" else 0
     assert answer["objective"] == pytest.approx(operation.objective, rel=within, abs=near_zero)
+    if solution.bound is not None:  # which is cut down to the fast method's own objective, but not to Ipopt's
+        assert solution.bound <= answer["objective"] + 1e-4 * abs(answer["objective"]) + near_zero
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,10 @@ def test_reference_optima(entry):
         assert solution.bound is None  # so loose a bound says nothing
     else:
         assert solution.bound == pytest.approx(entry["bound"], rel=1e-3, abs=1e-6)
-        assert solution.bound <= operation.objective + 1e-9
+    slack = 1e-5 * abs(entry["bound"]) + 1e-6
+    assert operation.objective >= entry["bound"] - slack
     if entry["optimum"] is not None:
+        assert (solution.bound or 0) <= entry["optimum"] + slack
         assert operation.objective == pytest.approx(entry["optimum"], rel=1e-3)
 
 
@@ -85,10 +87,18 @@ def test_a_switch_with_no_impedance_changes_nothing(harbour):
     assert solved(case, {"objective": "loss"})[1].objective == pytest.approx(plain, rel=1e-5)
 
 
+def at_unity_power_factor(schedule):
+    return replace(schedule, q_kvar={name: 0 * kvar for name, kvar in schedule.q_kvar.items()})
+
+
 def test_negative_prices_do_not_buy_phantom_losses(harbour):
     case = replace(harbour, profiles=harbour.profiles | {"price": harbour.profiles["price"] - 0.1})
     solution, operation = solved(case, {"objective": "cost"})
-    assert solution.bound is None or solution.bound <= operation.objective
+    # model.py's own losses would differ from the power flow's if it invented any.
+    assert by_model_py(solution) == pytest.approx(operation.objective, rel=1e-5)
+    paid = case.profiles["price"] < 0
+    idle = replay(operation.problem, at_unity_power_factor(solution.schedule))
+    assert (operation.flow.loss_kw[paid] < idle.flow.loss_kw[paid]).all()  # nor does it push kvar to burn kW
 
 
 @pytest.mark.parametrize("objective", ["cost", "loss", "peak_import"])
