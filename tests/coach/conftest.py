@@ -1,10 +1,29 @@
+from copy import deepcopy
+from functools import cache
+from io import StringIO
+from pathlib import Path
+
 import numpy as np
+import pandapower
 import pytest
 
 from tercet_coach.agent.state import Situation
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
+
+
+@cache
+def parsed(text, read=pandapower.from_json):
+    return read(StringIO(text))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _each_grid_is_parsed_once():
+    """Parsing grid.json is most of the time that making an environment takes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pandapower, "from_json", lambda path: deepcopy(parsed(Path(path).read_text())))
+        yield
 
 
 @pytest.fixture(scope="session")

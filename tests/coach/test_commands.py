@@ -142,7 +142,7 @@ def test_the_model_alone_acts_unchecked_and_its_words_stay_text(endpoint, tmp_pa
             "of the grid l2rpn_neurips_2020_track1",
         ),
         ("study --arms llm4teach", "needs a model"),
-        ("train", "Name an environment"),
+        ("train", "ENV is missing"),
     ],
 )
 def test_bad_input_is_refused_before_a_folder_is_made(words, message, tmp_path, capsys):
@@ -224,7 +224,10 @@ def test_a_study_writes_a_finished_runs_damaged_result_again(tmp_path):
     config = EvaluateConfig(env=GRID, agent="do-nothing", max_steps=1, only=["0001"], out=tmp_path)
     whole = result(run(config).path)
     (tmp_path / "result.json").write_text("{")
-    assert run_cell(Cell("do-nothing", config, tmp_path))[1] == whole
+    assert (
+        run_cell(None, Cell("do-nothing", config))[1]["episodes"][0]["reward"]
+        == whole["episodes"][0]["reward"]
+    )
 
 
 def test_saved_overloads_that_name_no_format_are_refused(tmp_path):

@@ -80,7 +80,7 @@ def _export(arguments: argparse.Namespace) -> int:
 
 
 PACKAGE = Package(
-    "train an agent that keeps a transmission grid alive",
+    "run, train and compare agents that keep a transmission grid alive",
     [TRAIN, EVALUATE, COMPARE, STUDY],
     commands=_add_export,
     checks={"grid data": Lazy("tercet_coach.doctor:check_grid_data")},

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,14 +68,10 @@ def blaming(name: str, failure: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if "tercet_coach" not in f.filename]
-        own = [f for f in frames if "site-packages" not in f.filename and Path(f.filename).is_file()]
-        own = [f for f in own if not f.filename.startswith(sys.base_prefix + "/lib")] or frames
-        where = (
-            ""
-            if isinstance(error, SyntaxError) or not own
-            else f" ({own[-1].filename}, line {own[-1].lineno})"
-        )
+        frames = traceback.extract_tb(error.__traceback__)
+        libraries = ("<frozen", *map(sysconfig.get_path, ("stdlib", "purelib")))
+        last = ([frame for frame in frames[2:] if not frame.filename.startswith(libraries)] or frames)[-1]
+        where = "" if isinstance(error, SyntaxError) else f" ({last.filename}, line {last.lineno})"
         raise InputError(
             f"{name}: {failure}: {type(error).__name__}: {str(error).rstrip('.')}{where}."
         ) from error

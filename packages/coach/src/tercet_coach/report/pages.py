@@ -16,6 +16,7 @@ from tercet_core.report import chart, render_page
 
 HERE = Path(__file__).parent
 WORKED = 3  # corrections to draw
+DRAWN = 40  # blackouts of one agent; each picture adds 50 kB to the page
 NAME_WIDTH = 32  # characters in a line of an agent's name on a chart
 Result = dict[str, Any]
 
@@ -133,20 +134,19 @@ def _episode_spreads(standings: Mapping[str, Result], measure: str, label: str) 
 
 
 def _blackouts(layout: Layout, standing: Result) -> list[Result]:
+    def drawing(episode: Result) -> Markup:
+        label = f"The grid before the blackout in {episode['scenario']}, seed {episode['seed']}"
+        return chart(partial(charts.blackout, layout=layout, blackout=episode["blackout"]), label, (5.6, 4.0))
+
     return [
         episode
         | {
-            "cause": sentences.cause(blackout),
-            "ending": sentences.ending(blackout),
-            "timeline": sentences.timeline(blackout, layout.joins.tolist()),
-            "drawing": chart(
-                partial(charts.blackout, layout=layout, blackout=blackout),
-                f"The grid before the blackout in {episode['scenario']}, seed {episode['seed']}",
-                (5.6, 4.0),
-            ),
+            "cause": sentences.cause(episode["blackout"]),
+            "ending": sentences.ending(episode["blackout"]),
+            "timeline": sentences.timeline(episode["blackout"], layout.joins.tolist()),
+            "drawing": drawing(episode) if number < DRAWN else f"Only an agent's first {DRAWN} are drawn.",
         }
-        for episode in standing["episodes"]
-        if (blackout := episode["blackout"])
+        for number, episode in enumerate(e for e in standing["episodes"] if e["blackout"])
     ]
 
 

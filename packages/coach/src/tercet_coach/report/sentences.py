@@ -64,10 +64,10 @@ def notes(result: Result) -> list[str]:
     lines = []
     if is_comparison(result):
         count = len(result["episodes"])
-        lines.append(
-            f"Each agent played the same {count} episode{'s' * (count > 1)}."
-            + " Brackets hold 95% intervals over them." * (count > 1)
-        )
+        if result["against"]:
+            lines.append("Each agent met the same scenarios with the same seeds.")
+        if count > 1:
+            lines.append(f"Brackets hold 95% intervals over the {count} episodes.")
     if result["max_steps"]:
         lines.append(f"Scenarios were cut at {result['max_steps']:,} steps.")
     if challenge := result["challenge"]:

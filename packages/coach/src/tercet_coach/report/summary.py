@@ -33,6 +33,9 @@ def of_evaluation(folder: RunFolder) -> Summary:
         ]
     about = [f"{name}: {own['about']}" for name, own in tables.standings_of(result).items() if own["about"]]
     parts.append("\n".join([*about, *sentences.notes(result)]))
+    parts += [
+        f"For Grid2Viz: --agents_path {path}" for path in sorted(folder.path.glob("grid2viz/seed-*"))[:1]
+    ]
     return Summary(
         folder.path, parts, partial(pages.evaluation_plots, result), {"episodes.jsonl": "Episodes"}
     )
