@@ -54,10 +54,12 @@ nav:
       - Evolve: evolve-tutorial.md
       - Coach: coach-tutorial.md
   - How to:
+      - console.md
       - own-feeder.md
       - switching.md
       - opendss.md
       - own-environment.md
+      - evaluating.md
       - models.md
       - fine-tuning.md
       - ui.md
