@@ -5,4 +5,4 @@ from tercet_flows.jobs import flow_of
 
 __all__ = ["dispatch_bench_flow", "dispatch_flow"]
 
-dispatch_flow, dispatch_bench_flow = map(flow_of, (DISPATCH, BENCH))
+dispatch_flow, dispatch_bench_flow = flow_of(DISPATCH), flow_of(BENCH)

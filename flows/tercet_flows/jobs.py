@@ -13,9 +13,8 @@ from tercet_core.runs import DEFAULT_PARENT
 from tercet_core.summary import Summary
 from tercet_flows.artifacts import clear, publish
 from tercet_flows.executor import PrefectExecutor
-from tercet_flows.keys import keys_from_blocks
+from tercet_flows.keys import keys_from_blocks, lock_temporary_server
 from tercet_flows.progress import progress_bar
-from tercet_flows.temporary_server import lock_temporary_server
 
 UNMET = "Infeasible"  # the state's name
 
@@ -35,7 +34,7 @@ def flow_of(job: Job[Any, Any]) -> Flow[[Any], Any]:
 def run_job(job: Job[Any, Any], config: Any) -> State[Any]:
     """Inside a flow. The state's message is the headline, or why the request cannot be met."""
     out: Path = config.out or DEFAULT_PARENT / f"{job.kind}-{flow_run.id[:8]}"
-    config, executor = config.model_copy(update={"out": out}), PrefectExecutor(job.steps_at_once(config))
+    config, executor = config.model_copy(update={"out": out}), PrefectExecutor(job.width(config))
     clear()
     try:
         with keys_from_blocks(bool(getattr(config, "model", None))), progress_bar():

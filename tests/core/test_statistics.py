@@ -3,13 +3,9 @@ from statistics import fmean
 
 import pytest
 
-from tercet_core.statistics import (
-    bootstrap_interval,
-    interquartile_mean,
-    pass_at_k,
-    probability_of_improvement,
-    wilson_interval,
-)
+from tercet_core.statistics import bootstrap_interval, wilson_interval
+from tercet_dispatch.bench.scores import pass_at_k
+from tercet_evolve.evidence import iqm, probability_of_improvement
 
 
 @pytest.mark.parametrize("passed", range(7))
@@ -33,7 +29,7 @@ def test_a_mean_of_shares_is_not_rounded_to_whole_successes():
     ("scores", "mean"), [([7], 7), ([9, 1, 2], 4), ([90, 1, 2, 4], 3), ([0, 9, 1, 2, 3], 2)]
 )
 def test_the_interquartile_mean_drops_whole_scores_from_each_end(scores, mean):
-    assert interquartile_mean(scores) == mean
+    assert iqm(scores) == mean
 
 
 def test_a_tie_counts_half_in_the_probability_of_improvement():

@@ -117,12 +117,9 @@ class Archive:
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        def wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-            return None if "__pycache__" in Path(member.name).parts else member
-
         buffer, name = io.BytesIO(), path.resolve().name
         with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
-            archive.add(path, name, filter=wanted)
+            archive.add(path, name, filter=lambda member: None if "__pycache__" in member.name else member)
         return cls(name, buffer.getvalue())
 
     def unpack(self, parent: Path) -> Path:

@@ -1,10 +1,11 @@
 """Where a job's steps run. A command runs them here; a flow hands them to Prefect."""
 
-import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -32,12 +33,13 @@ class LocalExecutor:
         return step(*args, **kwargs)
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
+        run: Callable[[Item], Out] = partial(self.run, step)
         if self.workers == 1:
-            yield from map(step, items)
+            yield from map(run, items)
             return
         pool = ThreadPoolExecutor(self.workers)
         try:
-            for future in as_completed([pool.submit(step, item) for item in items]):
+            for future in as_completed([pool.submit(copy_context().run, run, item) for item in items]):
                 yield future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -53,5 +55,5 @@ def meanwhile(work: Callable[[], Out]) -> Future[Out]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return outcome

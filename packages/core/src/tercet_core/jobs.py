@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from tercet_core.cluster import Cluster, connect
+from tercet_core.config import Config
 from tercet_core.executor import Executor, LocalExecutor
 from tercet_core.runs import RunFolder
 from tercet_core.summary import Summary
 
-Config = TypeVar("Config", bound=BaseModel)
 Result = TypeVar("Result")
 
 
@@ -38,7 +38,7 @@ class Job(Generic[Config, Result]):
     argument: str | None = None  # the setting that the command takes with no flag
     usage: str | None = None
     packages: tuple[str, ...] = ()  # those whose versions decide the result
-    width: Callable[[Config], int] | None = None  # how many steps go at once, if more than one
+    width: Callable[[Config], int] = lambda _: 1  # how many steps go at once
     inputs: Sequence[str] = ()  # settings that may name a file, which then travels to a cluster
     former: Mapping[str, Any] = field(default_factory=dict)  # what a stored run that lacks a setting ran with
     variables: Mapping[str, str] = field(default_factory=dict)  # defaults for the command's environment
@@ -59,11 +59,8 @@ class Job(Generic[Config, Result]):
             lacking = {name: value for name, value in self.former.items() if name not in folder.record.config}
             config = config.model_copy(update=lacking)
         with connect(getattr(config, "cluster", None)) as cluster:
-            executor = executor or LocalExecutor(self.steps_at_once(config))
+            executor = executor or LocalExecutor(self.width(config))
             return self.work(config, Run(self, executor, cluster, folder, started_by), **inputs)
-
-    def steps_at_once(self, config: Config) -> int:
-        return self.width(config) if self.width else 1
 
 
 @dataclass(frozen=True)

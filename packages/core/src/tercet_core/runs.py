@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from tercet_core.config import flag
+from tercet_core.config import Config, flag
 from tercet_core.errors import InputError, validated
 from tercet_core.files import read_record, write_whole
 
@@ -24,7 +24,6 @@ RECORDED_PACKAGES = ("tercet-core", "tercet-llm", "numpy")
 WORKING_FILES = ("run.json", "calls.jsonl", "checkpoint.pt")  # every other file is an input or a result
 
 Status = Literal["running", "done", "refused", "failed", "interrupted"]
-Config = TypeVar("Config", bound=BaseModel)
 
 
 class RunRecord(BaseModel):

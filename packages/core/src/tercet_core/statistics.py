@@ -1,15 +1,6 @@
-"""Estimates and intervals for small samples."""
+"""Intervals for small samples."""
 
 from collections.abc import Callable, Sequence
-from math import comb
-from statistics import fmean
-
-
-def pass_at_k(samples: int, passed: int, k: int) -> float:
-    """The unbiased chance that at least one of k tries passes (Chen and others, 2021, arXiv 2107.03374)."""
-    if not 0 <= passed <= samples or not 1 <= k <= samples:
-        raise ValueError(f"pass@{k} is not defined for {passed} passes in {samples} samples")
-    return 1 - comb(samples - passed, k) / comb(samples, k)
 
 
 def wilson_interval(share: float, count: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -18,20 +9,6 @@ def wilson_interval(share: float, count: int, confidence: float = 0.95) -> tuple
 
     low, high = proportion_confint(share * count, count, alpha=1 - confidence, method="wilson")
     return float(low), float(high)
-
-
-def interquartile_mean(scores: Sequence[float]) -> float:
-    """The mean without the lowest and the highest quarter, each rounded down to whole scores.
-
-    This and the next two follow Agarwal and others, 2021, arXiv 2108.13264.
-    """
-    cut = len(scores) // 4
-    return fmean(sorted(scores)[cut : len(scores) - cut])
-
-
-def probability_of_improvement(scores: Sequence[float], baseline: Sequence[float]) -> float:
-    """The chance that a score drawn from the first beats one drawn from the second. A tie counts half."""
-    return fmean((score > other) + (score == other) / 2 for score in scores for other in baseline)
 
 
 def bootstrap_interval(

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import fmean
 
 from pydantic import BaseModel
 
-from tercet_core.statistics import bootstrap_interval, probability_of_improvement
-from tercet_core.statistics import interquartile_mean as iqm
+from tercet_core.statistics import bootstrap_interval
 from tercet_evolve.trial.records import Score
 
 SEEDS_FOR_A_VERDICT = 5  # with fewer, equal designs are told apart far more often than 1 time in 20
@@ -47,6 +47,20 @@ def compare(manual: Sequence[Score], *winners: Sequence[Score]) -> list[Evidence
     lowest = min((value for side in sides for value in side if value is not None), default=0.0)
     baseline, *others = (_filled(side, lowest) for side in sides)
     return [_weigh(sides[0], baseline, []), *map(partial(_weigh, theirs=baseline), sides[1:], others)]
+
+
+def iqm(scores: Sequence[float]) -> float:
+    """The interquartile mean: without the lowest and the highest quarter, each rounded down to whole scores.
+
+    This, the next and their intervals follow Agarwal and others, 2021, arXiv 2108.13264.
+    """
+    cut = len(scores) // 4
+    return fmean(sorted(scores)[cut : len(scores) - cut])
+
+
+def probability_of_improvement(scores: Sequence[float], baseline: Sequence[float]) -> float:
+    """The chance that a score drawn from the first beats one drawn from the second. A tie counts half."""
+    return fmean((score > other) + (score == other) / 2 for score in scores for other in baseline)
 
 
 def _filled(returns: list[float | None], lowest: float) -> list[float]:

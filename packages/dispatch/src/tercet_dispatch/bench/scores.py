@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from math import comb
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any, Literal, get_args
@@ -9,7 +10,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from tercet_core.report import render_page
-from tercet_core.statistics import pass_at_k, wilson_interval
+from tercet_core.statistics import wilson_interval
 from tercet_core.summary import Summary
 from tercet_dispatch.bench.tasks import Task
 
@@ -162,3 +163,10 @@ class Scores:
 
     def __str__(self) -> str:
         return str(self.summary())
+
+
+def pass_at_k(samples: int, passed: int, k: int) -> float:
+    """The unbiased chance that at least one of k tries passes (Chen and others, 2021, arXiv 2107.03374)."""
+    if not 0 <= passed <= samples or not 1 <= k <= samples:
+        raise ValueError(f"pass@{k} is not defined for {passed} passes in {samples} samples")
+    return 1 - comb(samples - passed, k) / comb(samples, k)
