@@ -1,14 +1,18 @@
 """Time a request in the console, in a real browser, from Enter until its plan is on the page.
 
 The server is warm. Each request starts once the last one's run folder is whole. Seconds are wall time.
+The peer is the same request as a command, which starts Python afresh.
 """
 
 import argparse
 import os
 import platform
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -43,9 +47,20 @@ def timed(pages: list[Page]) -> list[float]:
     return [*seconds, time.perf_counter() - started]
 
 
+def by_command(runs: str) -> float:
+    command = [Path(sys.executable).with_name("tercet"), "dispatch", "run", REQUEST, "--case", "valley"]
+    started = time.perf_counter()
+    subprocess.run(command, cwd=runs, env=os.environ | {"TERCET_MODEL": ""}, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def spread(seconds: Sequence[float]) -> str:
+    return f"{median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
     print(f"{platform.machine()}, {os.cpu_count()} cores. Median (range) of {repeats}.\n")
     print("| tabs at once | plan shown, s | plots drawn, s | run folder whole, s |\n|" + " --- |" * 4)
@@ -64,8 +79,8 @@ def main() -> None:
         timed(pages[:1])
         for count in (1, TABS):
             columns = zip(*(timed(pages[:count]) for _ in range(repeats)), strict=True)
-            spreads = (f"{median(each):.2f} ({min(each):.2f} to {max(each):.2f})" for each in columns)
-            print(f"| {count} | {' | '.join(spreads)} |", flush=True)
+            print(f"| {count} | {' | '.join(map(spread, columns))} |", flush=True)
+        print(f"| the command | | | {spread([by_command(runs) for _ in range(repeats)])} |")
 
 
 if __name__ == "__main__":

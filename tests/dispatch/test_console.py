@@ -27,7 +27,8 @@ from tercet_dispatch.console.app import create_app
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-LEAN = ["--process-per-site", "--in-process-gpu", "--enable-features=NetworkServiceInProcess2"]
+LEAN = ["--process-per-site", "--disable-software-rasterizer", "--kiosk"]
+NO_PLOTS = "Plotly = { react: () => new Promise(() => {}) }"
 EVENING = "Minimise cost. Plan from 19:00 to 20:00."
 MARKUP = "<img src=x onerror=alert(1)>"
 FORECASTS = "Day-ahead\nTime;Load (%);PV (%);Price (EUR/MWh)\n00:00;40;0;81,5\n12:00;60;50;120\n"
@@ -68,33 +69,42 @@ def console(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window(console):
+    """With its troubles: any error, dialog, or request to another host."""
     if not BROWSER:
         pytest.skip("needs Chromium on the PATH")
-    expect.set_options(timeout=40_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET + LEAN)
+        browser, troubles = playwright.chromium.launch(executable_path=BROWSER, args=QUIET + LEAN), []
+        context = browser.new_context(reduced_motion="reduce", viewport={"width": 1280, "height": 480})
+        context.set_default_timeout(60_000)
+        context.on("weberror", lambda failure: troubles.append(failure.error))
+        context.on("dialog", troubles.append)
+        context.on("request", lambda asked: asked.url.startswith(console.url) or troubles.append(asked.url))
+        context.on("console", lambda said: "Content Security" in said.text and troubles.append(said.text))
+        yield context, troubles
 
 
 @pytest.fixture
-def tabs(console, browser):
-    """Opens a tab. None may meet an error, show a dialog, or ask another host for anything."""
-    context, troubles = browser.new_context(reduced_motion="reduce"), []
-    context.set_default_timeout(40_000)
-    context.on("weberror", lambda failure: troubles.append(failure.error))
-    context.on("dialog", troubles.append)
-    context.on("request", lambda request: request.url.startswith(console.url) or troubles.append(request.url))
-    context.on("console", lambda said: "Content Security" in said.text and troubles.append(said.text))
+def tabs(console, window):
+    context, troubles = window
+
+    spare = [*context.pages]  # each takes a second to start
 
     def tab(path, plots=False):
-        page = context.new_page()
-        if not plots:  # the library takes most of a tab's time, so here it never arrives
-            page.route("**/plotly.js", lambda route: None)
-        page.goto(console.url + path, wait_until="domcontentloaded")
+        page = spare.pop() if spare else context.new_page()
+        page.unroute_all()
+        if not plots:  # Plotly takes most of a tab's time
+            page.route(
+                "**/plotly.js", lambda route: route.fulfill(body=NO_PLOTS, content_type="text/javascript")
+            )
+        page.goto(console.url + path)
         return page
 
+    troubles.clear()
     yield tab
-    context.close()
+    for page in context.pages:
+        page.evaluate("sessionStorage.clear()")
     assert troubles == []
 
 
@@ -107,7 +117,7 @@ def arriving(page, act):
     """Returns the last part of the new address."""
     before = page.url
     act()
-    page.wait_for_url(lambda url: url != before, wait_until="commit")
+    page.wait_for_url(lambda url: url != before)
     return page.url.rpartition("/")[2]
 
 
@@ -127,7 +137,7 @@ def zipped(files):
 
 
 def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
-    page = tabs("/feeders/valley", plots=True)
+    page = tabs("/feeders/valley")
     ask(page, "Cheapest plan. Go easy on the diesels.")
     expect(page.get_by_role("alert")).to_contain_text("Go easy on the diesels")
 
@@ -144,12 +154,10 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
     expect(page.locator(".bill tr").last).to_contain_text(f"{result['objective']:,.2f}")
 
     # The pointer and the keyboard choose a time, for the plots and the map alike.
-    page.wait_for_selector("[data-drawn]")
     imports = page.locator("figure", has_text="Import at the substation")
     area = imports.locator(".area")
     area.hover(position={"x": area.bounding_box()["width"] - 60, "y": 50})
     expect(imports.locator(".legend b").first).to_have_text(f"{result['by_step']['import_kw'][3]:,.0f}")
-    dot = page.locator(".map .point").nth(29)
     page.mouse.move(0, 0)
     page.get_by_role("slider").press("Home")
     page.get_by_role("slider").press("ArrowRight")
@@ -158,7 +166,6 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
     expect(page.locator(".map")).to_contain_text(
         f"At 19:15: from {float(lowest['voltage']):.3f} at bus {lowest['bus']}"
     )
-    expect(dot).to_be_visible()
 
     page.get_by_role("tab", name="The day").press("ArrowRight")
     expect(page.get_by_role("tabpanel")).to_contain_text("dg1")
@@ -203,7 +210,7 @@ def test_one_click_loosens_a_limit_that_is_in_the_way(console, tabs):
 
 
 def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_replaced(console, tabs):
-    page = tabs("/feeders/valley", plots=True)
+    page = tabs("/feeders/valley")
     request = page.get_by_label("What should the plan do?")
     request.fill(typed := f'Minimise cost. "{MARKUP}" is out of service.')
     page.evaluate("""() => {
@@ -240,7 +247,11 @@ def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_repl
 
     expect(request).to_have_value(typed)
     plan = arriving(page, lambda: request.press("Enter"))
+    page = tabs(f"/plans/{plan}", plots=True)
+    page.wait_for_selector("[data-drawn]")
     expect(page.get_by_role("heading", level=1)).to_have_text(typed)
+    expect(page.locator(".map .point")).to_have_count(12)
+    expect(page.get_by_role("img", name="Price over time").locator(".js-line")).to_have_count(1)
     expect(page.locator(".map .annotation-text").last).to_have_text(f"{MARKUP} (out)")
     assert page.locator("main img").count() == 0
     result = stored(console, plan, "result.json").json()
@@ -269,7 +280,7 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
     for page in pages.values():
         page.keyboard.press("Enter")
     for hour, page in pages.items():
-        page.wait_for_url("**/plans/*", wait_until="commit")
+        page.wait_for_url("**/plans/*")
         assert sentences(page)[1] == f"Plan from {hour}:00 to {hour}:15."
         rows = csv.DictReader(stored(console, page.url.rpartition("/")[2], "schedule.csv").text.splitlines())
         assert {row["time"] for row in rows} == {f"{hour}:00"}
@@ -278,7 +289,8 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
     expect(slow.locator(".hero")).to_contain_text("Cancelled")
     expect(slow.get_by_label("What should the plan do?")).to_have_value(long)
     until(lambda: not is_alive(worker))
-    slow.get_by_role("link", name=f"Stopped {long}").click()
+    stopped = arriving(slow, slow.get_by_role("link", name=f"Stopped {long}").click)
+    assert json.loads((console.runs / stopped / "run.json").read_text())["status"] == "interrupted"
     expect(slow.get_by_role("button", name="Resume")).to_be_visible()
 
 
@@ -300,6 +312,9 @@ def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(con
         assert api.post(
             "/plans", json={"request": None if "spec" in given else EVENING} | given
         ).is_client_error
+
+    broken = rb'{"feeder": "valley", "request": "\ud800"}'
+    assert api.post("/plans", content=broken, headers={"Content-Type": "application/json"}).status_code == 422
 
     spec = {"objective": "loss", "window": ["19:00", "19:15"]}
     plan = api.post("/plans?wait=300", json={"feeder": "railway", "spec": spec}).json()

@@ -19,7 +19,7 @@ from tercet_dispatch.console import work
 from tercet_dispatch.console.feeders import Feeders, UnknownError
 from tercet_dispatch.console.schema import Plan, PlanEntry, Problem, State
 from tercet_dispatch.console.workers import QUEUED, STARTING, Reporting, StoppedError, Task
-from tercet_dispatch.language.reading import MAX_REQUEST_CHARS, QuestionError
+from tercet_dispatch.language import QuestionError
 from tercet_dispatch.report.summary import FILES
 from tercet_dispatch.report.view import VIEW, stored_view
 from tercet_dispatch.stored import KIND
@@ -60,18 +60,23 @@ class Plans:
             raise InputError("Only a plan that was stopped, or that failed, can be resumed.")
         return self._start(id, entry.title, partial(work.resume, self.path(id)))
 
-    def cancel(self, id: str) -> None:
+    async def cancel(self, id: str) -> None:
         if self.entry(id).state == "planning":
             if id not in self._started:
                 raise InputError("This plan was started elsewhere. Stop it there.")
             self._started[id].task.cancel()
+            with suppress(TercetError):
+                await self._started[id].task.result()
+            self._mark_cancelled(id)
 
     def close(self) -> None:
         """A plan that is on show has only its report left to write."""
-        for id, started in self._started.items():
+        for id, started in [*self._started.items()]:
             if not (self.runs / id / VIEW).exists():
                 started.task.cancel()
         wait([started.task.outcome for started in self._started.values()], timeout=60)
+        for id in [*self._started]:
+            self._mark_cancelled(id)
 
     def path(self, id: str) -> Path:
         if self._record(id) is None:
@@ -148,8 +153,15 @@ class Plans:
     def _start(self, id: str, title: str, what: Callable[[Reporting], None]) -> str:
         for old in [old for old in self._started if not self._is_running(old)][:-MOST_KEPT]:
             del self._started[old]
-        self._started[id] = Started(Task(what, self._places), title[:MAX_REQUEST_CHARS], datetime.now(UTC))
+        self._started[id] = Started(Task(what, self._places), title, datetime.now(UTC))
         return id
+
+    def _mark_cancelled(self, id: str) -> None:
+        """Its process was killed, and so could not record that it was interrupted."""
+        record = self._record(id)
+        if record and record.status == "running" and not self._is_running(id):
+            with suppress(KeyboardInterrupt, InputError), RunFolder(self.runs / id).running():
+                raise KeyboardInterrupt
 
     def _is_running(self, id: str) -> bool:
         return id in self._started and not self._started[id].task.outcome.done()

@@ -17,6 +17,7 @@ from tercet_dispatch.console import work
 from tercet_dispatch.console.feeders import Feeders, UnknownError
 from tercet_dispatch.console.plans import DOWNLOADS, PANDAPOWER, Plans
 from tercet_dispatch.console.schema import (
+    Cell,
     Feeder,
     FeederEntry,
     Plan,
@@ -114,8 +115,8 @@ async def replan(console: Own, id: str, given: ToReplan, wait: Wait = 0) -> Plan
 
 @router.post("/plans/{id}/cancel", tags=["plans"])
 async def cancel(console: Own, id: str) -> Plan:
-    console.plans.cancel(id)
-    return await console.plans.get(id, 10)
+    await console.plans.cancel(id)
+    return await console.plans.get(id)
 
 
 @router.post("/plans/{id}/resume", tags=["plans"])
@@ -176,7 +177,7 @@ async def feeder_plots(console: Own, id: str) -> Response:
 
 
 @router.post("/feeders/{id}/devices", tags=["feeders"])
-async def devices(console: Own, id: str, rows: list[dict[str, str | float]]) -> Feeder:
+async def devices(console: Own, id: str, rows: list[dict[Cell, Cell | float]]) -> Feeder:
     """Make a new version with these devices, each a row of devices.csv."""
     return await console.feeders.edit(id, work.with_devices, rows)
 

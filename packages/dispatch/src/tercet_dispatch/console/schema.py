@@ -13,10 +13,11 @@ from tercet_dispatch.report.view import View
 
 State = Literal["planning", "done", "question", "refused", "failed", "stopped"]
 Answers = Annotated[list[str], Field(description="the `answer` of the choice taken at each question so far")]
+Cell = Annotated[str, Field(max_length=1_000)]
 
 
 class _Given(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", str_max_length=100_000)  # which also refuses broken Unicode
 
 
 class _OnFeeder(_Given):

@@ -67,5 +67,6 @@ def _as_text(grid: Grid) -> list[list[str]]:
 
 def _kind(kind: type[Device]) -> Kind:
     fields = {column: field for column, field in kind.model_fields.items() if column not in _PLACE}
-    usual = [c for c, field in fields.items() if field.is_required() or c == "q_max_kvar"]
+    common = {"q_max_kvar", *["cost_per_kwh"] * ("on" in kind.quantities)}  # or its fuel would be free
+    usual = [column for column, field in fields.items() if field.is_required() or column in common]
     return Kind(noun=kind.noun, usual=usual, columns=[*fields, "controllable"])

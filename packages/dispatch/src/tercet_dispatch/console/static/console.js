@@ -234,6 +234,6 @@ document.addEventListener("arrived", arrived);
 document.addEventListener("listed", localTimes);
 addEventListener("focus", refreshHistory);
 addEventListener("resize", () => all("textarea").forEach(fit));
-setInterval(() => document.querySelector("#history .spinner") && refreshHistory(), 2000);
+setInterval(() => !document.hidden && document.querySelector("#history .spinner") && refreshHistory(), 2000);
 arrived();
 loadPlotly();

@@ -21,7 +21,7 @@ export function feederMap(node, { feeder, time }) {
   legend.append(
     make("span", {}, figure(1 - reach, 2), make("i.ramp"), `${figure(1 + reach, 2)} p.u.`),
     make("span", {}, "▼ ▲ near or past the voltage band"),
-    make("span", {}, make("i.key.wide"), isRated ? "wider nearer its rating, and red past it" : "wider with more current"),
+    make("span", {}, make("i.key.wide"), isRated ? "wider nearer its rating, and dashed past it" : "wider with more current"),
     canZoom ? make("span", {}, "drag to zoom, double-click to go back") : "",
   );
 
@@ -34,7 +34,7 @@ export function feederMap(node, { feeder, time }) {
     };
     return [
       trace(feeder.ties, { width: 1, dash: "2px,3px", color: colour("wire") }),
-      ...bins.map((paths, n) => trace(paths, { width: (1.5 + 1.5 * n) * Math.max(room, 0.6), color: colour(n === 4 ? "bad" : "wire") })),
+      ...bins.map((paths, n) => trace(paths, { width: (1.5 + 1.5 * n) * Math.max(room, 0.6), color: colour(n === 4 ? "bad" : "wire"), dash: n === 4 ? "7px,3px" : "solid" })),
     ];
   }
 
@@ -64,7 +64,7 @@ export function feederMap(node, { feeder, time }) {
     const named = buses.filter((bus) => bus.label);
     const isBeside = ({ at }, side) => named.some((bus) => bus.at[1] === at[1] && bus.at[0] - at[0] === side);
     // Where buses are close, the names of neighbours lean away from each other.
-    const lean = (bus) => (aspect || drawing.clientWidth / depth > 56 ? 0 : isBeside(bus, -1) - isBeside(bus, 1));
+    const lean = (bus) => (aspect || drawing.clientWidth / depth > 48 ? 0 : isBeside(bus, -1) - isBeside(bus, 1));
     const notes = named.map((bus) => ({
       x: bus.at[0],
       y: bus.at[1],
