@@ -55,7 +55,7 @@ CANDIDATES = (
     Settings(0.95, 0.949, 0.88, 0),
 )
 FINALISTS = 3
-TUNED = CANDIDATES[0]
+TUNED = CANDIDATES[2]  # the first of three that tied
 SETTLED_MW = 0.05
 
 

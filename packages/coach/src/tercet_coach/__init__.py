@@ -1,4 +1,4 @@
-"""A tutor coaches a SAC agent on a transmission grid during training; the agent then runs alone."""
+"""Agents that keep a transmission grid alive: one that searches, one that a tutor coaches, and a bench."""
 
 import warnings
 from pathlib import Path

@@ -27,11 +27,11 @@ def standing(episodes: Sequence[Episode]) -> dict[str, Any]:
 
 def lead(first: Sequence[Episode], other: Sequence[Episode]) -> dict[str, Any]:
     """Paired by scenario and seed, which fix the attacks and the maintenance."""
-    pairs = list(zip(first, other, strict=True))
+    pairs, span = list(zip(first, other, strict=True)), 100 - _least(first[0])
     return {
         "survival": _estimate([a.survival - b.survival for a, b in pairs], -1, 1),
         "score": _estimate(
-            [a.score - b.score for a, b in pairs if a.score is not None and b.score is not None]
+            [a.score - b.score for a, b in pairs if a.score is not None and b.score is not None], -span, span
         ),
         "longer": sum(a.steps > b.steps for a, b in pairs),
         "shorter": sum(a.steps < b.steps for a, b in pairs),
