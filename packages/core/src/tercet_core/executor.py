@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial
 from typing import ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -33,7 +32,9 @@ class LocalExecutor:
         return step(*args, **kwargs)
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
-        run: Callable[[Item], Out] = partial(self.run, step)
+        def run(item: Item) -> Out:
+            return self.run(step, item)
+
         if self.workers == 1:
             yield from map(run, items)
             return
