@@ -48,7 +48,7 @@ def timed(pages: list[Page]) -> list[float]:
 
 
 def by_command(runs: str) -> float:
-    command = [Path(sys.executable).with_name("tercet"), "dispatch", "run", REQUEST, "--case", "valley"]
+    command = [str(Path(sys.executable).with_name("tercet")), "dispatch", "run", REQUEST, "--case", "valley"]
     started = time.perf_counter()
     subprocess.run(command, cwd=runs, env=os.environ | {"TERCET_MODEL": ""}, check=True, capture_output=True)
     return time.perf_counter() - started

@@ -148,7 +148,7 @@ class Plans:
             return "done" if (self.runs / id / VIEW).exists() else "planning"
         if record.status == "running" and RunFolder(self.runs / id).is_held:
             return "planning"
-        return "stopped" if record.status in ("running", "interrupted") else record.status  # type: ignore[return-value]
+        return "stopped" if record.status in ("running", "interrupted") else record.status
 
     def _start(self, id: str, title: str, what: Callable[[Reporting], None]) -> str:
         for old in [old for old in self._started if not self._is_running(old)][:-MOST_KEPT]:

@@ -84,7 +84,8 @@ def diagram(operation: Operation, layout: Layout) -> Diagram:
 
 def _furthest(voltage: Series) -> Series:
     """In each column, from nominal."""
-    return voltage[np.nan_to_num(abs(voltage - 1), nan=-1).argmax(axis=0), np.arange(voltage.shape[1])]
+    rows = np.nan_to_num(abs(voltage - 1), nan=-1).argmax(axis=0, keepdims=True)
+    return np.take_along_axis(voltage, rows, axis=0).ravel()
 
 
 def _buses(operation: Operation, layout: Layout) -> tuple[Bus, ...]:

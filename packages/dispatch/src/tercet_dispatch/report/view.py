@@ -117,7 +117,7 @@ def view_of(result: Result) -> View:
     ratings = [finding for limit, finding in by_loading if limit.source == "rating"]
     limits = [finding for limit, finding in tested if limit.source not in ("rating", "device")]
     own = [finding for limit, finding in tested if limit.source == "device"]
-    understood, changes = summary.understood_lines(reading, problem), result.changes
+    understood, moved = summary.understood_lines(reading, problem), result.changes
     verdict = [line.removeprefix("  - ") for line in summary.verdict(result)]
     margins = summary.margin_lines(result)
     # A spec would drop whatever the request asks beyond it.
@@ -158,7 +158,7 @@ def view_of(result: Result) -> View:
         ways=[*map(_way, found)],
         advice=[line for line in verdict[2:] if line not in offered] if result.explanation else [],
         measurable=[*_measurable(result.operation)] if result.operation else [],
-        changes=changes and Changes(asked=[*changes.asked], rows=changes.rows, done=[*changes.done]),
+        changes=Changes(asked=[*moved.asked], rows=moved.rows, done=[*moved.done]) if moved else None,
     )
 
 
