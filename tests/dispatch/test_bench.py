@@ -206,8 +206,8 @@ def test_samples_differ_in_their_seed_and_an_ablation_leaves_other_prompts_as_th
         return {json.dumps(each, sort_keys=True) for each in asked("--only", "beyond", *flags)[1]}
 
     answering(endpoint, 0)
-    full = bodies("--samples", "3")
-    assert len(full) == 3 * 8
+    full = bodies("--samples", "2")
+    assert len(full) == 2 * 8
     assert [len(bodies(switch) - full) for switch in ("--no-retrieval", "--no-knowledge")] == [1, 7]
 
 

@@ -12,8 +12,10 @@ CONTRIBUTING = Path(__file__).parents[2] / "CONTRIBUTING.md"
 PROGRAM = """
 import importlib
 import tercet_dispatch as dispatch
+from matplotlib.figure import Figure
 from tercet_dispatch import devices
 
+Figure.savefig = lambda _, svg, **__: svg.write("<svg></svg>")  # as the fixture blank_charts does
 devices.__path__.append("kinds")
 importlib.import_module("tercet_dispatch.devices.heat_pump")  # as the package does with each of its files
 

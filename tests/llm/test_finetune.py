@@ -397,4 +397,4 @@ def test_bad_input_is_refused_before_a_folder_is_made(data, tmp_path, capsys, co
 def test_a_config_file_without_data_asks_for_the_file_of_examples(tmp_path, capsys):
     (tmp_path / "tuning.toml").write_text("epochs = 1")
     assert main(["llm", "finetune", "--config", str(tmp_path / "tuning.toml")]) == 2
-    assert "DATA is missing" in capsys.readouterr().err
+    assert "DATA: is missing" in capsys.readouterr().err
