@@ -67,9 +67,19 @@ def _profile_table(path: Path) -> Table:
     if path.suffix.lower() not in (".xlsx", ".xlsm"):
         return read_csv(path, layout)
     sheets, others = read_sheets(path, {"profiles": layout.max_rows})
-    if not sheets and len(others) == 1:
-        sheets, _ = read_sheets(path, {column_name(others[0]).removesuffix("_csv"): layout.max_rows})
     if not sheets:
-        raise InputError(f"{path}: has several sheets. Call the one with the forecasts profiles.")
-    (sheet,) = sheets.values()
-    return find_table(f"{path}, sheet {sheet.title}", sheet.records, layout)
+        names = (column_name(title).removesuffix("_csv") for title in others)
+        sheets, _ = read_sheets(path, dict.fromkeys(names, layout.max_rows))
+    tables = []
+    for sheet in sheets.values():
+        try:
+            tables.append(find_table(f"{path}, sheet {sheet.title}", sheet.records, layout))
+        except InputError:
+            if len(sheets) == 1:
+                raise
+    if len(tables) != 1:
+        raise InputError(
+            f"{path}: {len(tables) or 'none'} of its sheets have the columns {', '.join(layout.required)}. "
+            "Call the one with the forecasts profiles."
+        )
+    return tables[0]
