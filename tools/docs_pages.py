@@ -14,6 +14,7 @@ from mkdocs.structure.files import File, Files
 from pydantic import BaseModel
 
 from tercet_core.cli import build_parser
+from tercet_core.installs import jobs
 from tercet_core.runs import RunRecord
 from tercet_dispatch.spec.schema import Adjustment, Island, Rule, Spec
 from tercet_llm.client.log import CallRecord
@@ -152,7 +153,10 @@ def _module(name: str) -> Iterator[str]:
     yield from (f"## {name}", module.__doc__ or "")
     public = {member: getattr(module, member) for member in module.__all__}
     for member in sorted(public, key=lambda member: inspect.isclass(public[member])):
-        if member.endswith("Config"):
+        if name.startswith("tercet_flows."):
+            job = jobs()[public[member].name]
+            yield f"### {member}\n\n`{member}(config: {job.config.__name__})`: {job.about}."
+        elif member.endswith("Config"):
             command = _command_of(name, member)
             link = f"[`{command}`](commands.md#{command.replace(' ', '-')})"
             yield f"### {member}\n\nIts fields are the flags of {link}."
