@@ -1,8 +1,8 @@
 import json
 import textwrap
 import threading
-from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,41 +49,41 @@ def _toys_importable():
         yield
 
 
-class KeptWorker(process.Worker):
-    """It outlives its run, and takes one trial at a time."""
+class SharedWorker(process.Worker):
+    """It outlives each run, and takes one trial at a time."""
 
     busy = threading.Lock()
 
-    def run(self, trial, progress):
-        with self.busy:
-            return super().run(trial, progress)
+    def lent(self, rules):
+        def run(trial, progress):
+            with self.busy:
+                self._rules = rules
+                return self.run(trial, progress)
 
-    def retire(self):
-        with self.busy:
-            pass
+        def wait():
+            with self.busy:
+                pass
+
+        return SimpleNamespace(run=run, retire=wait)
+
+
+@pytest.fixture(scope="session")
+def shared_worker():
+    yield (worker := SharedWorker(None))
+    worker.retire()
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _warm_workers():
-    """A worker takes seconds to start, so a run on a toy takes over the last one, if it has its rules."""
-    kept = {}
-
-    def retire():
-        while kept:
-            process.Worker.retire(kept.popitem()[1])
+def _warm_start(shared_worker):
+    """A worker takes seconds to start, so runs share one, unless their environment is the test's own file."""
 
     def worker(rules):
-        if not rules.task.name.startswith("evolve_toys:"):
-            return process.Worker(rules)
-        if (key := repr(rules := replace(rules, folder=HERE))) not in kept:
-            retire()
-            kept[key] = KeptWorker(rules)
-        return kept[key]
+        is_stock = rules.task.name.startswith(("evolve_toys:", "CartPole"))
+        return shared_worker.lent(rules) if is_stock else process.Worker(rules)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "Worker", worker)
         yield
-    retire()
 
 
 @pytest.fixture

@@ -14,6 +14,11 @@ KEY = "sk-not-for-programs"
 
 
 @pytest.fixture(scope="module")
+def _warm_start():
+    """These tests start a worker of their own, beside a secret, and break it."""
+
+
+@pytest.fixture(scope="module")
 def pool(tmp_path_factory):
     rules = Rules(inspect_task("evolve_toys:Fragile", Path(), 10), Path(), PPOSettings(), 1000, 2, False)
     with pytest.MonkeyPatch.context() as patch, Pool(rules, 1, tmp_path_factory.mktemp("trials")) as pool:

@@ -51,7 +51,7 @@ class Worker:
         try:
             if self._process is None:
                 self._start()
-            self._line.send(trial)
+            self._line.send((trial, self._rules))
             patience = max(MIN_SILENCE_SECONDS, self._rules.seconds(0))
             while (message := self._receive(patience))[0] == "progress":
                 progress(*message[1])

@@ -20,9 +20,8 @@ def serve(descriptor: int) -> None:
         with WarmSandbox("tercet_evolve.trial.player:main", allow_unisolated=unisolated, gpu=gpu) as sandbox:
             parent.send(("ready", None))
             while True:
-                referee = Referee(
-                    parent.recv(), rules, sandbox, lambda *news: parent.send(("progress", news))
-                )
+                trial, rules = parent.recv()
+                referee = Referee(trial, rules, sandbox, lambda *news: parent.send(("progress", news)))
                 parent.send(("done", referee.run()))
     except TercetError as error:
         parent.send(("error", error))
