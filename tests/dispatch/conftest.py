@@ -1,18 +1,15 @@
-import copy
 import shutil
 from pathlib import Path
 
 import pytest
 
 from tercet_core.cli import main
-from tercet_core.sandbox import Sandbox
 from tercet_dispatch.case import Case, load_case
 from tercet_dispatch.solve import Explanation, solve
 from tercet_dispatch.spec import parse_spec, pose
 from tercet_dispatch.verify import check, replay
 
 DATASETS = Path(__file__).parents[2] / "datasets"
-SCRIPT_RUNS = {}
 
 
 @pytest.fixture(scope="session")
@@ -112,19 +109,6 @@ def planned():
 def _rendering(request):
     if not request.node.get_closest_marker("renders_charts"):
         request.getfixturevalue("blank_charts")
-
-
-@pytest.fixture
-def scripts_run_once(monkeypatch):
-    """The same files under the same limits go to the real sandbox once, whichever tests ask."""
-
-    def run_once(sandbox, files):
-        if (key := (sandbox._limits, *files.items())) not in SCRIPT_RUNS:
-            SCRIPT_RUNS[key] = run(sandbox, files)
-        return copy.deepcopy(SCRIPT_RUNS[key])
-
-    run = Sandbox.run
-    monkeypatch.setattr(Sandbox, "run", run_once)
 
 
 @pytest.fixture

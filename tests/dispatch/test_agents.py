@@ -28,8 +28,6 @@ try:
 except InputError as reason:
     pytest.skip(str(reason), allow_module_level=True)
 
-pytestmark = pytest.mark.usefixtures("scripts_run_once")
-
 CAPPED = {"objective": "cost", "rules": [{"quantity": "import_kw", "max": 1150}]}
 CAP = "for t in T: m.add(m.imp[t], poi.Leq, 1.15)"
 BUDGET = "m.add(dt * poi.quicksum(m.p['CHP-1']), poi.Leq, 1.0)"

@@ -152,7 +152,7 @@ def test_a_bad_request_file_names_the_line(requests):
 
 
 @pytest.fixture
-def asked(tercet, endpoint, requests, monkeypatch, scripts_run_once):
+def asked(tercet, endpoint, requests, monkeypatch):
     """Runs the benchmark with a request that counts as read. Returns the output, and what the model got."""
 
     def read(request, *_, **__):
