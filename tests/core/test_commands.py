@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 from importlib import metadata
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from tercet_core import RunFolder, TercetError
 from tercet_core.cli import main
 from tercet_core.cluster import Archive
+from tercet_core.installs import jobs
 
 
 @pytest.fixture
@@ -93,6 +95,11 @@ def test_the_doctor_fails_for_what_is_broken_and_not_for_what_is_absent(tercet, 
     status, out, _ = tercet("doctor")
     assert status == 1
     assert re.search(r"FAILED +sandbox +No Landlock. Use Linux", out)
+
+
+def test_every_job_can_travel_to_another_process():
+    for kind, job in jobs().items():
+        assert pickle.loads(pickle.dumps(job)).kind == kind
 
 
 def test_an_archive_carries_a_folder_whole(tmp_path):

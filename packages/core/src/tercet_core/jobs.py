@@ -26,6 +26,10 @@ class Lazy:
         return resolve_name(self.name)(*args, **kwargs)
 
 
+def _one(_: object) -> int:
+    return 1  # not a lambda, since a job is pickled on its way to another process
+
+
 @dataclass(frozen=True, eq=False)
 class Job(Generic[Config, Result]):
     kind: str  # of its runs, and its flow's name. "evolve-train" is the command `tercet evolve train`
@@ -38,7 +42,7 @@ class Job(Generic[Config, Result]):
     argument: str | None = None  # the setting that the command takes with no flag
     usage: str | None = None
     packages: tuple[str, ...] = ()  # those whose versions decide the result
-    width: Callable[[Config], int] = lambda _: 1  # how many steps go at once
+    width: Callable[[Config], int] = _one  # how many steps go at once
     inputs: Sequence[str] = ()  # settings that may name a file, which then travels to a cluster
     former: Mapping[str, Any] = field(default_factory=dict)  # what a stored run that lacks a setting ran with
     variables: Mapping[str, str] = field(default_factory=dict)  # defaults for the command's environment
