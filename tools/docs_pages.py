@@ -141,7 +141,9 @@ def _kind(field: dict[str, Any]) -> str:
 
 
 def api() -> str:
-    flows = sorted(path.stem for path in ROOT.glob("flows/tercet_flows/*.py") if "__all__" in path.read_text())
+    flows = sorted(
+        path.stem for path in ROOT.glob("flows/tercet_flows/*.py") if "__all__" in path.read_text()
+    )
     modules = [*PACKAGES, *(f"tercet_flows.{name}" for name in flows)]
     lead = "These names stay as they are from one release to the next. Anything else may change."
     return "\n\n".join(["# Python API", lead, *(part for module in modules for part in _module(module))])

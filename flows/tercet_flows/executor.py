@@ -5,10 +5,10 @@ from collections.abc import Callable
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
-from tercet_core.executor import LocalExecutor, Out, P
+from tercet_core.executor import Executor, Out, P
 
 
-class PrefectExecutor(LocalExecutor):
+class PrefectExecutor(Executor):
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         name = getattr(step, "func", step).__name__.strip("_").replace("_", " ")
         # The arguments are no parameters of the task, so that Prefect neither walks nor copies them.

@@ -8,6 +8,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from tercet_core import InputError, RunFolder, TercetError
+from tercet_core.installs import jobs
 from tercet_core.jobs import Job
 from tercet_core.runs import DEFAULT_PARENT
 from tercet_core.summary import Summary
@@ -28,7 +29,15 @@ def flow_of(job: Job[Any, Any]) -> Flow[[Any], Any]:
         return run_job(job, config)
 
     run.__annotations__["config"], run.__doc__ = job.config, f"{job.about[0].upper()}{job.about[1:]}."
+    run.__name__ = run.__qualname__ = job.kind
     return Flow(run, name=job.kind, persist_result=False)
+
+
+def __getattr__(kind: str) -> Flow[[Any], Any]:
+    """Prefect finds a deployed flow by its function's name, in its module."""
+    if not (job := jobs().get(kind)):
+        raise AttributeError(kind)
+    return flow_of(job)
 
 
 def run_job(job: Job[Any, Any], config: Any) -> State[Any]:

@@ -9,8 +9,7 @@ import pytest
 from random_feeders import random_problem
 
 import tercet_dispatch
-from tercet_core import InputError
-from tercet_core.executor import LocalExecutor
+from tercet_core import Executor, InputError
 from tercet_core.sandbox import Limits, Sandbox
 from tercet_dispatch.agents.examples import load_examples, retrieve
 from tercet_dispatch.agents.judge import Judge
@@ -58,7 +57,7 @@ def judge_of(problem, *requirements, objective=None, sandbox=SANDBOX):
     solution = solve(problem)
     compiled = solution.by_owner or replay(problem, solution.schedule)
     predicate = None if reading.is_whole else Predicate(code, reading, sandbox)
-    return Judge(sandbox, reading, compiled, predicate, LocalExecutor().run)
+    return Judge(sandbox, reading, compiled, predicate, Executor().run)
 
 
 def judge_for(case, spec, *requirements, **options):

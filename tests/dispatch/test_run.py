@@ -143,7 +143,7 @@ def test_the_api_refuses_an_unknown_option():
 @pytest.mark.parametrize(
     ("words", "also_unwanted"),
     [
-        (["--help"], {"pyoptinterface", "matplotlib", "onnxruntime"}),
+        (["--help"], {"pyoptinterface", "matplotlib", "onnxruntime", "pydantic_settings"}),
         (["dispatch", "run", EVENING, "--case", "valley"], set()),
     ],
 )

@@ -10,6 +10,9 @@ from tercet_flows.dispatch import dispatch_bench_flow, dispatch_flow  # isort: s
 from prefect import get_client
 from prefect.blocks.system import Secret
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.deployments.runner import RunnerDeployment
+from prefect.flows import load_flow_from_entrypoint
+from prefect.types.entrypoint import EntrypointType
 
 from tercet_core import RunFolder
 from tercet_dispatch import BenchConfig, Choice, DispatchConfig, QuestionError
@@ -103,3 +106,10 @@ def test_a_flow_run_never_takes_over_another_runs_folder(prefect_server, tmp_pat
     )
     assert "already holds files" in state.message
     assert [path.name for path in theirs.path.iterdir()] == ["run.json"]
+
+
+def test_a_flow_can_be_deployed_on_a_server_of_ones_own():
+    for way in EntrypointType:
+        entrypoint = RunnerDeployment.from_flow(dispatch_flow, name="mine", entrypoint_type=way).entrypoint
+        found = load_flow_from_entrypoint(entrypoint, use_placeholder_flow=False)
+        assert (found.name, found.parameters) == ("dispatch", dispatch_flow.parameters)

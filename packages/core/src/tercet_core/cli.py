@@ -19,7 +19,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     debug = "--debug" in words  # accepted anywhere on the line
-    arguments = build_parser().parse_args([word for word in words if word != "--debug"])
+    words = [word for word in words if word != "--debug"]
+    arguments = build_parser(words[0] if words else "").parse_args(words)
     _prepare_streams()
     try:
         status: int = arguments.handler(arguments)
@@ -39,7 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
+    """Flags take time to make, so if one command is `chosen`, the others get none."""
     parser = argparse.ArgumentParser(
         prog="tercet",
         description="A language model proposes; a simulator or solver checks.",
@@ -52,11 +54,12 @@ def build_parser() -> argparse.ArgumentParser:
     installed = packages()
     for name in dict.fromkeys([*COMMANDS, *installed]):
         if name in installed:
-            jobs.register(commands, name, installed[name])
+            jobs.register(commands, name, installed[name], chosen in (None, name))
         else:
             _stand_in(commands, name)
-    for command in (resume, runs, doctor):
-        command.register(commands)
+    resume.register(commands, chosen in (None, "resume"))
+    runs.register(commands)
+    doctor.register(commands)
     return parser
 
 

@@ -5,36 +5,27 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from dataclasses import dataclass
-from typing import ParamSpec, Protocol, TypeVar
+from functools import partial
+from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 
-class Executor(Protocol):
-    """Runs the steps of a job."""
-
-    def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
-        """Run one step and wait for it."""
-
-    def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
-        """Run a step for each item, and yield the results as they finish."""
-
-
 @dataclass(frozen=True)
-class LocalExecutor:
-    """Runs steps in this process, `workers` at a time."""
+class Executor:
+    """Runs a job's steps in this process, `workers` at a time. A subclass wraps each in its own `run`."""
 
     workers: int = 1
 
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
+        """Run one step and wait for it."""
         return step(*args, **kwargs)
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
-        def run(item: Item) -> Out:
-            return self.run(step, item)
-
+        """Run a step for each item, and yield the results as they finish."""
+        run: Callable[[Item], Out] = partial(self.run, step)
         if self.workers == 1:
             yield from map(run, items)
             return

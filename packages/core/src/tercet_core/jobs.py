@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tercet_core.cluster import Cluster, connect
 from tercet_core.config import Config
-from tercet_core.executor import Executor, LocalExecutor
+from tercet_core.executor import Executor
 from tercet_core.runs import RunFolder
 from tercet_core.summary import Summary
 
@@ -63,7 +63,7 @@ class Job(Generic[Config, Result]):
             lacking = {name: value for name, value in self.former.items() if name not in folder.record.config}
             config = config.model_copy(update=lacking)
         with connect(getattr(config, "cluster", None)) as cluster:
-            executor = executor or LocalExecutor(self.width(config))
+            executor = executor or Executor(self.width(config))
             return self.work(config, Run(self, executor, cluster, folder, started_by), **inputs)
 
 
@@ -72,7 +72,7 @@ class Run:
     """One call of a job: where its steps go, and the folder that it carries on, if any."""
 
     job: Job[Any, Any]
-    executor: Executor = field(default_factory=LocalExecutor)
+    executor: Executor = field(default_factory=Executor)
     cluster: Cluster | None = None
     folder: RunFolder | None = None
     started_by: str | None = None

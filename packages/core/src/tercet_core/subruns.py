@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +47,9 @@ def _inputs(job: Job[Any, Any], config: Any) -> Inputs:
 
 
 def _on_worker(job: Job[Any, Any], config: Any, inputs: Inputs) -> Archive:
-    with ExitStack() as stack:
-        copies = {name: f"{pre}{stack.enter_context(file.opened())}" for name, (pre, file) in inputs.items()}
-        out = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tercet-")), config.out.name)
+    with tempfile.TemporaryDirectory(prefix="tercet-") as scratch:
+        copies = {name: f"{pre}{file.unpack(Path(scratch, name))}" for name, (pre, file) in inputs.items()}
+        out = Path(scratch, "out", config.out.name)
         settings = config.model_dump(exclude={"cache", "cluster"}) | copies | {"out": out}
         _in_own_process(job, job.config.model_validate(settings))
         return Archive.of(out)
@@ -71,9 +70,9 @@ def _in_own_process(job: Job[Any, Any], config: Any) -> None:
 
 
 def _serve() -> None:
-    job, config = pickle.load(sys.stdin.buffer)
     answers, failure = os.fdopen(os.dup(1), "wb"), None
-    os.dup2(2, 1)  # a library that prints must not garble the answer
+    os.dup2(2, 1)  # a library that prints, even on import, must not garble the answer
+    job, config = pickle.load(sys.stdin.buffer)
     end_with_parent()
     try:
         job(config, folder=reclaim(config.out))

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tercet_core import Executor, RunFolder, TercetError
-from tercet_core.executor import LocalExecutor
 from tercet_core.jobs import Run
 from tercet_dispatch.agents import Agents
 from tercet_dispatch.case import Case, load_case
@@ -78,7 +77,7 @@ def dispatch(
 
 
 def read_only(config: ReadConfig, case: Case | None = None, ask: Ask | None = None) -> tuple[Reading, Case]:
-    earlier, executor = stored_run(config.after) if config.after else None, LocalExecutor()
+    earlier, executor = stored_run(config.after) if config.after else None, Executor()
     case, client = case or _case_of(config, earlier, executor), Client(config) if config.model else None
     return Dialogue.of(config.request).read(config, case, client, earlier, executor, ask), case
 

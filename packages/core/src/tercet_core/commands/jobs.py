@@ -14,10 +14,12 @@ from tercet_core.runs import RunFolder
 UNMET = 3
 
 
-def register(commands: Commands, name: str, package: Package) -> None:
+def register(commands: Commands, name: str, package: Package, with_flags: bool) -> None:
     """`tercet NAME JOB` for each job. A package that has none adds its commands to `tercet` itself."""
     if package.jobs:
         parent = add_command(commands, name, package.about, None)
+        if not with_flags:
+            return
         commands = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for job in package.jobs:
         usage = job.usage or f"{(job.argument or '').upper()} [options]".strip()

@@ -17,14 +17,14 @@ from tercet_core.installs import COMMANDS, jobs, missing, version_of
 from tercet_core.runs import RunFolder
 
 
-def register(commands: Commands) -> None:
-    summary = "finish a run that was interrupted"
-    parser = add_command(commands, "resume", summary, _resume)
+def register(commands: Commands, with_flags: bool) -> None:
+    parser = add_command(commands, "resume", "finish a run that was interrupted", _resume)
     parser.add_argument("folder", type=Path, metavar="DIR", help="the run's folder")
     parser.add_argument(
         "--redo", action="store_true", help="write a finished run's files again, from its stored work"
     )
-    add_flags(parser, create_model("Changes", **_adjustable()))
+    if with_flags:
+        add_flags(parser, create_model("Changes", **_adjustable()))
 
 
 def _adjustable() -> dict[str, Any]:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tercet_core import Executor
 from tercet_core.cluster import Cluster
-from tercet_core.executor import LocalExecutor
 from tercet_core.sandbox import Limits, Sandbox
 from tercet_dispatch.agents.examples import Example, fixed, load_examples, retrieve
 from tercet_dispatch.agents.formulator import Formulation, formulate
@@ -71,7 +70,7 @@ class Agents:
                 sample=self.sample,
             )
             predicate = executor.run(write_predicate, conversation, prompts, reading, sandbox, compiled)
-        judge = Judge(sandbox, reading, compiled, predicate, (self.cluster or LocalExecutor()).run)
+        judge = Judge(sandbox, reading, compiled, predicate, (self.cluster or Executor()).run)
         return AgentWork(
             model=self.client.name,
             isolation=sandbox.isolation,

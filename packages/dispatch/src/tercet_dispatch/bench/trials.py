@@ -5,10 +5,9 @@ import time
 from dataclasses import asdict
 from functools import partial
 
-from tercet_core import RunFolder
+from tercet_core import Executor, RunFolder
 from tercet_core.cluster import Cluster
 from tercet_core.errors import validated
-from tercet_core.executor import LocalExecutor
 from tercet_core.files import DamagedError, read_json, reading_back, require_format
 from tercet_core.jobs import Run
 from tercet_dispatch.agents import Agents
@@ -82,7 +81,7 @@ def run_trial(
             engine,
             Agents(config, client, config.ablations, sample, cluster),
             folder.path,
-            LocalExecutor(),
+            Executor(),
         )
     except RefusalError as error:
         outcome, detail = "refused", str(error)

@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing import forkserver
@@ -14,11 +14,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from tercet_core import TercetError
+from tercet_core import Executor, TercetError
 from tercet_core.executor import meanwhile
 
 P = ParamSpec("P")
-Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 QUEUED, STARTING = "queued", "starting"
@@ -40,8 +39,8 @@ def await_warmth() -> None:
     Task(bool, threading.Semaphore()).outcome.result()
 
 
-@dataclass(frozen=True)
-class Reporting:
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Executor):
     """An executor that tells the server the name of each step."""
 
     line: Connection
@@ -49,9 +48,6 @@ class Reporting:
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         self.line.send(("step", getattr(step, "__name__", "")))
         return step(*args, **kwargs)
-
-    def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
-        return map(step, items)
 
 
 class Task(Generic[Out]):
@@ -114,7 +110,7 @@ def _work(work: Callable[[Reporting], Any], line: Connection, scratch: str) -> N
     tempfile.tempdir = scratch
     try:
         with closing(session()):  # a forked process runs no atexit
-            result = work(Reporting(line))
+            result = work(Reporting(line=line))
         line.send(("result", result))
     except TercetError as error:
         line.send(("error", error))
