@@ -1,7 +1,8 @@
 """Estimating every single outage at once, by distribution factors of the linearised AC power flow.
 
-A line is as good as out when its two buses are fed from outside with just what enters it. Let s be the active and
-reactive power at its two ends, and H their response to injections at those buses. The injections x then solve
+A line is as good as out when its two buses are fed from outside with just what enters it. Let s be the active
+and reactive power at its two ends, and H their response to injections at those buses. The injections x then
+solve
 
     x = s + H x,   so   x = (1 − H)⁻¹ s,
 

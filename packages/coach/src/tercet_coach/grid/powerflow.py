@@ -9,7 +9,7 @@ from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
 from tercet_coach.grid.layout import Floats, Ints, Layout
-from tercet_coach.grid.sensitivity import expected
+from tercet_coach.grid.sensitivity import forecast, output_mw
 
 ITERATIONS, TOLERANCE = 10, 1e-6
 
@@ -23,22 +23,26 @@ class Injections:
     storage_power: Floats  # drawn from the grid
 
     @classmethod
-    def ahead(cls, obs: BaseObservation) -> Self:
+    def ahead(cls, obs: BaseObservation, schedule: Floats) -> Self:
         """At the next step, if redispatch, curtailment and storage stay as they are."""
-        gen_p, load_p, load_q = expected(obs)
-        return cls(gen_p, obs.gen_v, load_p, load_q, obs.storage_power)
+        _, load_p, load_q = forecast(obs)
+        return cls(output_mw(obs, schedule), obs.gen_v, load_p, load_q, obs.storage_power)
 
     def plus(self, layout: Layout, mw: Floats) -> Self:
         """With this much more into the grid from each element."""
         return replace(
-            self, gen_p=self.gen_p + mw[layout.generators], storage_power=self.storage_power - mw[layout.stores]
+            self,
+            gen_p=self.gen_p + mw[layout.generators],
+            storage_power=self.storage_power - mw[layout.stores],
         )
 
 
 class PowerFlow:
     """A solution, under the names that an observation has for it, so that screening takes either."""
 
-    def __init__(self, layout: Layout, buses: Ints, injections: Injections, ends: NDArray[np.float64]) -> None:
+    def __init__(
+        self, layout: Layout, buses: Ints, injections: Injections, ends: NDArray[np.float64]
+    ) -> None:
         self.topo_vect, self.injections = buses, injections
         self.line_status = buses[layout.ends[: layout.n_lines]] > 0
         self.gen_p, self.storage_power = injections.gen_p, injections.storage_power

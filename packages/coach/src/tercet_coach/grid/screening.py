@@ -55,9 +55,9 @@ class Estimate:
 class Screen:
     """The estimates for one observation."""
 
-    def __init__(self, layout: Layout, obs: BaseObservation, forecast: bool = True) -> None:
+    def __init__(self, layout: Layout, obs: BaseObservation, is_ahead: bool = True) -> None:
         self._layout, self._obs = layout, obs
-        self._measured = Measured(layout, obs, forecast)
+        self._measured = Measured(layout, obs, is_ahead)
         self._flows: dict[int | None, LinearFlow] = {}
         self._split = split_substations(layout, obs)
         self.screened = 0  # moves ranked so far

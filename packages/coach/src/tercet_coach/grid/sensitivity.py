@@ -28,9 +28,9 @@ class Response:
 
 
 class Measured:
-    """The power at each line end, and its derivatives there. Without `forecast`, injections stay as they are."""
+    """The power at each line end, and its derivatives there. Without `is_ahead`, injections stay as they are."""
 
-    def __init__(self, layout: Layout, obs: BaseObservation, forecast: bool = True) -> None:
+    def __init__(self, layout: Layout, obs: BaseObservation, is_ahead: bool = True) -> None:
         self.layout, self.buses = layout, obs.topo_vect
         self.is_on = np.tile(obs.line_status, 2)
         self.far = np.roll(np.arange(2 * layout.n_lines), layout.n_lines)
@@ -44,7 +44,7 @@ class Measured:
         self.by_voltage = 2 * self.power - self.by_far_voltage
         self.per_mva = 1000 / (np.sqrt(3) * kv[: layout.n_lines] * layout.limit_a)
         now = obs.gen_p, obs.load_p, obs.load_q
-        self.drawn = self._drawn(*(expected(obs) if forecast else now), obs.storage_power)
+        self.drawn = self._drawn(*(_expected(obs) if is_ahead else now), obs.storage_power)
         self.drawn_more = self.drawn - self._drawn(*now, obs.storage_power)
 
     def _drawn(self, gen_p: Floats, load_p: Floats, load_q: Floats, storage_p: Floats) -> Complex:
@@ -55,22 +55,24 @@ class Measured:
         return drawn
 
 
-def scheduled_mw(obs: BaseObservation) -> Floats:
-    """Each generator's output at the next step, before redispatch and curtailment."""
-    try:
-        return np.asarray(obs.get_forecasted_inj()[0], dtype=float)
-    except NoForecastAvailable:
-        return np.asarray(obs.gen_p + obs.curtailment_mw - obs.actual_dispatch, dtype=float)
-
-
-def expected(obs: BaseObservation) -> tuple[Floats, Floats, Floats]:
-    """The next step's generation and loads, if the present redispatch and curtailment are kept."""
+def forecast(obs: BaseObservation) -> tuple[Floats, Floats, Floats]:
+    """The next step's generation before redispatch and curtailment, and its active and reactive loads."""
     try:
         gen_p, _, load_p, load_q = obs.get_forecasted_inj()
     except NoForecastAvailable:  # a simulated observation may have none of its own
-        return obs.gen_p, obs.load_p, obs.load_q
+        gen_p, load_p, load_q = obs.gen_p + obs.curtailment_mw - obs.actual_dispatch, obs.load_p, obs.load_q
+    return np.array(gen_p), load_p, load_q
+
+
+def output_mw(obs: BaseObservation, schedule: Floats) -> Floats:
+    """On this schedule, if the present redispatch and curtailment are kept."""
     cap = np.where(obs.curtailment_limit < 1, obs.curtailment_limit * obs.gen_pmax, np.inf)
-    return np.minimum(gen_p, cap) + obs.actual_dispatch, load_p, load_q
+    return np.asarray(np.minimum(schedule, cap) + obs.actual_dispatch)
+
+
+def _expected(obs: BaseObservation) -> tuple[Floats, Floats, Floats]:
+    schedule, load_p, load_q = forecast(obs)
+    return output_mw(obs, schedule), load_p, load_q
 
 
 class LinearFlow:
@@ -82,7 +84,8 @@ class LinearFlow:
         buses = np.maximum(measured.buses, 1)
         if merged is not None:
             buses[layout.elements(merged)] = 1
-        _, node = np.unique(layout.substation + layout.n_substations * (buses - 1), return_inverse=True)
+        bus = layout.substation + layout.n_substations * (buses - 1)
+        node = np.cumsum(np.bincount(bus) > 0)[bus] - 1
         self.buses = np.where(measured.buses > 0, buses, -1)  # of each element, as in `topo_vect`
         self.node: Ints = node  # of each element, numbered across the grid
         self._node, self._size = node[layout.ends], int(node.max()) + 1

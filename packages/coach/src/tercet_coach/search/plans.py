@@ -26,7 +26,9 @@ class Plan:
     def substations(self) -> list[int]:
         """Those that it rearranges. Opening or closing a line rearranges none."""
         before, after = self.before.buses, self.after.buses
-        return sorted({*self.before.layout.substation[(before != after) & (before > 0) & (after > 0)].tolist()})
+        return sorted(
+            {*self.before.layout.substation[(before != after) & (before > 0) & (after > 0)].tolist()}
+        )
 
     @cached_property
     def lines(self) -> list[int]:
@@ -42,7 +44,9 @@ class Plan:
     def is_free(self) -> bool:
         """Whether no cooldown forbids it."""
         before = self.before
-        return not (before.substation_cooldown[self.substations].any() or before.line_cooldown[self.lines].any())
+        return not (
+            before.substation_cooldown[self.substations].any() or before.line_cooldown[self.lines].any()
+        )
 
     def part(self, substations: list[int], lines: list[int]) -> "Plan | None":
         """Its switching at these alone. None if that ends in a blackout."""
@@ -72,9 +76,15 @@ class Plan:
         layout, buses, parts = self.after.layout, self.after.buses, []
         for substation in self.substations:
             at = layout.elements(substation)
-            apart = " ".join(label for label, bus in zip(layout.labels[at], buses[at], strict=True) if bus == 2)
-            parts.append(f"split substation {substation} ({apart})" if apart else f"merge substation {substation}")
-        parts += [f"{'close' if self.after.solved.line_status[line] else 'open'} line {line}" for line in self.lines]
+            apart = " ".join(
+                label for label, bus in zip(layout.labels[at], buses[at], strict=True) if bus == 2
+            )
+            parts.append(
+                f"split substation {substation} ({apart})" if apart else f"merge substation {substation}"
+            )
+        parts += [
+            f"{'close' if self.after.solved.line_status[line] else 'open'} line {line}" for line in self.lines
+        ]
         if self.dispatch:
             parts += [f"{family} {mw:.1f} MW" for family, mw in self.dispatch.offsets_mw.items() if mw]
         return "; ".join(parts) or "wait"

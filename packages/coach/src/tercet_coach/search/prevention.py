@@ -1,12 +1,12 @@
 """Acting before an outage that would leave no remedy.
 
-Distribution factors give the loading after every outage. Each threat that overloads a line badly is given a remedy.
-Where even the remedy leaves an overload, one of its splits is made now, which frees a step for another. What still
-remains becomes a limit of the linear program, on the grid as the remedy would leave it.
+Distribution factors give the loading after every outage. Each threat that overloads a line badly is given a
+remedy, which is revised as the hours pass. Where even the remedy leaves an overload, one of its splits is
+made now, which frees a step for another. What still remains becomes a limit of the linear program, on the
+grid as the remedy would leave it.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,19 +16,18 @@ from tercet_coach.search.program import Limit
 from tercet_coach.search.remedies import Remedies, best_of, replayed
 from tercet_coach.search.state import BLACKOUT, State
 
-MILD = 1.15  # an outage that loads no line above this is left until it comes
-ALIKE = 0.05  # outages whose loadings differ by less, as those of lines in series do, count as one
-LIMIT = 0.97  # of the loading after an outage and its remedy
-NEAR = 0.02
-WEIGHT = 4000.0
+MILD = 1.15  # with no split in use, an outage that loads no line above this is left until it comes
+ALIKE = 0.1  # outages whose loadings differ by less, as those of lines in series do, count as one
+AMPLE, LIMIT, SHORT, GRAVE = 0.9, 0.92, 0.96, 1.04  # of the loading after an outage and its remedy
+WEIGHT, GRAVE_WEIGHT = 4e3, 2e4
 HARD_SHARE = 0.93  # of the loading that trips a line at once
-SOON, LATER = 12, 72  # steps before a remedy is revised, if it falls short and if it barely suffices
-STARTS = 7
-RESTART = 2  # of so many revisions, one starts from nothing
-GAIN = 0.015  # of loading, that a split made ahead of time must bring
-SAFE = 0.9  # the most that such a split may load a line now
+SOON, LATER = 5, 80  # the least and the most steps between a remedy's revisions
+PERIOD, SAVED = 16, 10  # on average there is one revision in so many steps, and so many may be saved up
+STARTS = 7  # searches from different substations, before the first is tried again
+WORSE = 0.04  # a remedy that has grown this much worse is revised soon
+GAIN = 0.005  # of loading, that a revision or a split made ahead of time must bring
+SAFE = 0.93  # the most that such a split may load a line now
 HELD = 18  # steps before its merging is tried again
-EARLY = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,119 +39,164 @@ class Exposure:
 
     @property
     def loading(self) -> float:
-        """After the remedy. An outage that trips other lines at once counts as an overload of that measure."""
+        """After the remedy. An outage that trips other lines at once counts as an overload too."""
         if not self.remedy:
             return BLACKOUT
         lost = self.remedy.before
-        return max(self.remedy.after.loading, LIMIT * lost.loading / (HARD_SHARE * lost.protections.hard))
+        return max(self.remedy.after.loading, lost.loading / lost.protections.hard)
+
+
+@dataclass
+class _Record:
+    """Of the search for one threat's remedy."""
+
+    setting: Ints | None = None
+    revisions: int = 0
+    revised_at: int = 0
+    loading: float = 0.0  # that it left then
+    wait: int = 0  # doubles while revisions gain nothing
+    started: list[int] = field(default_factory=list)
+
+    def is_due(self, loading: float, step: int) -> bool:
+        if loading < AMPLE or not self.revisions:
+            return loading >= AMPLE
+        wait = min(self.wait, 2 * SOON) if loading > GRAVE else self.wait if loading > SHORT else LATER
+        return step >= self.revised_at + (SOON if loading > max(self.loading, LIMIT) + WORSE else wait)
 
 
 class Prevention:
     def __init__(self, remedies: Remedies, steps: int) -> None:
         self._remedies, self._steps = remedies, steps
-        self._settings: dict[int, Ints] = {}  # each line's remedy
-        self._revised_at: dict[int, int] = {}
+        self._records: dict[int, _Record] = {}
         self._held_until: dict[int, int] = {}  # each substation's split
-        self._started: dict[int, list[int]] = defaultdict(list)  # the substations that its searches began at
-        self._turn = 0
-        self.current: list[Exposure] = []
+        self._spent_until = -PERIOD * SAVED  # the step up to which the revisions have been used
+        self.exposures: list[Exposure] = []  # at the last review, worst first
 
-    def exposures(self, state: State, is_trial: bool = False) -> list[Exposure]:
-        """Worst first, with the remedies that are known. A trial of another topology changes none of them."""
-        exposures = [self._exposure(state, lines, is_trial) for lines in _severe(state)]
-        return sorted(exposures, key=lambda exposure: -exposure.loading)
+    def review(self, state: State) -> None:
+        self.exposures = self._exposures(state)
+        for exposure in self.exposures:
+            if exposure.remedy:
+                self._record(exposure.lines[0]).setting = self._remedies.keep(exposure.remedy)
 
     def choose(self, state: State, restorations: list[Plan], step: int) -> Plan:
-        """A restoration that leaves the threats no worse, or else a split ahead of one, or waiting."""
+        """A restoration, unless it is a merge that leaves the threats worse, or else a split ahead of one."""
         plan = next((plan for plan in restorations if plan.lines or state.islanding.any()), None)
         if not plan:
-            self.current = self.exposures(state)
-            plan = self._merge(restorations, step) or self._improve(state, self.current, step)
-        if plan:
-            self.current = self.exposures(plan.after)
-        return plan or Plan.waiting(state)
+            self.review(state)
+            plan = self._merge(restorations, step) or self._improve(state, step) or Plan.waiting(state)
+        if plan.steps:
+            self.review(plan.after)
+        return plan
+
+    @property
+    def is_short(self) -> bool:
+        return any(exposure.remedy and exposure.loading > SHORT for exposure in self.exposures)
+
+    def limits(self) -> list[Limit]:
+        """No power is moved for a threat whose remedy has yet to be searched for."""
+        limits = []
+        for exposure in self.exposures:
+            if remedy := exposure.remedy:
+                limits.append(Limit(remedy.before, HARD_SHARE * remedy.before.protections.hard, WEIGHT))
+                if self._record(exposure.lines[0]).revisions:
+                    limits += [Limit(remedy.after, LIMIT, WEIGHT), Limit(remedy.after, GRAVE, GRAVE_WEIGHT)]
+        return limits
+
+    def _record(self, line: int) -> _Record:
+        return self._records.setdefault(line, _Record())
+
+    def _exposures(self, state: State) -> list[Exposure]:
+        exposures = [Exposure(lines, self._known_remedy(state, lines[0])) for lines in _severe(state)]
+        return sorted(exposures, key=lambda exposure: -exposure.loading)
+
+    def _known_remedy(self, state: State, line: int) -> Plan | None:
+        if not (lost := state.without([line])):
+            return None
+        lost = replace(lost, threats=np.zeros_like(lost.threats)).within(self._steps + 1)
+        setting = self._record(line).setting
+        remedy = None if setting is None else replayed(lost, setting, self._steps)
+        return remedy or self._remedies.recalled(lost, self._steps)
 
     def _merge(self, merges: list[Plan], step: int) -> Plan | None:
         for plan in merges:
-            if not self.current or step >= self._held_until.get(plan.substations[0], 0):
-                if shortfall(self.exposures(plan.after, is_trial=True)) <= shortfall(self.current) + 0.002:
+            [substation] = plan.substations
+            is_held = step < self._held_until.get(substation, 0)
+            if not (self.exposures and is_held):
+                if _shortfall(self._exposures(plan.after)) < _shortfall(self.exposures) + GAIN / 4:
                     return plan
-                self._held_until[plan.substations[0]] = step + HELD
+                self._held_until[substation] = step + HELD
         return None
 
-    def _improve(self, state: State, exposures: list[Exposure], step: int) -> Plan | None:
-        """Revises the worst remedy that is due, and perhaps makes one of its splits now. None if none was due."""
-        for exposure in exposures:
-            line, remedy = exposure.lines[0], exposure.remedy
-            if not remedy or remedy.after.loading < LIMIT - NEAR:
-                continue
-            wait = SOON // 2 if remedy.after.loading > 1.04 else SOON if remedy.after.loading > LIMIT + NEAR else LATER
-            if step >= self._revised_at.get(line, -wait) + wait:
-                remedy = self._revised(line, remedy)
-                self._settings[line], self._revised_at[line] = self._remedies.keep(remedy), step
-                return self._early_split(state, line, remedy) or Plan.waiting(state)
+    def _improve(self, state: State, step: int) -> Plan | None:
+        """Revises the worst remedy that is due, and no other, so that no decision takes long."""
+        for at, exposure in enumerate(self.exposures):
+            record, old = self._record(exposure.lines[0]), exposure.remedy
+            if (
+                old
+                and record.is_due(old.after.loading, step)
+                and (step >= self._spent_until or not record.revisions)
+            ):
+                self._spent_until = max(self._spent_until, step - PERIOD * SAVED) + PERIOD
+                new = self._revised(record, old)
+                record.wait = (
+                    SOON
+                    if new.after.loading < old.after.loading - GAIN
+                    else min(2 * record.wait or SOON, LATER)
+                )
+                record.setting, record.revised_at, record.loading = (
+                    self._remedies.keep(new),
+                    step,
+                    new.after.loading,
+                )
+                self.exposures[at] = replace(exposure, remedy=new)
+                return self._early_split(state, record, new, step)
         return None
 
-    def _exposure(self, state: State, lines: list[int], is_trial: bool) -> Exposure:
-        line, remedies = lines[0], self._remedies
-        if not (lost := state.without([line])):
-            return Exposure(lines, None)
-        lost = replace(lost, threats=np.zeros_like(lost.threats)).within(self._steps + 1)
-        is_new = line not in self._settings
-        if not is_new and (remedy := replayed(lost, self._settings[line], self._steps)):
-            return Exposure(lines, remedy)
-        remedy = remedies.recalled(lost, self._steps)
-        if not is_trial:
-            if is_new and remedy.after.loading > LIMIT:
-                remedy = best_of([remedy, remedies.search(lost, self._steps)])
-            self._settings[line] = remedies.keep(remedy)
-        return Exposure(lines, remedy)
-
-    def _revised(self, line: int, remedy: Plan) -> Plan:
+    def _revised(self, record: _Record, remedy: Plan) -> Plan:
+        """By turns, a search from another substation, and the replacement of one part."""
         remedies, lost = self._remedies, remedy.before
+        turn, is_replacement = divmod(record.revisions, 2)
+        record.revisions += 1
         remedy = best_of([remedy, remedies.recalled(lost, self._steps)])
-        if remedy.after.loading < LIMIT - NEAR:
+        if remedy.after.loading < AMPLE:
             return remedy
-        self._turn += 1
-        if self._turn % RESTART:
-            return remedies.revised(remedy, self._steps, self._turn // RESTART)
-        if len(started := self._started[line]) >= STARTS:
-            started.clear()
-        remedies.keep(other := remedies.search(lost, self._steps, started))
+        if is_replacement:
+            return remedies.revised(remedy, self._steps, turn)
+        if len(record.started) >= STARTS:
+            record.started.clear()
+        remedies.keep(other := remedies.search(lost, self._steps, record.started))
         return best_of([remedy, other])
 
-    def _early_split(self, state: State, line: int, remedy: Plan) -> Plan | None:
-        """Of a remedy that is one step too long, the split that does most for all the threats."""
-        if not EARLY or remedy.after.loading < LIMIT or len(remedy.substations) < self._steps:
+    def _early_split(self, state: State, record: _Record, remedy: Plan, step: int) -> Plan | None:
+        """Of a remedy with one split too many, the split that does most for all the threats."""
+        if remedy.after.loading < LIMIT or len(remedy.substations) < self._steps:
             return None
-        longer = self._remedies.extended(remedy, self._steps + 1, with_line=False)
+        longer = self._remedies.with_split(remedy, self._steps + 1)
         if longer.after.loading > remedy.after.loading - GAIN:
             return None
-        known, least, best = self._settings[line], shortfall(self.exposures(state)) - GAIN, None
-        self._settings[line] = self._remedies.keep(longer)
+        known, record.setting = record.setting, self._remedies.keep(longer)
         if len(longer.substations) <= self._steps:
             return None
-        for substation in longer.substations:
-            plan = Plan(state, longer.after).part([substation], [])
-            if not plan or not plan.is_free or plan.after.loading > SAFE or plan.after.islanding.any():
-                continue
-            if (left := shortfall(self.exposures(plan.after, is_trial=True))) < least:
-                least, best = left, plan
-        if not best:
-            self._settings[line] = known
-        return best
+        splits = filter(None, (Plan(state, longer.after).part([s], []) for s in longer.substations))
+        safe = [
+            p
+            for p in splits
+            if p.steps
+            and p.is_free
+            and p.after.loading < max(SAFE, state.loading + GAIN)
+            and not p.after.islanding.any()
+        ]
+        left = [_shortfall(self._exposures(plan.after)) for plan in safe]
+        if not safe or min(left) > _shortfall(self.exposures) - GAIN:
+            record.setting = known
+            return None
+        plan = safe[int(np.argmin(left))]
+        self._held_until[plan.substations[0]] = step + HELD
+        return plan
 
 
-def shortfall(exposures: list[Exposure]) -> float:
-    return sum(max(exposure.loading - LIMIT + NEAR, 0) for exposure in exposures)
-
-
-def limits(exposures: list[Exposure]) -> list[Limit]:
-    remedies = [exposure.remedy for exposure in exposures if exposure.remedy]
-    return [
-        *(Limit(remedy.after, LIMIT, WEIGHT) for remedy in remedies),
-        *(Limit(remedy.before, HARD_SHARE * remedy.before.protections.hard, WEIGHT) for remedy in remedies),
-    ]
+def _shortfall(exposures: list[Exposure]) -> float:
+    return sum(max(exposure.loading - AMPLE, 0) for exposure in exposures)
 
 
 def _severe(state: State) -> list[list[int]]:
@@ -160,8 +204,11 @@ def _severe(state: State) -> list[list[int]]:
     threats = np.flatnonzero(state.threats & state.solved.line_status)
     if not threats.size:
         return []
-    loading, groups = state.outages.loading, dict[int, list[int]]()
-    for line in threats[state.outages.worst[threats] > MILD].tolist():
-        alike = (first for first in groups if np.abs(loading[first] - loading[line]).max() < ALIKE)
-        groups.setdefault(next(alike, line), []).append(line)
+    outages, groups = state.outages, dict[int, list[int]]()
+    mild = MILD if state.buses.max() == 1 else 1
+    for line in threats[outages.worst[threats] > mild].tolist():
+        alike = (
+            first for first in groups if np.abs(outages.loading[first] - outages.loading[line]).max() < ALIKE
+        )
+        groups.setdefault(line if outages.islands[line] else next(alike, line), []).append(line)
     return [*groups.values()]

@@ -1,7 +1,8 @@
 """A remedy is the switching that clears an overload in the few steps before a line trips.
 
-Only its last topology is judged. It is built greedily, and improved by taking one part out and searching again. The same
-few topologies serve a grid hour after hour, so those that were found are kept and tried first.
+Only its last topology is judged. It is built greedily, and improved by taking one part out and searching
+again. The same few topologies serve a grid hour after hour, so those that were found are kept and tried
+first.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from tercet_coach.search.families.family import Family
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.state import State, safest
 
-CLEAR = 0.92  # a remedy that ends below this loading is searched no further
+CLEAR = 0.9  # a remedy that ends below this loading is searched no further
 KEPT = 32
 
 
@@ -40,12 +41,12 @@ class Remedies:
                 break
         return plan
 
-    def extended(self, plan: Plan, steps: int, avoiding: Sequence[int] = (), with_line: bool = True) -> Plan:
+    def extended(self, plan: Plan, steps: int, avoiding: Sequence[int] = ()) -> Plan:
         """With one more substation, and then one more line, if they help and there are steps for them."""
-        for families in (self._of_substations, self._of_lines if with_line else []):
-            if plan.after.loading > CLEAR or plan.after.islanding.any():
-                plan = replace(plan, after=safest([plan.after, *options(plan, families, steps, avoiding)]))
-        return plan
+        return _longer(self.with_split(plan, steps, avoiding), self._of_lines, steps)
+
+    def with_split(self, plan: Plan, steps: int, avoiding: Sequence[int] = ()) -> Plan:
+        return _longer(plan, self._of_substations, steps, avoiding)
 
     def revised(self, plan: Plan, steps: int, turn: int) -> Plan:
         """No worse than it is. Each turn takes out another substation and another line."""
@@ -53,14 +54,16 @@ class Remedies:
         for parts in (substations, lines):
             if len(parts) == steps:
                 del parts[turn % steps]
-        rest = plan.part(substations, lines)
-        return best_of([plan, self.extended(rest or plan, steps)])
+        rest = plan.part(substations, lines) or plan
+        return best_of([plan, self.extended(rest, steps)])
 
     def keep(self, plan: Plan) -> Ints:
         """Returns it as a setting, which holds the splits that it found in place too."""
         layout, after = plan.after.layout, plan.after.buses
         substations = tuple(sorted({*plan.substations, *split_substations(layout, plan.after.solved)}))
-        setting: Ints = np.where(after > 0, after * np.isin(layout.substation, substations), -1 * (plan.before.buses > 0))
+        setting: Ints = np.where(
+            after > 0, after * np.isin(layout.substation, substations), -1 * (plan.before.buses > 0)
+        )
         self._kept.pop(substations, None)
         self._kept = dict([*self._kept.items(), (substations, setting)][-KEPT:])
         return setting
@@ -71,16 +74,23 @@ class Remedies:
         return best_of([Plan.waiting(state), *filter(None, plans)])
 
 
-def options(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> list[State]:
-    """Where each family's best candidates lead, by AC power flow. With no step to spare, it can only amend its parts."""
+def _longer(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> Plan:
+    """Tries each family's best candidates by AC power flow. With no step to spare, it can only amend its parts."""
+    if plan.after.loading < CLEAR and not plan.after.islanding.any():
+        return plan
     substations, lines = plan.before.substation_cooldown.copy(), plan.before.line_cooldown.copy()
     for cooldown, parts in ((substations, plan.substations), (lines, plan.lines)):
         if len(parts) >= steps:
             cooldown += 1
             cooldown[parts] = 0
     substations[list(avoiding)] = 1
-    settings = (s for f in families for s in islice(f.remedies(plan.after, substations == 0, lines == 0), f.tried))
-    return [*filter(None, map(plan.after.switched, settings))]
+    settings = (
+        s for f in families for s in islice(f.remedies(plan.after, substations == 0, lines == 0), f.tried)
+    )
+    states = [*filter(None, map(plan.after.switched, settings))]
+    if plan.before.loading < 1:  # only an overload is worth the risk of an island
+        states = [state for state in states if not (state.islanding & ~plan.before.islanding).any()]
+    return replace(plan, after=safest([plan.after, *states]))
 
 
 def replayed(state: State, setting: Ints, steps: int) -> Plan | None:

@@ -29,7 +29,10 @@ THREATENED_ISLAND = 0.3  # if that trip is one of the threats
 TRIP = 0.3
 BLACKOUT = 5.0
 UNHURRIED = 0.8
-TRIPS_ABOVE = 0.99  # since forecasts err
+TRIP_MARGIN, NEAR_TRIP = (
+    0.96,
+    4.0,
+)  # forecasts err, so a line that is due to trip pays this for loading above that
 LOST = 10_000  # the cooldown of a line that no plan can wait for
 
 
@@ -55,13 +58,14 @@ class State:
 
     @classmethod
     def ahead(
-        cls, solver: Solver, protections: Protections, obs: BaseObservation, threats: Bools
+        cls, solver: Solver, protections: Protections, obs: BaseObservation, schedule: Floats, threats: Bools
     ) -> Self | None:
-        """The next step if nothing is done, on its forecast and with its maintenance. None for a blackout."""
+        """The next step if nothing is done, with its maintenance unless that is a blackout. None if it is one anyway."""
         is_due = obs.time_next_maintenance == 1
         buses = obs.topo_vect.astype(int)
         buses[solver.layout.ends[np.tile(is_due, 2)]] = -1
-        solved = solver(buses, Injections.ahead(obs))
+        injections = Injections.ahead(obs, schedule)
+        solved = solver(buses, injections) or solver(obs.topo_vect.astype(int), injections)
         cooldowns = obs.time_before_cooldown_sub, np.where(is_due, LOST, obs.time_before_cooldown_line)
         return solved and cls(solver, protections, solved, obs.timestep_overflow, *cooldowns, threats)
 
@@ -88,7 +92,7 @@ class State:
 
     @cached_property
     def screen(self) -> Screen:
-        return Screen(self.layout, self.solved, forecast=False)
+        return Screen(self.layout, self.solved, is_ahead=False)
 
     @property
     def flow(self) -> LinearFlow:
@@ -142,13 +146,14 @@ class State:
     @cached_property
     def tripping(self) -> Ints:
         rho = self.solved.rho
-        return np.flatnonzero((rho > self.protections.hard) | ((rho > TRIPS_ABOVE) & self.is_due))
+        return np.flatnonzero((rho > self.protections.hard) | ((rho > 1) & self.is_due))
 
     @cached_property
     def least_risk(self) -> float:
         """The part of the risk that is quick to find."""
         changes = len(split_substations(self.layout, self.solved)) + (~self.solved.line_status).sum()
-        return float(strain(self.solved.rho) + CHANGE * changes)
+        near_trip = np.maximum(self.solved.rho[self.is_due] - TRIP_MARGIN, 0).sum()
+        return float(strain(self.solved.rho) + CHANGE * changes + NEAR_TRIP * near_trip)
 
     @cached_property
     def risk(self) -> float:
@@ -157,8 +162,7 @@ class State:
             risk += THREATENED_ISLAND if (self.islanding & self.threats).any() else ISLAND
         if self.tripping.size:
             after = self.without(self.tripping)
-            risk = TRIP + max(risk, min(after.risk, BLACKOUT) if after else BLACKOUT)
-            risk += float((self.solved.rho[self.tripping] - TRIPS_ABOVE).sum())
+            risk += TRIP + (np.clip(after.risk - 1, 0, BLACKOUT) if after else BLACKOUT)
         return risk
 
 

@@ -25,7 +25,7 @@ class Threats:
         self._own_cooldown = int(env.parameters.NB_TIMESTEP_COOLDOWN_LINE)
 
     def at(self, obs: BaseObservation) -> Bools:
-        threats: Bools = (obs.time_next_maintenance > 1) & (obs.time_next_maintenance <= NOTICE)
+        threats: Bools = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
         is_attacked = (obs.time_next_maintenance != 0) & (obs.time_before_cooldown_line > self._own_cooldown)
         for area in self._areas:
             if not (area & is_attacked).any():  # an opponent holds one line of an area at a time

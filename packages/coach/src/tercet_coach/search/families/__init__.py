@@ -21,6 +21,10 @@ def families_for(env: Environment, layout: Layout, names: Collection[str]) -> li
     """Reconnections, and those of the named families that the environment allows."""
     for name in names:
         if name not in _BY_NAME:
-            raise InputError(f"SearchAgent: no family of action is called {name!r}. {suggest(name, [*_BY_NAME])}")
+            raise InputError(
+                f"SearchAgent: no family of action is called {name!r}. {suggest(name, [*_BY_NAME])}"
+            )
+    if (needy := {Curtailment.name, Storage.name} & {*names}) and Redispatch.name not in names:
+        raise InputError(f"SearchAgent: {min(needy)} needs generators to make up for it. Add redispatch.")
     kinds = [Reconnections, *(kind for name, kind in _BY_NAME.items() if name in names)]
     return [kind(layout) for kind in kinds if kind.is_allowed(env)]

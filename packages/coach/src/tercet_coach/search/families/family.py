@@ -25,6 +25,9 @@ class Controls:
     high: Floats
     order: Callable[[Floats], Order]  # that brings about these offsets
     is_in_use: bool  # so there is something to undo
+    price: float = 1.0  # of a MW away from rest
+    rest: Floats | float = 0.0  # the offset that it tends to
+    is_balancing: bool = False  # it makes up for the others
     is_brief: bool = False  # an order serves for one step only
 
 
@@ -65,7 +68,7 @@ class Family:
         """Steps back to the normal topology."""
         yield from ()
 
-    def controls(self, obs: BaseObservation) -> Controls | None:
+    def controls(self, obs: BaseObservation, schedule: Floats, is_calm: bool) -> Controls | None:
         return None
 
     def take_screened(self) -> int:

@@ -10,7 +10,6 @@ from grid2op.Environment import Environment
 from grid2op.Observation import BaseObservation
 
 from tercet_coach.grid.layout import Floats
-from tercet_coach.grid.sensitivity import scheduled_mw
 from tercet_coach.search.families.family import Controls, Family, Order
 
 RAMP_SHARE = 0.999  # Grid2Op refuses an order that passes a ramp by a rounding error
@@ -28,10 +27,10 @@ class Redispatch(Family):
         has_data = env.redispatching_unit_commitment_availble and env.gen_redispatchable.any()
         return bool(has_data) and super().is_allowed(env)
 
-    def controls(self, obs: BaseObservation) -> Controls:
+    def controls(self, obs: BaseObservation, schedule: Floats, is_calm: bool) -> Controls:
         units = np.flatnonzero(obs.gen_redispatchable)
         down, up = RAMP_SHARE * obs.gen_max_ramp_down[units], RAMP_SHARE * obs.gen_max_ramp_up[units]
-        schedule, output = scheduled_mw(obs)[units], (obs.gen_p - obs.gen_p_delta)[units]  # less the slack's share
+        schedule, output = schedule[units], (obs.gen_p - obs.gen_p_delta)[units]  # less the slack's share
         offset, target = obs.actual_dispatch[units].astype(float), obs.target_dispatch[units]
         low = np.maximum(np.maximum(obs.gen_pmin[units], output - down) - schedule, offset - down)
         high = np.minimum(np.minimum(obs.gen_pmax[units], output + up) - schedule, offset + up)
@@ -45,4 +44,6 @@ class Redispatch(Family):
 
         is_in_use = bool(np.abs(target).max() > LEAST_MW)
         elements = self.layout.generators[units]
-        return Controls(self.name, elements, offset, np.minimum(low, high), high, order, is_in_use)
+        return Controls(
+            self.name, elements, offset, np.minimum(low, high), high, order, is_in_use, is_balancing=True
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from grid2op.Environment import Environment
 
 from tercet_coach.grid.layout import Ints
 from tercet_coach.grid.moves import Bools, Move, split_substations
@@ -15,6 +16,10 @@ LEAST_ELEMENTS = 4  # with fewer, a split is no more than an open line
 
 class Splits(Family):
     name, key, switches, tried = "splits", "set_bus", "substation", 12
+
+    @classmethod
+    def is_allowed(cls, env: Environment) -> bool:
+        return env.n_busbar_per_sub > 1 and super().is_allowed(env)
 
     def remedies(self, state: State, substations: Bools, lines: Bools) -> Iterator[Ints]:
         screen, before = state.screen, state.screen.screened
