@@ -40,9 +40,7 @@ def outages(grid: Grid, states: int, seed: int) -> None:
             if not is_over:
                 errors.append(np.abs(after.rho - estimates.rho[line]).max())
     print(f"All {env.n_line} outages, in each of {states} states:\n")
-    print(
-        "| screening | `obs.simulate` | ratio | worst line's error: median | 99th percentile | most | same islands |"
-    )
+    print("| screening | `obs.simulate` | ratio | error: median | 99th percentile | most | same islands |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     times = (
         f"{screen_s / states * 1e3:.1f} ms | {simulate_s / states * 1e3:.0f} ms | {simulate_s / screen_s:.0f}"
@@ -73,12 +71,12 @@ def scenarios(grid: Grid, safe: Grid, names: list[str], seed: int) -> None:
         idle_steps, idle_s, _ = timed(safe, idle, name, seed + number)
         rows.append((steps, own_s, idle_s * steps / idle_steps, slowest_s))
         print(row(name, *rows[-1]), flush=True)
-    steps, own_s, idle_s, slowest_s = zip(*rows, strict=True)
-    print(row("mean", np.mean(steps), np.mean(own_s), np.mean(idle_s), max(slowest_s)))
+    print(row("all", *np.sum(rows, axis=0)[:3], np.max(rows, axis=0)[3]))
 
 
 def row(name: str, steps: float, own_s: float, idle_s: float, slowest_s: float) -> str:
-    return f"| {name} | {steps:,.0f} | {own_s:.1f} s | {idle_s:.1f} s | {own_s / idle_s:.1f} | {slowest_s:.2f} s |"
+    times = f"{own_s:.1f} s | {idle_s:.1f} s | {own_s / idle_s:.1f} | {slowest_s:.2f} s"
+    return f"| {name} | {steps:,.0f} | {times} |"
 
 
 def main() -> None:

@@ -65,7 +65,7 @@ def recipe(name: str, config: EvaluateConfig, log: Path | None = None) -> Recipe
     top = config.simulate
     acting = f"simulates its top {top} choices before it acts" if top else "acts on its first choice"
     if name == "shortlist":
-        settings = {"danger": danger, "shortlist": config.shortlist, "simulate": top}
+        settings: dict[str, Any] = {"danger": danger, "shortlist": config.shortlist, "simulate": top}
         return Recipe(
             baselines.shortlisted, settings, f"Splits substations in screening's order, and {acting}."
         )

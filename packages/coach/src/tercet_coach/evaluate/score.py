@@ -121,7 +121,8 @@ def scored(meter: Meter, reference: Reference) -> dict[str, Any]:
     if reference.no_trips == reference.do_nothing:
         del scale[1]
     total = float(meter.costs.sum()) + cost["blackout"]
-    operation = float(np.interp(total, *zip(*scale, strict=True)))
+    costs, scores = np.transpose(scale)
+    operation = float(np.interp(total, costs, scores))
     weights = {name: part.weight for name, part in meter.challenge.parts.items()}
     score = (1 - sum(weights.values())) * operation + sum(weights[n] * meter.parts[n] for n in weights)
     return {"cost": cost, "score": score, "parts": {"operation": operation, **meter.parts}}

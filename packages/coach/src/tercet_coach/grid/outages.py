@@ -70,7 +70,7 @@ def islanding(layout: Layout, buses: Ints) -> Bools:
 
 
 def _nodes(layout: Layout, buses: Ints) -> Ints:
-    return layout.substation + layout.n_substations * (np.maximum(buses, 1) - 1)
+    return np.asarray(layout.substation + layout.n_substations * (np.maximum(buses, 1) - 1))
 
 
 def _bridges(layout: Layout, buses: Ints) -> Bools:

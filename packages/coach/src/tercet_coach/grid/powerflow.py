@@ -1,4 +1,4 @@
-"""AC power flows of any topology and injections, in LightSim2Grid. `obs.simulate` takes twenty times as long."""
+"""AC power flows of any topology and injections, in LightSim2Grid, without the cost of `obs.simulate`."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -75,7 +75,7 @@ class Screen:
         return [splitters[move.substation].estimate(move) for move in self._best(size, splitters)]
 
     def search(self, size: int, substations: Iterable[int], weights: Floats) -> list[Move]:
-        """The same at these substations, with each line's loading weighted. A large one is searched locally."""
+        """The same at these substations, with loadings weighted. A large substation is searched locally."""
         return self._best(size, {s: self._splitter(s, _LocalSplitter, weights) for s in substations})
 
     def _best(self, size: int, splitters: dict[int, "_Splitter"]) -> list[Move]:
@@ -183,7 +183,7 @@ class _Splitter:
 
 
 class _LocalSplitter(_Splitter):
-    """Starts from a fixed sample, and several times moves each element of the best splits to the other bus."""
+    """Climbs from a fixed sample, by moving each element of the best splits to the other bus."""
 
     def _all_scores(self) -> Singles:
         if len(self.arrangements) <= BATCH:

@@ -28,7 +28,7 @@ class Response:
 
 
 class Measured:
-    """The power at each line end, and its derivatives there. Without `is_ahead`, injections stay as they are."""
+    """The power at each line end, and its derivatives. Without `is_ahead`, injections stay as they are."""
 
     def __init__(self, layout: Layout, obs: BaseObservation, is_ahead: bool = True) -> None:
         self.layout, self.buses = layout, obs.topo_vect
@@ -44,7 +44,8 @@ class Measured:
         self.by_voltage = 2 * self.power - self.by_far_voltage
         self.per_mva = 1000 / (np.sqrt(3) * kv[: layout.n_lines] * layout.limit_a)
         now = obs.gen_p, obs.load_p, obs.load_q
-        self.drawn = self._drawn(*(_expected(obs) if is_ahead else now), obs.storage_power)
+        ahead = _expected(obs) if is_ahead else now
+        self.drawn = self._drawn(*ahead, obs.storage_power)
         self.drawn_more = self.drawn - self._drawn(*now, obs.storage_power)
 
     def _drawn(self, gen_p: Floats, load_p: Floats, load_q: Floats, storage_p: Floats) -> Complex:
@@ -165,7 +166,7 @@ class LinearFlow:
 
     def _balance(self, power: Complex) -> Floats:
         """Sums over each bus: active rows, then reactive ones. A held variable's row is zero."""
-        sums = np.concatenate([self._incidence @ power.real, self._incidence @ power.imag])
+        sums: Floats = np.concatenate([self._incidence @ power.real, self._incidence @ power.imag])
         sums[self._is_held] = 0
         return sums
 

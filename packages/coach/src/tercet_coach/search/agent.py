@@ -28,10 +28,8 @@ from tercet_coach.search.threats import Threats
 CALM, WATCHFUL = 6, 3  # steps between decisions: with nothing in hand, and with power moved or a line open
 MARGIN = 0.05  # below the danger, that restoring and moving power keep to
 WEIGHT = 4e3  # of a loading above that
-NEAR_OVERLOAD = {
-    0.95: 1.5e4,
-    0.985: 2e5,
-}  # the weights rise, so that no line is overloaded to ease several others
+# The weights rise with the loading, so that no line is overloaded to ease several others.
+NEAR_OVERLOAD = {0.95: 1.5e4, 0.985: 2e5}
 TRIP_LIMIT, TRIP_WEIGHT = 0.96, 1e6  # for a line that is about to trip
 LARGE_MW = 8.0  # a change that may have been held back by ramps
 
@@ -117,12 +115,11 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
         return action
 
     def _in_danger(self, state: State, groups: list[Controls]) -> tuple[Plan, Plan]:
-        """This step's switching, and the whole remedy. The last step before a trip counts on moving power too."""
-        if state.steps_left == 1:
-            helped = self._dispatched(Plan.waiting(state), state, groups).after
-            plan = remedy = Plan.waiting(state).switching(
-                relieve(helped, self._remedies)[0].after.buses
-            ) or Plan.waiting(state)
+        """This step's switching, and the whole remedy."""
+        if state.steps_left == 1:  # the last step before a trip counts on moving power too
+            waiting = Plan.waiting(state)
+            helped, _ = relieve(self._dispatched(waiting, state, groups).after, self._remedies)
+            plan = remedy = waiting.switching(helped.after.buses) or waiting
         else:
             plan, remedy = relieve(state, self._remedies)
         if self.prevention and plan.after.loading < 1:

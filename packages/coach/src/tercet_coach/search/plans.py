@@ -60,11 +60,11 @@ class Plan:
 
     def switching(self, setting: Ints) -> Self | None:
         after = self.after.switched(setting)
-        return after and replace(self, after=after)
+        return replace(self, after=after) if after else None
 
     def dispatching(self, dispatch: Dispatch) -> Self | None:
         after = self.after.injecting(dispatch.change_mw)
-        return after and replace(self, after=after, dispatch=dispatch)
+        return replace(self, after=after, dispatch=dispatch) if after else None
 
     def action(self, space: ActionSpace) -> BaseAction:
         action = space(self.dispatch.order if self.dispatch else {})

@@ -20,7 +20,8 @@ from tercet_coach.search.families.family import Controls, Dispatch, Order
 from tercet_coach.search.state import State
 
 IMBALANCE_WEIGHT = 1e5  # for each MW; forecasts may leave no balanced choice within the ramps
-# Grid2Op ends the episode if generators cannot make up for curtailment and storage. Forecasts err, so part is spared.
+# Grid2Op ends the episode if generators cannot make up for curtailment and storage. Forecasts err, so only
+# this share of their ramps is counted on.
 RAMP_SHARE = 0.4
 LEAST_MW = 0.05
 
@@ -48,7 +49,7 @@ def dispatch(state: State, groups: Sequence[Controls], limits: Sequence[Limit]) 
     elements = np.concatenate([group.elements for group in groups])
     offset, rest, low, high, is_balancing = map(joined, ("offset", "rest", "low", "high", "is_balancing"))
     down, up = low - offset, high - offset
-    balancing = np.array([is_balancing, ~is_balancing]) * 1.0
+    balancing = np.array([is_balancing, np.logical_not(is_balancing)], dtype=float)
     reserve = RAMP_SHARE * np.array([np.maximum(-down, 0), np.maximum(up, 0)]) @ balancing[0]
     rows = [
         (np.array([[1], [-1]]) * np.ones(len(offset)), np.zeros(2), IMBALANCE_WEIGHT),
@@ -67,11 +68,13 @@ def dispatch(state: State, groups: Sequence[Controls], limits: Sequence[Limit]) 
         order |= {key: value for key, value in group.order(own).items() if value}
         offsets_mw[group.family] = float(np.abs(own).sum())
     is_brief = any(group.is_brief and offsets_mw[group.family] for group in groups)
-    return Dispatch(offsets_mw, np.bincount(elements, wanted - offset, len(state.buses)), order, is_brief)
+    change_mw = np.zeros(len(state.buses))
+    change_mw[elements] = wanted - offset
+    return Dispatch(offsets_mw, change_mw, order, is_brief)
 
 
 def _rows(limit: Limit, elements: Ints, down: Floats, up: Floats) -> tuple[Floats, Floats, float]:
-    """For the lines that can reach it. A current's size changes by the part of its change that lies along it."""
+    """For the lines that can reach it. Only the part of a change that lies along a current resizes it."""
     flow, room = limit.state.flow, limit.loading - limit.state.solved.rho
     near = np.flatnonzero(room < limit.near)
     direction = np.exp(-1j * np.angle(flow.current[near]))

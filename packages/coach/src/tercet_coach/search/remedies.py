@@ -28,7 +28,7 @@ class Remedies:
         self._kept: dict[tuple[int, ...], Ints] = {}  # by their substations, oldest first
 
     def search(self, state: State, steps: int, started: list[int] | None = None) -> Plan:
-        """From nothing. Its first substation is not among `started`, and is added, so a new search goes elsewhere."""
+        """From nothing. It starts at no substation of `started`, and adds its own to them."""
         plan = self.extended(Plan.waiting(state), steps, started or ())
         if started is not None:
             started += plan.substations
@@ -75,7 +75,7 @@ class Remedies:
 
 
 def _longer(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> Plan:
-    """Tries each family's best candidates by AC power flow. With no step to spare, it can only amend its parts."""
+    """Tries each family's best candidates by AC power flow. With no step to spare, it only amends parts."""
     if plan.after.loading < CLEAR and not plan.after.islanding.any():
         return plan
     substations, lines = plan.before.substation_cooldown.copy(), plan.before.line_cooldown.copy()

@@ -29,10 +29,8 @@ THREATENED_ISLAND = 0.3  # if that trip is one of the threats
 TRIP = 0.3
 BLACKOUT = 5.0
 UNHURRIED = 0.8
-TRIP_MARGIN, NEAR_TRIP = (
-    0.96,
-    4.0,
-)  # forecasts err, so a line that is due to trip pays this for loading above that
+TRIP_MARGIN = 0.96  # forecasts err, so a line that is due to trip pays for any loading above this
+NEAR_TRIP = 4.0
 LOST = 10_000  # the cooldown of a line that no plan can wait for
 
 
@@ -60,14 +58,16 @@ class State:
     def ahead(
         cls, solver: Solver, protections: Protections, obs: BaseObservation, schedule: Floats, threats: Bools
     ) -> Self | None:
-        """The next step if nothing is done, with its maintenance unless that is a blackout. None if it is one anyway."""
+        """The next step if nothing is done, with its maintenance if that can be borne. None in a blackout."""
         is_due = obs.time_next_maintenance == 1
         buses = obs.topo_vect.astype(int)
         buses[solver.layout.ends[np.tile(is_due, 2)]] = -1
         injections = Injections.ahead(obs, schedule)
         solved = solver(buses, injections) or solver(obs.topo_vect.astype(int), injections)
         cooldowns = obs.time_before_cooldown_sub, np.where(is_due, LOST, obs.time_before_cooldown_line)
-        return solved and cls(solver, protections, solved, obs.timestep_overflow, *cooldowns, threats)
+        return (
+            cls(solver, protections, solved, obs.timestep_overflow, *cooldowns, threats) if solved else None
+        )
 
     @property
     def layout(self) -> Layout:
@@ -105,11 +105,11 @@ class State:
     def switched(self, setting: Ints) -> Self | None:
         """With each element on the bus that is given for it: −1 for none, and 0 for the one that it is on."""
         solved = self.solver(np.where(setting != 0, setting, self.buses), self.solved.injections)
-        return solved and replace(self, solved=solved)
+        return replace(self, solved=solved) if solved else None
 
     def injecting(self, mw: Floats) -> Self | None:
         solved = self.solver(self.buses, self.solved.injections.plus(self.layout, mw))
-        return solved and replace(self, solved=solved)
+        return replace(self, solved=solved) if solved else None
 
     def without(self, lines: Ints | list[int]) -> Self | None:
         cooldown = self.line_cooldown.copy()
@@ -117,7 +117,7 @@ class State:
         return replace(self, line_cooldown=cooldown).switched(opening(self.layout, lines))
 
     def within(self, steps: int) -> Self:
-        """For planning that many steps as one: cooldowns that end in time are over, and no line is due to trip."""
+        """For planning that many steps as one: cooldowns that end in time are over, and no line is due."""
         return replace(
             self,
             overloaded_for=np.zeros_like(self.overloaded_for),
@@ -127,7 +127,7 @@ class State:
 
     @cached_property
     def islanding(self) -> Bools:
-        """The lines whose trip would cut off a part that the normal topology keeps, with the lines at hand."""
+        """The lines whose trip would cut off a part that merging and reconnecting would keep."""
         is_lost = ~self.solved.line_status & (self.line_cooldown > self.protections.steps)
         normal = np.ones_like(self.buses)
         normal[self.layout.ends[np.tile(is_lost, 2)]] = -1

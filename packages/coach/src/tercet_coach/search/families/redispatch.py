@@ -14,8 +14,8 @@ from tercet_coach.search.families.family import Controls, Family, Order
 
 RAMP_SHARE = 0.999  # Grid2Op refuses an order that passes a ramp by a rounding error
 LEAST_MW = 1e-3
-# Grid2Op keeps generators within their limits only while some target is unmet. Otherwise one can drift so far past
-# its rating that no ramp brings it back, and the next order ends the episode. So the targets never quite add up.
+# Grid2Op keeps generators within their limits only while some target is unmet. Otherwise one can drift so far
+# past its rating that no ramp brings it back, and the next order ends the episode. So targets never add up.
 UNMET_MW = 0.5
 
 

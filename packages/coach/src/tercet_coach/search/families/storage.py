@@ -1,4 +1,4 @@
-"""Charging and discharging stores. An order lasts one step, of Δt hours. With the energy E, the output p keeps
+"""Charging and discharging stores. An order lasts one step of Δt hours. With energy E, the output p keeps
 
     −min(p_absorb, (E_max − E) / (η_charge Δt)) ≤ p ≤ min(p_produce, (E − E_min) η_discharge / Δt).
 
