@@ -38,5 +38,4 @@ def lock_temporary_server() -> None:
 
 def _secret_names() -> list[str]:
     with get_client(sync_client=True) as client:
-        blocks = client.read_block_documents(include_secrets=False)
-    return [b.name for b in blocks if b.name and b.block_type and b.block_type.slug == "secret"]
+        return [str(b.name) for b in client.read_block_documents_by_type("secret", include_secrets=False)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tercet_core import InputError, RunFolder
+from tercet_core import Executor, InputError, RunFolder
 from tercet_core.cli import main
 from tercet_core.files import read_json, read_json_lines, read_text, write_whole
 from tercet_core.runs import reclaim
@@ -154,3 +154,17 @@ def test_a_benchmark_runs_a_damaged_trial_again(tmp_path, monkeypatch):
     (trial := next(folder.path.glob("trials/*.json"))).write_text('{"format": 1, "id')
     assert main(["resume", "dispatch-bench"]) == 0
     assert read_json(trial)["outcome"] == "correct"
+
+
+def test_an_executor_of_ones_own_keeps_its_own_attributes_and_gets_every_step():
+    class Noting(Executor):
+        def __init__(self):
+            super().__init__(2)
+            self.workers, self.steps = ["a", "b"], []
+
+        def run(self, step, /, *args):
+            self.steps.append(args)
+            return step(*args)
+
+    assert sorted((executor := Noting()).map(abs, [-2, 1])) == [1, 2]
+    assert sorted(executor.steps) == [(-2,), (1,)]

@@ -37,9 +37,9 @@ def test_a_tie_counts_half_in_the_probability_of_improvement():
 
 
 def test_each_sample_is_redrawn_on_its_own():
-    """Eight coins less eight more are Binomial(16, ½) - 8: 3.8% lie below -3, and 10.5% below -2."""
+    """Eight coins less eight more are Binomial(16, ½) - 8: 1.1% lie below -4, and 3.8% below -3."""
     coins = [0, 1] * 4
-    assert bootstrap_interval(lambda a, b: sum(a) - sum(b), coins, coins, confidence=0.9) == (-3, 3)
+    assert bootstrap_interval(lambda a, b: sum(a) - sum(b), coins, coins) == (-4, 4)
 
 
 def test_the_bootstrap_interval_is_the_same_every_time_and_has_no_width_for_one_value():

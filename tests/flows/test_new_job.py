@@ -42,7 +42,7 @@ def test_it_is_a_command_that_checks_its_flags(darts, capsys):
 
 
 def test_it_resumes(darts):
-    RunFolder.create(Path("run"), "darts-throw", darts.DartsConfig(throws=THROWS))
+    RunFolder.create(Path("run"), "darts-throw", {"throws": THROWS})
     assert main(["resume", "run"]) == 0
     assert RunFolder(Path("run")).record.status == "done"
     assert estimate_in("run") == pytest.approx(math.pi, abs=0.02)

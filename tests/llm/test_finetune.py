@@ -219,9 +219,9 @@ def test_a_gradient_that_is_not_finite_leaves_no_adapter(tiny_model, tmp_path, m
     from tercet_llm.finetune import training
 
     def overflowing(network, part):
-        predictions = predict(network, part)
-        predictions.losses[0].register_hook(lambda gradient: gradient * torch.inf)
-        return predictions
+        losses, hits = predict(network, part)
+        losses[0].register_hook(lambda gradient: gradient * torch.inf)
+        return losses, hits
 
     predict = training.predict
     monkeypatch.setattr(training, "predict", overflowing)
@@ -268,7 +268,7 @@ def test_other_architectures_get_an_adapter_and_the_loss_of_a_plain_pass(kind, o
         torch.nn.init.normal_(weight, std=0.3)
     network = with_new_adapter(network, TuningOptions()).eval()
     part = [Encoded([*range(1, 26), *range(first, first + 12)], 28, 1) for first in (30, 40)]
-    for each, losses in zip(part, predict(network, part).losses, strict=True):
+    for each, losses in zip(part, predict(network, part)[0], strict=True):
         tokens = torch.tensor(each.tokens)
         logits = network(input_ids=tokens[None], use_cache=False).logits[0, 27:-1]
         expected = torch.nn.functional.cross_entropy(logits, tokens[28:], reduction="none")

@@ -7,7 +7,6 @@ import pickle
 import platform
 import tarfile
 import tempfile
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -15,20 +14,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_core.config import Adjustable
 from tercet_core.errors import InputError, TercetError
+from tercet_core.executor import Out, P
 from tercet_core.files import write_whole
 from tercet_core.installs import missing, version_of
 
 logger = logging.getLogger("tercet.cluster")
-
-P = ParamSpec("P")
-Out = TypeVar("Out")
 
 CONNECT_SECONDS = 15
 STEPS_IN_FLIGHT = 128  # by default; the scheduler queues what its workers cannot take yet
@@ -52,7 +49,8 @@ class Cluster:
     """Workers get plain steps, so they never see a model's key. Dask runs a step again if its worker dies."""
 
     def __init__(self, client: Any) -> None:
-        self._client, self._submitting, self._version = client, threading.Lock(), version_of("tercet-core")
+        self._client, self._version = client, version_of("tercet-core")
+        warnings.filterwarnings("ignore", "Sending large graph")
 
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         """Run a module-level function on a worker, and wait for it. Threads may share one cluster."""
@@ -61,9 +59,7 @@ class Cluster:
         # Sealed, or Dask would search the arguments for tasks, and rebuild the dataclasses among them.
         sealed, name = pickle.dumps(partial(step, *args, **kwargs)), getattr(step, "__name__", "step")
         try:
-            with self._submitting, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                future = self._client.submit(_open_and_call, self._version, sealed, key=f"{name}-{uuid4()}")
+            future = self._client.submit(_open_and_call, self._version, sealed, key=f"{name}-{uuid4()}")
             result: Out = future.result()
         except KilledWorker:
             raise TercetError(

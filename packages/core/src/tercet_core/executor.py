@@ -4,8 +4,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
-from dataclasses import dataclass
-from functools import partial
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -13,11 +11,11 @@ Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 
-@dataclass(frozen=True)
 class Executor:
     """Runs a job's steps in this process, `workers` at a time. A subclass wraps each in its own `run`."""
 
-    workers: int = 1
+    def __init__(self, workers: int = 1) -> None:
+        self._workers = workers
 
     def run(self, step: Callable[P, Out], /, *args: P.args, **kwargs: P.kwargs) -> Out:
         """Run one step and wait for it."""
@@ -25,11 +23,14 @@ class Executor:
 
     def map(self, step: Callable[[Item], Out], items: Iterable[Item], /) -> Iterator[Out]:
         """Run a step for each item, and yield the results as they finish."""
-        run: Callable[[Item], Out] = partial(self.run, step)
-        if self.workers == 1:
+
+        def run(item: Item) -> Out:
+            return self.run(step, item)
+
+        if self._workers == 1:
             yield from map(run, items)
             return
-        pool = ThreadPoolExecutor(self.workers)
+        pool = ThreadPoolExecutor(self._workers)
         try:
             for future in as_completed([pool.submit(copy_context().run, run, item) for item in items]):
                 yield future.result()

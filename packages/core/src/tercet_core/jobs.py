@@ -79,13 +79,9 @@ class Run:
 
     def claim(self, config: Any, seeds: Iterable[int] = ()) -> RunFolder:
         """The run's folder. Call it once the input is known to be good, so that bad input leaves none."""
+        job, settings = self.job, config.model_dump(mode="json")
         return self.folder or RunFolder.create(
-            config.out,
-            self.job.kind,
-            config,
-            seeds=tuple(seeds),
-            packages=self.job.packages,
-            started_by=self.started_by,
+            config.out, job.kind, settings, job.packages, seeds=seeds, started_by=self.started_by
         )
 
 

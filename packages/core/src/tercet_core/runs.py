@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -56,34 +56,17 @@ class RunFolder:
 
     @classmethod
     def create(
-        cls,
-        out: Path | None,
-        kind: str,
-        config: BaseModel | Mapping[str, Any],
-        *,
-        seeds: tuple[int, ...] = (),
-        packages: tuple[str, ...] = (),
-        started_by: str | None = None,
+        cls, out: Path | None, kind: str, config: dict[str, Any], packages: Sequence[str] = (), **fields: Any
     ) -> Self:
-        """Claim `out`, which must be new or empty, or else a new folder under `runs/`."""
+        """Claim `out`, which must be new or empty, or else one under `runs/`. `fields` go in its record."""
         try:
             folder = cls(_claim(out) if out else _claim_by_time(kind))
         except OSError as error:
             raise InputError(f"{out or DEFAULT_PARENT}: cannot hold a run ({error.strerror}).") from None
         versions = {name: metadata.version(name) for name in (*RECORDED_PACKAGES, *packages)}
         versions["python"] = platform.python_version()
-        settings = config.model_dump(mode="json") if isinstance(config, BaseModel) else dict(config)
-        folder._save(
-            RunRecord(
-                kind=kind,
-                started=_now(),
-                started_in=Path.cwd(),
-                started_by=started_by,
-                config=settings,
-                seeds=list(seeds),
-                versions=versions,
-            )
-        )
+        fields = {"started": _now(), "started_in": Path.cwd(), "seeds": []} | fields
+        folder._save(RunRecord(kind=kind, config=config, versions=versions, **fields))
         return folder
 
     @property

@@ -4,16 +4,16 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from tercet_core.errors import describe
+from tercet_core.errors import Model, describe
+from tercet_core.executor import Executor, Item, Out
 from tercet_llm.client.calls import Message, Reply, Request, Usage
 from tercet_llm.client.embeddings import DEFAULT_EMBEDDER, embed_with
 from tercet_llm.client.endings import why_incomplete
@@ -22,10 +22,6 @@ from tercet_llm.client.replies import json_text, without_thinking
 from tercet_llm.client.route import Route
 from tercet_llm.errors import BadReplyError, IncompleteReplyError
 from tercet_llm.prompts.templates import Prompts
-
-Typed = TypeVar("Typed", bound=BaseModel)
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 
 OWN_PROMPTS = Path(__file__).parents[1] / "prompts"
 
@@ -78,13 +74,13 @@ class Client:
     def typed(
         self,
         prompt: str | Sequence[Message],
-        schema: type[Typed],
+        schema: type[Model],
         *,
-        validate: Callable[[Typed], None] | None = None,
+        validate: Callable[[Model], None] | None = None,
         repairs: int = 2,
         label: str = "",
         sample: int = 0,
-    ) -> Typed:
+    ) -> Model:
         """A reply that fits `schema` and that `validate` raises no ValueError for.
 
         The model is told what is wrong and asked again, up to `repairs` times.
@@ -126,11 +122,8 @@ class Client:
 
     def map(self, function: Callable[[Item], Out], items: Iterable[Item]) -> list[Out]:
         """`function` of each item, in order, `concurrency` at a time. An error cancels the rest."""
-        pool = ThreadPoolExecutor(self._options.concurrency)
-        try:
-            return list(pool.map(function, items))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the model
+        done = Executor(self._options.concurrency).map(lambda n: (n[0], function(n[1])), enumerate(items))
+        return [result for _, result in sorted(done)]
 
     def embed(self, texts: Sequence[str], model: str = DEFAULT_EMBEDDER) -> NDArray[np.float32]:
         """One row of length 1 for each text. A hosted `model` is reached at this client's `api_base`."""

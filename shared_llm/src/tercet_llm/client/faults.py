@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from time import sleep, time
-from typing import TypeVar
 
 import tenacity
 
 from tercet_core import InputError, TercetError
+from tercet_core.executor import Out
 from tercet_llm.client.redaction import redact_error
 from tercet_llm.errors import PromptTooLongError
 
 logger = logging.getLogger("tercet.llm")
-T = TypeVar("T")
 
 FIRST_WAIT_S = 1.0
 LONGEST_WAIT_S = 120.0
@@ -93,7 +92,7 @@ def diagnose(error: Exception, where: str, key_variable: str, has_key: bool) -> 
     return (LostReplyError if is_lost else PassingFaultError)(f"{where}: failed{said}.", retry_after_s)
 
 
-def with_retries(attempt: Callable[[], T], retries: int) -> T:
+def with_retries(attempt: Callable[[], Out], retries: int) -> Out:
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(PassingFaultError),
         stop=tenacity.stop_after_attempt(retries + 1),

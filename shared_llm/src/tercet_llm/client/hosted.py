@@ -3,14 +3,13 @@
 import functools
 import logging
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from tercet_core import InputError
-from tercet_core.executor import meanwhile
+from tercet_core.executor import Out, meanwhile
 from tercet_llm.client.calls import Message, Reply, Request
 from tercet_llm.client.endings import Ending
 from tercet_llm.client.faults import FilteredError, RejectedRequestError, diagnose, with_retries
@@ -19,13 +18,10 @@ from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.parameters import LIMITS, Parameters
 from tercet_llm.errors import PromptTooLongError
 
-T = TypeVar("T")
-
 # These can sign in through a cloud's own tools, so an unset variable proves nothing.
 SIGN_IN_WITHOUT_KEY = ("azure", "bedrock", "sagemaker", "vertex_ai")
 EMBEDDING_BATCH = 96
 DEADLINE_GRACE_S = 5.0
-_importing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,7 @@ class Hosted:
         }
         return [rows[index] for index in range(len(texts))]
 
-    def _send(self, call: Callable[[dict[str, Any]], T]) -> T:
+    def _send(self, call: Callable[[dict[str, Any]], Out]) -> Out:
         provider, options = self._provider, self._options
         connection = {
             "model": self.name,
@@ -187,13 +183,12 @@ def _look_up(name: str, api_base: str | None) -> Provider:
 @functools.cache
 def _litellm() -> Any:
     """LiteLLM, which takes seconds to import, made to keep quiet and to call only the endpoint."""
-    with _importing:
-        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-        os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # otherwise it loads any .env file it finds
-        import litellm
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # otherwise it loads any .env file it finds
+    import litellm
 
-        litellm.suppress_debug_info = True
-        litellm.disable_hf_tokenizer_download = True
-        logging.getLogger("LiteLLM").disabled = True  # it repeats errors, and they may quote the key
-        return litellm
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    logging.getLogger("LiteLLM").disabled = True  # it repeats errors, and they may quote the key
+    return litellm

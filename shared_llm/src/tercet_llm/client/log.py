@@ -1,6 +1,5 @@
 """`calls.jsonl`: one line for every call, which a replay reads back."""
 
-import codecs
 import gzip
 import json
 import os
@@ -79,7 +78,7 @@ def read_calls(path: Path, *, for_replay: bool = False) -> Iterator[CallRecord]:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             for number, line in enumerate(file, start=1):
                 if line.strip() and not _is_torn(line):
-                    yield _parse(line.removeprefix(codecs.BOM_UTF8), f"{path}, line {number}", for_replay)
+                    yield _parse(line, f"{path}, line {number}", for_replay)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file.") from None
     except (OSError, EOFError, zlib.error) as error:

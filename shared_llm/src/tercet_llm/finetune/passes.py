@@ -1,7 +1,6 @@
 """The loss of each reply token, with no work spent on what cannot change it. Importing this imports torch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,14 +11,6 @@ from tercet_llm.finetune.encoding import Encoded
 
 MOST_PADDING = 0.15  # of a part's tokens
 LEAST_SHARED = 16  # tokens; a shorter prefix is not worth a pass of its own
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """A tensor for each example, with an entry for each token of its reply."""
-
-    losses: Sequence[Any]
-    hits: Sequence[Any]
 
 
 def parts(examples: Sequence[Encoded], batch_tokens: int) -> Iterator[list[Encoded]]:
@@ -38,8 +29,11 @@ def parts(examples: Sequence[Encoded], batch_tokens: int) -> Iterator[list[Encod
         yield part
 
 
-def predict(network: Any, part: Sequence[Encoded]) -> Predictions:
-    """A prefix that all share is read once, and only the positions before a reply's tokens get logits."""
+def predict(network: Any, part: Sequence[Encoded]) -> tuple[Sequence[Any], Sequence[Any]]:
+    """The losses and the hits: a tensor for each example, with an entry for each token of its reply.
+
+    A prefix that all share is read once, and only the positions before a reply's tokens get logits.
+    """
     device = network.device
     shared = _shared_length(part) if has_plain_cache(network) else 0
     cache = None
@@ -62,7 +56,7 @@ def predict(network: Any, part: Sequence[Encoded]) -> Predictions:
     targets = torch.tensor([token for e in part for token in e.tokens[e.reply_start :]], device=device)
     lengths = [example.reply_length for example in part]
     losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
-    return Predictions(losses.split(lengths), (logits.argmax(-1) == targets).split(lengths))
+    return losses.split(lengths), (logits.argmax(-1) == targets).split(lengths)
 
 
 def _shared_length(part: Sequence[Encoded]) -> int:

@@ -83,7 +83,7 @@ def step(network: Any, optimiser: Any, batch: Sequence[Encoded], scale: float, b
     """One update on Σ weight × token loss ÷ `scale`. Returns the batch's weighted mean loss."""
     total = 0.0
     for part in parts(batch, batch_tokens):
-        losses = predict(network, part).losses
+        losses, _ = predict(network, part)
         loss: Any = sum(example.weight * own.sum() for example, own in zip(part, losses, strict=True))
         (loss / scale).backward()
         total += loss.item()
@@ -102,9 +102,9 @@ def score(network: Any, examples: Sequence[Encoded], options: TuningOptions) -> 
         return None
     with torch.no_grad():
         predictions = [predict(network, part) for part in parts(examples, options.batch_tokens)]
-    hits = [own for part in predictions for own in part.hits]
+    hits = [own for _, of_part in predictions for own in of_part]
     return Scores(
-        loss=torch.cat([own for part in predictions for own in part.losses]).mean().item(),
+        loss=torch.cat([own for losses, _ in predictions for own in losses]).mean().item(),
         token_accuracy=torch.cat(hits).float().mean().item(),
         exact_replies=fmean(own.all().item() for own in hits),
     )

@@ -9,9 +9,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 import psutil
 
@@ -36,7 +35,7 @@ _START = (
 )
 
 
-class WarmSandbox:
+class WarmSandbox(AbstractContextManager["WarmSandbox"]):
     """Calls `entry` ("module:function") with a `Channel`, each time in a new confined process.
 
     The module is trusted, and imported once. A guest can write no file. One guest runs at a time.
@@ -99,9 +98,6 @@ class WarmSandbox:
     def close(self) -> None:
         self._control.close()
         self._forker.wait()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
