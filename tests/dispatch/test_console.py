@@ -27,8 +27,24 @@ from tercet_dispatch.console.app import create_app
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-LEAN = ["--process-per-site", "--disable-software-rasterizer", "--kiosk"]
+LEAN = [
+    *("--process-per-site", "--in-process-gpu", "--disable-software-rasterizer", "--kiosk"),
+    # Chromium's own toolbars are web pages too. This list replaces Playwright's.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,InitialWebUI,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,RenderDocument,PaintHolding,Translate,MediaRouter,"
+    "DialMediaRouteProvider,OptimizationHints,HttpsUpgrades",
+]
 NO_PLOTS = "Plotly = { react: () => new Promise(() => {}) }"
+# Every worker imports the main module. The report's charts would take most of its time.
+COMMAND = """
+from tercet_core.cli import main
+from tercet_dispatch.report import page
+
+page.time_charts = page.voltage_profiles = lambda *_: []
+page.feeder_map = page.typeset = lambda *_: ""
+if __name__ == "__main__":
+    raise SystemExit(main())
+"""
 EVENING = "Minimise cost. Plan from 19:00 to 20:00."
 MARKUP = "<img src=x onerror=alert(1)>"
 FORECASTS = "Day-ahead\nTime;Load (%);PV (%);Price (EUR/MWh)\n00:00;40;0;81,5\n12:00;60;50;120\n"
@@ -51,8 +67,8 @@ def is_alive(process):
 @pytest.fixture(scope="module")
 def console(tmp_path_factory):
     folder = tmp_path_factory.mktemp("console")
-    start = "import sys, tercet_core.cli as cli; sys.exit(cli.main())"
-    command = [sys.executable, "-c", start, "dispatch", "serve", "--port", "0"]
+    (folder / "command.py").write_text(COMMAND)
+    command = [sys.executable, "command.py", "dispatch", "serve", "--port", "0"]
     environment = os.environ | {"TERCET_MODEL": "", "TERCET_CONSOLE_PASSWORD": ""}
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -179,7 +195,12 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
 
     page.get_by_role("button", name="Remove: bess2 is out").click()
     page.get_by_label("Sentence 2").fill("Plan from 19:00 to 21:00.")
-    edited = arriving(page, lambda: page.keyboard.press("Enter"))
+    page.get_by_label("Follow up", exact=True).fill("dg2 is out of service.")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("changes to the sentences are not planned yet")
+    arriving(page, page.get_by_role("link", name="valley", exact=True).click)
+    page.go_back()  # and the changes are still there
+    edited = arriving(page, lambda: page.get_by_label("Sentence 2").press("Enter"))
     assert sentences(page) == ["Minimise cost.", "Plan from 19:00 to 21:00."]
 
     page.get_by_label("Follow up", exact=True).fill("dg1 is out of service.")
@@ -196,6 +217,9 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
     page.get_by_label("bess1 level").fill("57")
     rest = stored(console, arriving(page, lambda: page.keyboard.press("Enter")), "spec.json").json()
     assert (rest["window"], rest["set"]["bess1"]["soc_init"]) == (["20:00", "21:00"], 0.57)
+    expect(page.get_by_role("link", name="follows an earlier")).to_have_attribute(
+        "href", f"/plans/{followed}"
+    )
 
 
 def test_one_click_loosens_a_limit_that_is_in_the_way(console, tabs):
@@ -260,6 +284,57 @@ def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_repl
     assert lossless < result["objective"] < 1.04 * lossless
 
 
+def network_with_days(shares):
+    """As `pandapower.to_json` writes it, without the seconds that importing pandapower takes."""
+
+    def frame(*rows):
+        split = {"columns": [*rows[0]], "index": [*range(len(rows))], "data": [[*r.values()] for r in rows]}
+        return {"_class": "DataFrame", "_object": json.dumps(split)}
+
+    on = {"in_service": True}
+    unit = on | {"bus": 1, "q_mvar": 0, "scaling": 1, "profile": "G"}
+    line = {"from_bus": 0, "to_bus": 1, "length_km": 1, "parallel": 1, "df": 1, "max_i_ka": 1}
+    per_km = {"r_ohm_per_km": 0.2, "x_ohm_per_km": 0.1, "c_nf_per_km": 0, "g_us_per_km": 0}
+    profiles = frame(*({"time": t, "G": x, "G_pload": x, "G_qload": x} for t, x in shares.items()))
+    net = {
+        "version": "3.0.0",
+        "bus": frame(*[on | {"vn_kv": 20}] * 2),
+        "ext_grid": frame(on | {"bus": 0, "vm_pu": 1, "va_degree": 0}),
+        "line": frame(on | line | per_km),
+        "load": frame(unit | {"p_mw": 1}),
+        "sgen": frame(unit | {"p_mw": 0.1, "type": "PV"}),
+        "profiles": {"load": profiles, "renewables": profiles},
+    }
+    return json.dumps({"_class": "pandapowerNet", "_object": net})
+
+
+def test_another_day_of_a_networks_profiles_keeps_the_devices_as_edited(console, tabs):
+    times = [f"2016-06-0{day} {hour}:00" for day in (1, 2, 3) for hour in ("00", "12")]
+    file = network_with_days(dict(zip(times, [0.1, 0.2, 0.9, 1, 0.5, 0.6], strict=True)))
+    described = console.api.post("/feeders?name=june.json", content=file).json()["description"]
+    assert (described["date"], described["notices"][0].partition(":")[0]) == ("2016-06-02", "june.json")
+    console.api.post("/feeders/june/devices", json=[described["devices"][0] | {"name": "roof"}])
+
+    page = tabs("/feeders/june.2")
+    page.get_by_label("Day of").fill("2016-06-09")
+    ask(page, "Minimise cost.")
+    expect(page.locator(".hero").get_by_role("alert")).to_contain_text("not in use yet")
+    page.get_by_label("Day of").press("Enter")
+    expect(page.locator(".day").get_by_role("alert")).to_contain_text("from 2016-06-01 to 2016-06-03")
+    page.get_by_label("Day of").fill("2016-06-03")
+    assert arriving(page, page.get_by_role("button", name="Use this day").click) == "june.3"
+    header, *rows = console.api.get("/feeders/june.3").json()["description"]["profiles"]
+    assert [row[header.index("load_g_pload")] for row in rows] == ["0.5", "0.6"]
+    expect(page.get_by_label("Name")).to_have_value("roof")
+
+    # An unsaved edit outlives a change to the same device.
+    page.get_by_label("Rating, kW").fill("123")
+    console.api.post("/feeders/june.3/devices", json=[described["devices"][0] | {"name": "roof", "bus": "0"}])
+    page.goto(f"{console.url}/feeders/june.4")
+    expect(page.get_by_label("Rating, kW")).to_have_value("123")
+    expect(page.get_by_label("Bus")).to_have_value("0")
+
+
 def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console, tabs):
     slow = tabs("/feeders/business")
     slow.get_by_label("What should the plan do?").fill(
@@ -285,6 +360,7 @@ def test_five_tabs_plan_at_once_while_a_long_plan_runs_and_is_cancelled(console,
         rows = csv.DictReader(stored(console, page.url.rpartition("/")[2], "schedule.csv").text.splitlines())
         assert {row["time"] for row in rows} == {f"{hour}:00"}
 
+    expect(slow.get_by_label("What should the plan do?")).not_to_be_editable()
     slow.get_by_role("button", name="Cancel").click()
     expect(slow.locator(".hero")).to_contain_text("Cancelled")
     expect(slow.get_by_label("What should the plan do?")).to_have_value(long)
@@ -320,7 +396,9 @@ def test_another_system_reads_plans_and_fetches_and_a_restart_keeps_the_plan(con
     plan = api.post("/plans?wait=300", json={"feeder": "railway", "spec": spec}).json()
     lost_kwh = stored(console, plan["id"], "result.json").json()["objective"]
     assert lost_kwh == pytest.approx(17.861, abs=0.01)  # optima.json
-    assert "<svg" in stored(console, plan["id"], "report.html").text
+    assert plan["view"]["verdict"][0] in stored(console, plan["id"], "report.html").text
+    assert "schedule.xlsx" in plan["files"]
+    assert stored(console, plan["id"], "schedule.xlsx").content.startswith(b"PK")
     assert api.get(f"/plans/{plan['id']}/files/run.json").status_code == 404
     api.get(f"/plans/{plan['id']}/compare/{plan['id']}").raise_for_status()  # which waits for the folder
 

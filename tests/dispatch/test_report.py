@@ -7,6 +7,8 @@ import pytest
 
 from tercet_dispatch import run
 from tercet_dispatch.report.actions import action_sheet
+from tercet_dispatch.report.diagram import diagram
+from tercet_dispatch.report.layout import Layout
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -26,6 +28,15 @@ def test_a_block_ends_where_kvar_moves_by_much_of_its_own_range(site, planned):
     rule = {"quantity": "import_kvar", "max": -40, "window": ["01:00", "02:00"]}
     held = {"quantity": "import_kvar", "min": 0, "max": 0, "window": ["00:00", "01:00"]}
     assert [action.first for action in action_sheet(planned(case, rules=[rule, held])).actions] == [0, 1]
+
+
+def test_the_map_marks_a_bus_at_a_requests_own_voltage_limit_while_that_holds(site, planned):
+    case = site(DIESEL, price=[0.1] * 3)  # every voltage is 1, to five places
+    floor = {"quantity": "voltage", "min": 0.999, "window": ["01:00", "02:00"]}
+    feeder = diagram(planned(case, rules=[floor]), Layout(case))
+    load = [bus.name for bus in feeder.buses].index("1")
+    assert [load in state.low for state in (*feeder.states, feeder.extremes)] == [False, True, False, True]
+    assert not feeder.extremes.high.size
 
 
 @pytest.mark.usefixtures("no_charts")

@@ -20,7 +20,7 @@ from tercet_dispatch.replanning import rest_of
 from tercet_dispatch.report.view import stored_view
 from tercet_dispatch.result import Result
 from tercet_dispatch.spec import Spec
-from tercet_dispatch.stored import GOES_ON, stored_run, unquoted
+from tercet_dispatch.stored import AS_PLANNED, GOES_ON, stored_run, unquoted
 
 
 def run(
@@ -79,7 +79,7 @@ def replan(
     spec = rest_of(stored, loaded, at, set or {})
     name = str(case if isinstance(case, str | Path) else loaded.folder)
     config = validated(DispatchConfig, {"case": name, "spec": spec.to_json(), "out": out})
-    note = f"{GOES_ON}{stored.folder.path}. What was not given as measured went as planned there."
+    note = f"{GOES_ON}{stored.folder.path}{AS_PLANNED}"
     return DISPATCH(config, executor, case=loaded, notes=(note,))
 
 

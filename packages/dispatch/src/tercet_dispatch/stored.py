@@ -22,7 +22,8 @@ from tercet_dispatch.verify import Operation, Schedule, replay
 KIND = "dispatch"
 FORMAT = 1  # of result.json
 BEYOND, OBJECTIVE_BEYOND = "Beyond a spec: ", "Objective beyond a spec: "  # in its "understood"
-GOES_ON = "This goes on from "  # in a re-plan's "assumed"
+# In a re-plan's "assumed", before and after the folder of its plan.
+GOES_ON, AS_PLANNED = "This goes on from ", ". What was not given as measured went as planned there."
 EARLIER = "earlier"  # a follow-up's copy of the run that it amends
 
 _SCHEDULE = Layout(("time", "device", "p_kw", "q_kvar"), ("soc", "position", "on"), max_rows=10**7)

@@ -1,5 +1,6 @@
 """A case with other devices or other forecasts, saved as a new one."""
 
+import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,15 +21,21 @@ Rows = Sequence[Mapping[str, str | float]]
 
 
 def edit_case(
-    source: Origin, out: str | Path, *, devices: Rows | None = None, profiles: str | Path | None = None
+    source: Origin,
+    out: str | Path,
+    *,
+    devices: Rows | None = None,
+    profiles: str | Path | None = None,
+    date: datetime.date | str | None = None,
 ) -> Case:
     """Save a case as a new folder or workbook, with these `devices`, or the `profiles` in that file.
 
     A device is a row of `devices.csv`, by column. The file is CSV or a workbook. `source` stays as it is.
+    `date` chooses the day of a network's own profiles.
     """
 
     def edited() -> Draft:
-        draft = read_draft(source)
+        draft = read_draft(source, date)
         if devices is not None:
             draft = _with_devices(draft, _device_table(devices))
         if profiles is not None:

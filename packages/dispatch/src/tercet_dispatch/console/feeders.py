@@ -94,6 +94,7 @@ class Feeders:
         return await Task(what, self._places).result()
 
     def _kept(self, entry: FeederEntry, described: Description) -> Feeder:
+        described = described.model_copy(update={"notices": [*map(self.shortened, described.notices)]})
         self._described = dict([*self._described.items()][-MOST_KEPT:]) | {entry.id: described}
         return Feeder(**dict(entry), description=described)
 

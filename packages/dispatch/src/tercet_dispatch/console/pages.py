@@ -53,9 +53,9 @@ async def start(console: Own) -> HTMLResponse:
 
 @router.get("/feeders/{id}")
 async def feeder(console: Own, id: str) -> HTMLResponse:
-    return page(
-        console, "feeder.html", feeder=await console.feeders.get(id), feeders=console.feeders.newest()
-    )
+    feeder = await console.feeders.get(id)
+    has_days = feeder.description.date and (await console.feeders.get(feeder.name)).description.has_other_days
+    return page(console, "feeder.html", feeder=feeder, feeders=console.feeders.newest(), has_days=has_days)
 
 
 @router.get("/plans/{id}")

@@ -25,7 +25,7 @@ from tercet_dispatch.report.view import VIEW, stored_view
 from tercet_dispatch.stored import KIND
 
 MOST_KEPT = 500  # tasks that have ended, in memory
-REPORT, PANDAPOWER = "report.html", "pandapower.zip"
+REPORT, WORKBOOK, PANDAPOWER = "report.html", "schedule.xlsx", "pandapower.zip"
 DOWNLOADS = FILES | {PANDAPOWER: "Time series (pandapower)", REPORT: "Report"}
 PROGRESS = {
     QUEUED: "Waiting for other plans",
@@ -44,6 +44,15 @@ class Started:
     task: Task[None]
     title: str
     at: datetime
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the list needs of a result."""
+
+    has_schedule: bool = False
+    title: str = ""
+    replanned: str | None = None
 
 
 class Plans:
@@ -70,7 +79,7 @@ class Plans:
             self._mark_cancelled(id)
 
     def close(self) -> None:
-        """A plan that is on show has only its report left to write."""
+        """A plan that is on show has only its workbook and its report left to write."""
         for id, started in [*self._started.items()]:
             if not (self.runs / id / VIEW).exists():
                 started.task.cancel()
@@ -107,7 +116,7 @@ class Plans:
             plan.problem = Problem(
                 message=(record and record.error) or "It was stopped before it had finished."
             )
-        due = [REPORT] * (plan.view is not None)
+        due = [REPORT, *[WORKBOOK] * plan.has_schedule] if plan.view and self._is_running(id) else []
         plan.files = [
             name for name in DOWNLOADS if name in due or (path / name.removesuffix(".zip")).exists()
         ]
@@ -130,16 +139,17 @@ class Plans:
                 raise UnknownError(f"There is no plan {id!r:.80}.")
             state = "planning" if is_running else _state_after(self._error(id))
             return PlanEntry(id=id, state=state, title=started.title, started=started.at)
-        after, written = record.config.get("after"), self._written(id)
-        title, has_schedule = _outline(self.runs / id, written) if written < float("inf") else ("", False)
+        written = self._written(id)
+        outline = _outline(self.runs / id, written) if written < float("inf") else Outline()
+        after = record.config.get("after") or outline.replanned
         return PlanEntry(
             id=id,
             state=self._state(id, record, is_running),
-            title=title or (started.title if started else record.config.get("request")) or "A spec",
+            title=outline.title or (started.title if started else record.config.get("request")) or "A spec",
             started=record.started,
             feeder=self._feeders.id_of(str(record.config.get("case"))),
             after=Path(after).name if after and Path(after).absolute().parent == self.runs else None,
-            has_schedule=has_schedule,
+            has_schedule=outline.has_schedule,
             headline=record.headline,
         )
 
@@ -200,7 +210,7 @@ def _stored_record(path: Path, version: object) -> RunRecord:
 
 
 @lru_cache(maxsize=10_000)
-def _outline(path: Path, version: object) -> tuple[str, bool]:
-    """Its title, and whether it has a schedule."""
-    title = stored_view(path).title if (path / VIEW).exists() else ""
-    return title, read_json(path / "result.json").get("objective") is not None
+def _outline(path: Path, version: object) -> Outline:
+    has_schedule = read_json(path / "result.json").get("objective") is not None
+    view = stored_view(path) if (path / VIEW).exists() else None
+    return Outline(has_schedule, view.title, view.replanned) if view else Outline(has_schedule)

@@ -24,6 +24,7 @@ from tercet_dispatch.console.schema import (
     PlanEntry,
     Problem,
     Read,
+    ToDate,
     ToLoosen,
     ToPlan,
     ToRead,
@@ -186,3 +187,10 @@ async def devices(console: Own, id: str, rows: list[dict[Cell, Cell | float]]) -
 async def forecasts(console: Own, id: str, request: Request, name: Name = "forecasts") -> Feeder:
     """Make a new version with these profiles, as CSV or a workbook."""
     return await console.feeders.edit(id, work.with_forecasts, name, await request.body())
+
+
+@router.post("/feeders/{id}/date", tags=["feeders"])
+async def date(console: Own, id: str, given: ToDate) -> Feeder:
+    """Make a new version on another day of the profiles that an uploaded pandapower network holds."""
+    upload = console.feeders.source(console.feeders.entry(id).name)
+    return await console.feeders.edit(id, work.on_day, upload, given.date)

@@ -1,6 +1,6 @@
 """What the JSON API takes and gives."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -62,6 +62,10 @@ class ToReplan(_Given):
         default={}, description="what was measured, by unit and column"
     )
     feeder: str | None = Field(default=None, description="one with newer forecasts")
+
+
+class ToDate(_Given):
+    date: date
 
 
 class Question(BaseModel):

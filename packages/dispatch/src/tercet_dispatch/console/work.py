@@ -1,5 +1,6 @@
 """What workers do. Each function calls dispatch's Python API, and returns only what a page needs."""
 
+import datetime
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -69,6 +70,12 @@ def with_forecasts(source: str, name: str, content: bytes, out: Path, _: Executo
     with tempfile.TemporaryDirectory(prefix=".", dir=out.parent.parent) as scratch:
         (file := Path(scratch, file_name(name))).write_bytes(content)
         return describe(edit_case(source, out, profiles=file).folder)
+
+
+def on_day(source: str, upload: str, date: datetime.date, out: Path, _: Executor) -> Description:
+    """Only the upload has the other days. The devices are as they have been edited since."""
+    devices = None if source == upload else describe(source).devices
+    return describe(edit_case(upload, out, devices=devices, date=date).folder)
 
 
 def _answering(answers: Sequence[str]) -> Ask:

@@ -1,5 +1,7 @@
 """A case as it is shown before any plan: its figures, its devices as rows to edit, and its forecasts."""
 
+import datetime
+
 from pydantic import BaseModel, Field
 
 from tercet_dispatch.case import Origin
@@ -28,6 +30,8 @@ class Description(BaseModel):
     load_kw: float = Field(description="nominal")
     times: list[str] = Field(description="the start of each step")
     step_minutes: int
+    date: datetime.date | None = Field(description="of the first step, if the forecasts name one")
+    has_other_days: bool = Field(description="in its network's own profiles")
     made_up: list[str]
     has_made_up_profiles: bool
     notices: list[str]
@@ -49,6 +53,8 @@ def describe(source: Origin) -> Description:
         load_kw=case.load_kw.sum(),
         times=[*case.times],
         step_minutes=case.step_minutes,
+        date=case.first_day,
+        has_other_days=case.chosen_date is not None,
         made_up=[*case.caveats],
         has_made_up_profiles=any(
             str(row.cells.get(NOTE, "")).startswith(STARTER) for row in draft.rows("profiles")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet_dispatch.arrays import Series
+from tercet_dispatch.arrays import Flags, Indices, Series
 from tercet_dispatch.case import Line
 from tercet_dispatch.report.layout import Layout
+from tercet_dispatch.spec.limit import SIDES
 from tercet_dispatch.verify import Operation
 
 MOST_UNITS_NAMED = 24
+NEAR = 0.005  # p.u., of a limit
 MOST_VALUES = 500_000  # beyond which only every so many steps are kept
 
 Point = tuple[float, float]
@@ -37,6 +39,8 @@ class Branch:
 class State:
     voltage: Series  # by bus: that of its phase furthest from nominal
     current_a: Series  # by branch
+    low: Indices  # the buses that are near or past a least voltage
+    high: Indices
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Diagram:
     branches: tuple[Branch, ...]
     ties: tuple[tuple[Point, ...], ...]
     aspect: float | None  # None for a schematic
-    band: tuple[float, float]
+    band: tuple[float, float]  # the case's own, which sets the scale of colours
     extremes: State
     every: int  # of the steps, one in so many has a state
     states: tuple[State, ...]
@@ -64,8 +68,9 @@ def diagram(operation: Operation, layout: Layout) -> Diagram:
     amperes = flowing[[problem.line_index.get(line.name, -1) for line in closed]]
     kv = [case.kv(line.to_bus) for line in closed]
     most_kva = (amperes.max(axis=1) * kv).max(initial=0) or 1
-    by_bus = (operation.flow.voltage[[case.bus_index[at] for at in layout.phases[bus]]] for bus in place)
-    voltage = np.array([*map(_furthest, by_bus)])
+    nodes = [[case.bus_index[at] for at in layout.phases[bus]] for bus in place]
+    voltage = np.array([_furthest(operation.flow.voltage[rows]) for rows in nodes])
+    low, high = (np.array([near[rows].any(axis=0) for rows in nodes]) for near in _near_limits(operation))
     every = math.ceil((voltage.size + amperes.size) / MOST_VALUES)
     return Diagram(
         buses=_buses(operation, layout),
@@ -76,10 +81,31 @@ def diagram(operation: Operation, layout: Layout) -> Diagram:
         ties=tuple(map(path, ties)) if layout.is_geographic else (),  # a schematic has no room for them
         aspect=layout.aspect if layout.is_geographic else None,
         band=(case.voltage_min, case.voltage_max),
-        extremes=State(_furthest(voltage.T), amperes.max(axis=1)),
+        extremes=State(
+            _furthest(voltage.T),
+            amperes.max(axis=1),
+            *(np.flatnonzero(near.any(axis=1)) for near in (low, high)),
+        ),
         every=every,
-        states=tuple(map(State, voltage.T[::every], amperes.T[::every].round(2))),
+        states=tuple(
+            State(
+                voltage[:, t], amperes[:, t].round(2), np.flatnonzero(low[:, t]), np.flatnonzero(high[:, t])
+            )
+            for t in range(0, problem.steps, every)
+        ),
     )
+
+
+def _near_limits(operation: Operation) -> tuple[Flags, Flags]:
+    """By node and step, for floors and for caps. A request's limits count as the case's band does."""
+    voltage, index = operation.flow.voltage, operation.problem.case.bus_index
+    near = {side: np.zeros(voltage.shape, dtype=bool) for side in SIDES}
+    for limit in operation.problem.limits:
+        if limit.series == "voltage" and limit.rule.take in ("each", "last") and not limit.rule.total:
+            for block in limit.blocks:
+                at = np.ix_([index[name] for name in block.names], block.steps)
+                near[limit.side][at] |= limit.sign * (voltage[at] - limit.value) > -NEAR
+    return near["min"], near["max"]
 
 
 def _furthest(voltage: Series) -> Series:

@@ -28,7 +28,6 @@ def write_outputs(folder: RunFolder, result: Result, earlier: StoredRun | None =
     if operation := result.operation:
         files["schedule.csv"] = schedule_csv(operation)
         files["voltages.csv"] = voltages_csv(operation, result.uncontrolled)
-        files["schedule.xlsx"] = schedule_workbook(operation, _remarks(result))
         if operation.problem.case.origin == "pandapower" and not changes_network(operation.problem):
             files |= time_series_files(operation)
         if operation.problem.case.phased:
@@ -42,7 +41,10 @@ def write_outputs(folder: RunFolder, result: Result, earlier: StoredRun | None =
     if operation:
         folder.write("actions.html", files.setdefault("actions.html", actions_page(result, view)))
     folder.write(PLOTS, plan_plots(result))
-    folder.write(VIEW, view.model_dump_json())  # the console shows it while the report is drawn
+    folder.write(VIEW, view.model_dump_json())  # the console shows it while the slow files are written
+    if operation:
+        files["schedule.xlsx"] = schedule_workbook(operation, _remarks(result))
+        folder.write("schedule.xlsx", files["schedule.xlsx"])
     folder.write("report.html", report_page(result, view, {"spec.json", "result.json", *files}))
     return result
 

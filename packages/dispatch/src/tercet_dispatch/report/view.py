@@ -20,7 +20,7 @@ from tercet_dispatch.report.figures import Figure, plan_figures, time_axis
 from tercet_dispatch.report.layout import Layout
 from tercet_dispatch.result import Result, Status
 from tercet_dispatch.spec.wording import amount, sentence
-from tercet_dispatch.stored import GOES_ON
+from tercet_dispatch.stored import AS_PLANNED, GOES_ON
 from tercet_dispatch.verify import Finding, Operation, check
 
 FORMAT = 1
@@ -89,6 +89,12 @@ class View(BaseModel):
     advice: list[str] = Field(description="the rest of the verdict on an impossible request")
     measurable: list[tuple[str, str]] = Field(description="each unit and column that a re-plan carries on")
     changes: Changes | None = Field(description="since the run that this one follows")
+
+    @property
+    def replanned(self) -> str | None:
+        """The folder of the plan whose rest this is."""
+        notes = (note for note in self.remarks if note.startswith(GOES_ON))
+        return next((note.removeprefix(GOES_ON).removesuffix(AS_PLANNED) for note in notes), None)
 
     @property
     def main_figures(self) -> list[Row]:

@@ -1,6 +1,6 @@
 // Calls to the JSON API, and how their progress, questions and errors appear inside a form.
 
-import { icon, make } from "./dom.js";
+import { all, icon, make } from "./dom.js";
 
 export class Refusal extends Error {
   constructor(problem) {
@@ -30,7 +30,9 @@ export async function busy(form, words, work) {
   const [doing, clock, started] = [make("span", {}, words), make("span.soft", { ariaHidden: "true" }), Date.now()];
   const line = make("p.progress", {}, make("span.spinner"), doing, clock);
   const ticking = setInterval(() => (clock.textContent = `${Math.round((Date.now() - started) / 1000)} s`), 1000);
+  const fields = all("textarea, input", form);
   form.ariaBusy = "true";
+  for (const field of fields) field.readOnly = true; // or the answer would be to other words than are shown
   show(form, line);
   try {
     await work({ line, say: (text) => doing.textContent !== text && (doing.textContent = text) });
@@ -40,20 +42,22 @@ export async function busy(form, words, work) {
     clearInterval(ticking);
     line.remove();
     form.ariaBusy = null;
+    for (const field of fields) field.readOnly = false;
   }
 }
 
 export function showProblem(form, { message, objections }) {
-  const field = form.querySelector("[name=request]");
+  const fields = all("textarea:enabled", form);
   const reword = ({ words, suggestion }) => {
-    field.value = field.value.includes(words) ? field.value.replace(words, () => suggestion) : suggestion;
+    const field = fields.find(({ value }) => value.includes(words)) ?? fields.at(-1);
+    field.value = field.value.includes(words) ? field.value.replace(words, () => suggestion) : `${field.value}\n${suggestion}`;
     field.dispatchEvent(new Event("input", { bubbles: true }));
     field.focus();
   };
   const objection = (each) => [
     make("p", {}, make("q", {}, each.words), ": ", each.why.replace(/(?<![.?])$/, ".")),
     each.suggestion &&
-      make("p.chips", {}, "Try a wording like ", make("button", { type: "button", disabled: !field, onclick: () => reword(each) }, each.suggestion)),
+      make("p.chips", {}, "Try a wording like ", make("button", { type: "button", disabled: !fields.length, onclick: () => reword(each) }, each.suggestion)),
   ];
   const said = objections?.length ? [make("b", {}, "This was not understood, so nothing was planned."), ...objections.flatMap(objection)] : make("p.message", {}, message);
   const box = make("div.banner.bad", { role: "alert" }, icon("warning"), make("div", {}, said));

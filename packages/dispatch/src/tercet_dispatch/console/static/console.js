@@ -23,11 +23,19 @@ function bodyOf(form, submitter) {
   return { at: form.elements.at.value, set, feeder: form.elements.feeder?.value || undefined };
 }
 
+// What the page shows, but a plan from this form would leave out.
+function unsaved(form) {
+  const [day, forecasts, sentences] = ["#date", "#forecasts", "[data-sentences]"].map((selector) => main.querySelector(selector));
+  if (main.querySelector(".devices .primary:enabled")) return "Your changes to the devices, below, are not saved. Save or undo them first.";
+  if (forecasts?.value.trim()) return "The forecasts that you pasted, below, are not in use yet. Use or delete them first.";
+  if (day && day.value !== day.defaultValue) return `The day that you picked, below, is not in use yet. Use it, or go back to ${day.defaultValue}.`;
+  if (sentences && sentences !== form && isEdited(sentences)) return "Your changes to the sentences are not planned yet. Plan or undo them first.";
+}
+
 function startPlan(form, body) {
-  const unsaved = main.querySelector(".devices .primary:enabled")
-    ? "Your changes to the devices, below, are not saved. Save or undo them first."
-    : main.querySelector("#forecasts")?.value.trim() && "The forecasts that you pasted, below, are not in use yet. Use or delete them first.";
-  if (unsaved) return showProblem(form, { message: unsaved });
+  if (form.ariaBusy) return;
+  const message = unsaved(form);
+  if (message) return showProblem(form, { message });
   const answer = (chosen) => startPlan(form, { ...body, answers: [...(body.answers ?? []), chosen] });
   return follow(form, () => call(form.dataset.plan, body), answer);
 }
@@ -58,6 +66,8 @@ function follow(form, start, answer) {
 
 // Feeders and forecasts
 
+const showVersion = (form, feeder) => form.isConnected && go(address("feeders", feeder.id), { stay: true });
+
 function upload(form, file, chosen = "") {
   form.scrollIntoView({ block: "nearest" });
   return busy(form, `Reading ${file.name}`, async () => {
@@ -66,7 +76,7 @@ function upload(form, file, chosen = "") {
     try {
       const feeder = await call(`${form.dataset.upload}?${new URLSearchParams({ name: file.name, main: chosen })}`, file);
       forgetDrafts(form);
-      if (form.isConnected) await go(address("feeders", feeder.id), { stay: true });
+      await showVersion(form, feeder);
     } catch (error) {
       if (!error.problem?.feeders?.length) throw error;
       const choices = error.problem.feeders.map((answer) => ({ answer }));
@@ -117,13 +127,29 @@ function fit(field) {
   field.style.height = `${field.scrollHeight}px`;
 }
 
+const isEdited = (form) => all("textarea", form).some((field) => field.disabled || field.value !== field.defaultValue);
+
 function markEdits(form) {
-  form.querySelector(".row").hidden = all("textarea", form).every((field) => !field.disabled && field.value === field.defaultValue);
+  form.querySelector(".row").hidden = !isEdited(form);
+}
+
+// The draft of a sentence that was struck out is empty.
+function restore(field) {
+  const draft = sessionStorage.getItem(field.dataset.draft);
+  if (draft) field.value = draft;
+  else if (draft === "" && field.name === "sentence") strike(field.nextElementSibling, true);
 }
 
 function strike(button, isOut) {
   button.ariaPressed = String(isOut);
   button.previousElementSibling.disabled = isOut;
+}
+
+function edited(field) {
+  fit(field);
+  if (field.name === "sentence") markEdits(field.form);
+  if (field.form.querySelector(".question")) show(field.form); // it was about other words
+  if (field.dataset.draft) sessionStorage.setItem(field.dataset.draft, field.disabled ? "" : field.value);
 }
 
 function selectTab(chosen) {
@@ -148,12 +174,14 @@ const clicks = {
   "[role=tab]": selectTab,
   "[data-menu]": (button) => showMenu(button.ariaExpanded !== "true"),
   "[data-remove]": (button) => {
+    if (button.form.ariaBusy) return;
     strike(button, button.ariaPressed !== "true");
-    markEdits(button.form);
+    edited(button.previousElementSibling);
   },
   "[type=reset]": (button) => {
     for (const each of all("[data-remove]", button.form)) strike(each, false);
-    show(button.form);
+    forgetDrafts(button.form);
+    if (!button.form.ariaBusy) show(button.form);
     setTimeout(() => (markEdits(button.form), all("textarea", button.form).forEach(fit)));
   },
   "[data-print]": (button) => {
@@ -173,14 +201,17 @@ document.addEventListener("click", ({ target }) => {
   for (const [selector, act] of Object.entries(clicks)) if (target.closest(selector)) act(target.closest(selector));
 });
 
+const paragraph = (line) => (line.startsWith("  - ") ? make("p.item", {}, line.slice(4)) : make("p", {}, line));
+
 document.addEventListener("submit", (event) => {
   const form = event.target;
   event.preventDefault();
   if (form.dataset.plan) startPlan(form, bodyOf(form, event.submitter));
   else if (form.dataset.upload) upload(form, new File([form.querySelector("textarea").value], "forecasts"));
+  else if (form.dataset.day) busy(form, "Reading that day", async () => showVersion(form, await call(form.dataset.day, { date: form.elements.date.value })));
   else if (form.dataset.why) {
     const url = `${form.dataset.why}?question=${encodeURIComponent(form.elements.question.value)}`;
-    busy(form, "Working it out", async () => show(form, make("pre", {}, (await call(url)).answer)));
+    busy(form, "Working it out", async () => show(form, make("div.answer", {}, (await call(url)).answer.split("\n").map(paragraph))));
   }
 });
 
@@ -191,13 +222,7 @@ document.addEventListener("change", ({ target }) => {
   upload(target.form, file);
 });
 
-document.addEventListener("input", ({ target }) => {
-  if (target.tagName !== "TEXTAREA") return;
-  fit(target);
-  if (target.dataset.draft) sessionStorage.setItem(target.dataset.draft, target.value);
-  if (target.name === "sentence") markEdits(target.form);
-  if (target.form.querySelector(".question")) show(target.form); // it was about other words
-});
+document.addEventListener("input", ({ target }) => target.tagName === "TEXTAREA" && edited(target));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
@@ -223,9 +248,10 @@ function localTimes() {
 function arrived() {
   showMenu(false);
   localTimes();
-  for (const field of all("[data-draft]")) field.value ||= sessionStorage.getItem(field.dataset.draft) ?? "";
+  all("[data-draft]").forEach(restore);
+  all("[data-sentences]").forEach(markEdits);
   all("textarea").forEach(fit);
-  for (const form of all("[data-devices]")) editDevices(form, (feeder) => go(address("feeders", feeder.id), { stay: true }));
+  for (const form of all("[data-devices]")) editDevices(form, (feeder) => showVersion(form, feeder));
   for (const form of all("[data-follow]")) follow(form, () => call(`/api${address("plans", form.dataset.follow)}`));
   all("[data-plots]").forEach(drawPlots);
 }

@@ -18,16 +18,48 @@ const LABELS = {
   energy_kwh: "Energy, kWh",
   arrive: "Arrives",
   depart: "Departs",
+  q_min_kvar: "Least kvar",
+  p_min_kw: "Least, kW",
+  p_init_kw: "Before, kW",
+  ramp_kw_per_h: "Ramp, kW/h",
+  charge_max_kw: "Charge, kW",
+  discharge_max_kw: "Discharge, kW",
+  owed_kwh: "Owed, kWh",
+  lend_kwh: "Lends, kWh",
+  power_factor: "Power factor",
+  cost_per_kw2h: "Cost per kW²h",
+  cost_tiers: "Cost tiers",
+  no_load_cost: "Idle cost per h",
+  start_cost: "Cost per start",
+  min_up_h: "Least run, h",
+  min_down_h: "Least rest, h",
+  on_init: "On before",
+  hours_init: "Been so for, h",
+  co2_kg_per_kwh: "CO₂, kg/kWh",
+  profile: "Profile",
+  controllable: "Controllable",
 };
 const isMadeUp = (device) => device.note?.startsWith("STARTER");
+
+// Unsaved rows, with what has changed under them since: new forecasts, for one, can clear a device's profile.
+function carriedOver({ basis, devices }, stored) {
+  const [before, now] = [JSON.parse(basis), stored].map((rows) => new Map(rows.map((row) => [row.name, row])));
+  const kept = devices.flatMap((device) => {
+    const [old, fresh] = [before.get(device.name), now.get(device.name)];
+    if (!old) return [device];
+    const changes = Object.keys({ ...old, ...device }).filter((column) => device[column] !== old[column]);
+    if (!fresh) return changes.length ? [device] : [];
+    return [JSON.parse(JSON.stringify({ ...fresh, ...Object.fromEntries(changes.map((column) => [column, device[column]])) }))];
+  });
+  return [...kept, ...structuredClone(stored).filter(({ name }) => !before.has(name) && !devices.some((device) => device.name === name))];
+}
 
 export function editDevices(form, saved) {
   const { devices: stored, kinds } = JSON.parse(form.querySelector("script").textContent);
   const [list, save, undo] = ["ol", ".primary", "[data-undo]"].map((selector) => form.querySelector(selector));
-  // Unsaved rows outlive a new version of the forecasts, but not other devices.
   const [key, basis] = [`devices ${form.dataset.name}`, JSON.stringify(stored)];
   const draft = JSON.parse(sessionStorage.getItem(key));
-  let devices = draft?.basis === basis ? draft.devices : structuredClone(stored);
+  let devices = draft ? carriedOver(draft, stored) : structuredClone(stored);
 
   function changed() {
     undo.hidden = save.disabled = JSON.stringify(devices) === basis;

@@ -4,7 +4,6 @@ import { all, make } from "./dom.js";
 import { asText, colour, figure, layoutOf } from "./style.js";
 
 const LOADINGS = [0.25, 0.5, 0.75, 1.001, Infinity];
-const NEAR = 0.005; // of the band's edge, in p.u.
 
 export function feederMap(node, { feeder, time }) {
   const { buses, branches, band, aspect } = feeder;
@@ -20,7 +19,7 @@ export function feederMap(node, { feeder, time }) {
   drawing.style.height = `${aspect ? 420 : Math.min(640, 50 + 44 * lanes)}px`;
   legend.append(
     make("span", {}, figure(1 - reach, 2), make("i.ramp"), `${figure(1 + reach, 2)} p.u.`),
-    make("span", {}, "▼ ▲ near or past the voltage band"),
+    make("span", {}, "▼ ▲ near or past a voltage limit"),
     make("span", {}, make("i.key.wide"), isRated ? "wider nearer its rating, and dashed past it" : "wider with more current"),
     canZoom ? make("span", {}, "drag to zoom, double-click to go back") : "",
   );
@@ -39,7 +38,9 @@ export function feederMap(node, { feeder, time }) {
   }
 
   function dots() {
-    const symbol = state.voltage.map((pu) => (pu === null ? "x" : pu < band[0] + NEAR ? "triangle-down" : pu > band[1] - NEAR ? "triangle-up" : "circle"));
+    const [low, high] = [new Set(state.low), new Set(state.high)];
+    const isLow = (pu, n) => low.has(n) && (pu < 1 || !high.has(n)); // over a day, a bus may be both
+    const symbol = state.voltage.map((pu, n) => (pu === null ? "x" : isLow(pu, n) ? "triangle-down" : high.has(n) ? "triangle-up" : "circle"));
     const feeding = new Map(branches.map((branch, n) => [String(branch.path.at(-1)), n]));
     const words = (bus, n) => {
       const line = feeding.get(String(bus.at));
