@@ -60,7 +60,7 @@ def spread(seconds: Sequence[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
     print(f"{platform.machine()}, {os.cpu_count()} cores. Median (range) of {repeats}.\n")
     print("| tabs at once | plan shown, s | plots drawn, s | run folder whole, s |\n|" + " --- |" * 4)
@@ -70,7 +70,8 @@ def main() -> None:
         sync_playwright() as tool,
     ):
         browser = tool.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("google-chrome")
+            executable_path=shutil.which("chromium") or shutil.which("google-chrome"),
+            args=["--disable-gpu"],  # or a machine without one would spend its cores on emulating it
         )
         pages = [browser.new_page(viewport={"width": 1440, "height": 900}) for _ in range(TABS)]
         for page in pages:

@@ -224,7 +224,8 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
 
 def test_one_click_loosens_a_limit_that_is_in_the_way(console, tabs):
     page = tabs("/feeders/valley")
-    arriving(page, lambda: ask(page, f"{EVENING} Import is at most 2,000 kW."))
+    arriving(page, lambda: ask(page, f"Good evening. {EVENING} Import is at most 2,000 kW."))
+    expect(page.locator(".understood .banner")).to_contain_text("Good evening")
     expect(page.get_by_role("status").first).to_contain_text("No schedule")
     button = page.locator(".way", has_text="Import is at most 2,000 kW").get_by_role("button")
     nearest = button.inner_text().removeprefix("Loosen to ")

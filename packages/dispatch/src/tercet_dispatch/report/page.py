@@ -40,8 +40,7 @@ def report_page(result: Result, view: View, written: Collection[str]) -> str:
 
 
 def actions_page(result: Result, view: View) -> str:
-    case, margins = result.uncontrolled.problem.case, " ".join(summary.margin_lines(result))
-    return render_page(HERE / "actions.html", result=result, case=case, view=view, margins=margins)
+    return render_page(HERE / "actions.html", result=result, case=result.uncontrolled.problem.case, view=view)
 
 
 def stopped_page(request: str | None, status: str, error: str) -> str:

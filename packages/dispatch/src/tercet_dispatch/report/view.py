@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from tercet_core.errors import validated
 from tercet_core.files import read_json, require_format
 from tercet_dispatch.language.amending import AFRESH
+from tercet_dispatch.language.conclusion import PASSED_OVER
 from tercet_dispatch.loosening import Loosening, loosenings
 from tercet_dispatch.report import summary
 from tercet_dispatch.report.actions import action_sheet
@@ -89,6 +90,11 @@ class View(BaseModel):
     advice: list[str] = Field(description="the rest of the verdict on an impossible request")
     measurable: list[tuple[str, str]] = Field(description="each unit and column that a re-plan carries on")
     changes: Changes | None = Field(description="since the run that this one follows")
+
+    @property
+    def passed_over(self) -> list[str]:
+        """Those of its `remarks` that quote words from which nothing was read."""
+        return [note for note in self.remarks if note.startswith(PASSED_OVER)]
 
     @property
     def replanned(self) -> str | None:

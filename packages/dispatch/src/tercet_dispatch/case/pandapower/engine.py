@@ -146,7 +146,7 @@ def built(frames: Frames) -> Net:
         import pandapower
         import pandas
 
-    net = copy.deepcopy(_empty())
+    net = copy.deepcopy(empty_network())
     net.f_hz, net.user_pf_options = frames.f_hz, _options(frames)
     net.version = net.format_version = frames.version
     numbers = {table: {index: n for n, index in enumerate(frames[table])} for table in SWITCHED.values()}
@@ -165,7 +165,7 @@ def built(frames: Frames) -> Net:
 
 
 @cache
-def _empty() -> Net:
+def empty_network() -> Net:
     import pandapower
 
     return pandapower.create_empty_network(add_stdtypes=False)

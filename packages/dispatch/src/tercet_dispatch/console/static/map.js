@@ -19,7 +19,7 @@ export function feederMap(node, { feeder, time }) {
   drawing.style.height = `${aspect ? 420 : Math.min(640, 50 + 44 * lanes)}px`;
   legend.append(
     make("span", {}, figure(1 - reach, 2), make("i.ramp"), `${figure(1 + reach, 2)} p.u.`),
-    make("span", {}, "▼ ▲ near or past a voltage limit"),
+    make("span", {}, "▼ ▲ near or past the voltage band"),
     make("span", {}, make("i.key.wide"), isRated ? "wider nearer its rating, and dashed past it" : "wider with more current"),
     canZoom ? make("span", {}, "drag to zoom, double-click to go back") : "",
   );
