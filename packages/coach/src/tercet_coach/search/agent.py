@@ -31,6 +31,7 @@ WEIGHT = 4e3  # of a loading above that
 # The weights rise with the loading, so that no line is overloaded to ease several others.
 NEAR_OVERLOAD = {0.95: 1.5e4, 0.985: 2e5}
 TRIP_LIMIT, TRIP_WEIGHT = 0.96, 1e6  # for a line that is about to trip
+PRESSING = 0.98  # a loading that is relieved whatever that does to the threats
 LARGE_MW = 8.0  # a change that may have been held back by ramps
 
 
@@ -123,6 +124,8 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
         else:
             plan, remedy = relieve(state, self._remedies)
         if self.prevention and plan.after.loading < 1:
+            if plan.steps and state.loading < PRESSING and not self._prevention.allows(plan):
+                plan = remedy = Plan.waiting(state)
             self._prevention.review(plan.after)
         return plan, remedy
 

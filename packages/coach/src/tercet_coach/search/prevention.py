@@ -88,6 +88,11 @@ class Prevention:
             self.review(plan.after)
         return plan
 
+    def allows(self, plan: Plan) -> bool:
+        """Whether a switching that no overload forces leaves the threats little worse."""
+        before, after = (_shortfall(self._exposures(state)) for state in (plan.before, plan.after))
+        return after < before + WORSE
+
     @property
     def is_short(self) -> bool:
         return any(exposure.remedy and exposure.loading > SHORT for exposure in self.exposures)

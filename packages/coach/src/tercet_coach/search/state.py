@@ -29,8 +29,8 @@ THREATENED_ISLAND = 0.3  # if that trip is one of the threats
 TRIP = 0.3
 BLACKOUT = 5.0
 UNHURRIED = 0.8
-TRIP_MARGIN = 0.96  # forecasts err, so a line that is due to trip pays for any loading above this
-NEAR_TRIP = 4.0
+# Forecasts err, so a line that is due to trip pays for each of the last points of loading below its limit.
+TRIP_MARGIN, NEAR_TRIP = 0.965, 20.0
 LOST = 10_000  # the cooldown of a line that no plan can wait for
 
 
@@ -152,7 +152,7 @@ class State:
     def least_risk(self) -> float:
         """The part of the risk that is quick to find."""
         changes = len(split_substations(self.layout, self.solved)) + (~self.solved.line_status).sum()
-        near_trip = np.maximum(self.solved.rho[self.is_due] - TRIP_MARGIN, 0).sum()
+        near_trip = (np.clip(self.solved.rho[self.is_due], TRIP_MARGIN, 1.05) - TRIP_MARGIN).sum()
         return float(strain(self.solved.rho) + CHANGE * changes + NEAR_TRIP * near_trip)
 
     @cached_property

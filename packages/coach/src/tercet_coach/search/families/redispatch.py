@@ -3,6 +3,9 @@
 With the schedule s, the present output p and the offset d, the next step must keep
 
     p_min ≤ s + d ≤ p_max,   −ramp_down ≤ s + d − p ≤ ramp_up.
+
+A generator at one of its limits cannot follow the load, and too many such end the episode. So in calm hours
+no offset takes one within a ramp of a limit.
 """
 
 import numpy as np
@@ -32,18 +35,19 @@ class Redispatch(Family):
         down, up = RAMP_SHARE * obs.gen_max_ramp_down[units], RAMP_SHARE * obs.gen_max_ramp_up[units]
         schedule, output = schedule[units], (obs.gen_p - obs.gen_p_delta)[units]  # less the slack's share
         offset, target = obs.actual_dispatch[units].astype(float), obs.target_dispatch[units]
-        low = np.maximum(np.maximum(obs.gen_pmin[units], output - down) - schedule, offset - down)
-        high = np.minimum(np.minimum(obs.gen_pmax[units], output + up) - schedule, offset + up)
+        least = np.minimum(obs.gen_pmin[units] + is_calm * down - schedule, 0)
+        most = np.maximum(obs.gen_pmax[units] - is_calm * up - schedule, 0)
+        lowest = np.maximum(output - down - schedule, offset - down)
+        highest = np.minimum(output + up - schedule, offset + up)
+        low, high = np.clip([least, most], np.minimum(lowest, highest), highest)
 
         def order(wanted: Floats) -> Order:
-            wanted = wanted.copy()
-            if wanted.any():
-                wanted[up.argmax()] += UNMET_MW
             change = np.clip(wanted - target, -down, up)  # an order adds to the target
+            if wanted.any() and abs(unmet := (target + change - wanted).sum()) < UNMET_MW:
+                unit = (up - change).argmax()
+                change[unit] = min(change[unit] + UNMET_MW - unmet, up[unit])
             return {"redispatch": [(int(u), float(mw)) for u, mw in zip(units, change, strict=True) if mw]}
 
         is_in_use = bool(np.abs(target).max() > LEAST_MW)
         elements = self.layout.generators[units]
-        return Controls(
-            self.name, elements, offset, np.minimum(low, high), high, order, is_in_use, is_balancing=True
-        )
+        return Controls(self.name, elements, offset, low, high, order, is_in_use, is_balancing=True)
