@@ -34,7 +34,8 @@ LEAN = [
     "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,RenderDocument,PaintHolding,Translate,MediaRouter,"
     "DialMediaRouteProvider,OptimizationHints,HttpsUpgrades",
 ]
-NO_PLOTS = "Plotly = { react: () => new Promise(() => {}) }"
+# Plotly takes most of a tab's time, so it is loaded only where the address asks for it.
+NO_PLOTS = "if (location.search !== '?plots') HTMLHeadElement.prototype.append = () => {}"
 # Every worker imports the main module. The report's charts would take most of its time.
 COMMAND = """
 from tercet_core.cli import main
@@ -94,6 +95,7 @@ def window(console):
         browser, troubles = playwright.chromium.launch(executable_path=BROWSER, args=QUIET + LEAN), []
         context = browser.new_context(reduced_motion="reduce", viewport={"width": 1280, "height": 480})
         context.set_default_timeout(60_000)
+        context.add_init_script(NO_PLOTS)
         context.on("weberror", lambda failure: troubles.append(failure.error))
         context.on("dialog", troubles.append)
         context.on("request", lambda asked: asked.url.startswith(console.url) or troubles.append(asked.url))
@@ -107,13 +109,8 @@ def tabs(console, window):
 
     spare = [*context.pages]  # each takes a second to start
 
-    def tab(path, plots=False):
+    def tab(path):
         page = spare.pop() if spare else context.new_page()
-        page.unroute_all()
-        if not plots:  # Plotly takes most of a tab's time
-            page.route(
-                "**/plotly.js", lambda route: route.fulfill(body=NO_PLOTS, content_type="text/javascript")
-            )
         page.goto(console.url + path)
         return page
 
@@ -224,8 +221,8 @@ def test_a_request_is_asked_about_planned_read_and_gone_on_from(console, tabs):
 
 def test_one_click_loosens_a_limit_that_is_in_the_way(console, tabs):
     page = tabs("/feeders/valley")
-    arriving(page, lambda: ask(page, f"Good evening. {EVENING} Import is at most 2,000 kW."))
-    expect(page.locator(".understood .banner")).to_contain_text("Good evening")
+    arriving(page, lambda: ask(page, "Hello. Cheapest plan from 7 to 8 pm. Import is at most 2,000 kW."))
+    expect(page.locator(".understood .banner")).to_contain_text("Hello")
     expect(page.get_by_role("status").first).to_contain_text("No schedule")
     button = page.locator(".way", has_text="Import is at most 2,000 kW").get_by_role("button")
     nearest = button.inner_text().removeprefix("Loosen to ")
@@ -272,7 +269,7 @@ def test_an_upload_is_marked_as_made_up_until_its_devices_and_forecasts_are_repl
 
     expect(request).to_have_value(typed)
     plan = arriving(page, lambda: request.press("Enter"))
-    page = tabs(f"/plans/{plan}", plots=True)
+    page = tabs(f"/plans/{plan}?plots")
     page.wait_for_selector("[data-drawn]")
     expect(page.get_by_role("heading", level=1)).to_have_text(typed)
     expect(page.locator(".map .point")).to_have_count(12)

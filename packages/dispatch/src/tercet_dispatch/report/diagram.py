@@ -103,7 +103,7 @@ def _near_limits(operation: Operation) -> tuple[Flags, Flags]:
     for limit in operation.problem.limits:
         if limit.series == "voltage" and limit.rule.take in ("each", "last") and not limit.rule.total:
             for block in limit.blocks:
-                at = np.ix_([index[name] for name in block.names], block.steps)
+                at = np.ix_(np.array([index[name] for name in block.names], dtype=int), block.steps)
                 near[limit.side][at] |= limit.sign * (voltage[at] - limit.value) > -NEAR
     return near["min"], near["max"]
 
