@@ -71,9 +71,9 @@ class Solver:
         start = model.dc_pf(self._flat, ITERATIONS, TOLERANCE)
         if not (start.size and model.ac_pf(start, ITERATIONS, TOLERANCE).size):
             return None
-        origin = np.hstack([model.get_line_res1_full(), model.get_trafo_res1_full()])
-        far = np.hstack([model.get_line_res2_full(), model.get_trafo_res2_full()])
-        return PowerFlow(self.layout, buses, injections, np.array([origin, far]))
+        lines = model.get_line_res1_full(), model.get_line_res2_full()
+        transformers = model.get_trafo_res1_full(), model.get_trafo_res2_full()
+        return PowerFlow(self.layout, buses, injections, np.concatenate([lines, transformers], axis=2))
 
     def _inject(self, injections: Injections) -> None:
         model, self._injections = self._model, injections

@@ -33,7 +33,7 @@ class Measured:
     def __init__(self, layout: Layout, obs: BaseObservation, is_ahead: bool = True) -> None:
         self.layout, self.buses = layout, obs.topo_vect
         self.is_on = np.tile(obs.line_status, 2)
-        self.far = np.roll(np.arange(2 * layout.n_lines), layout.n_lines)
+        self.far = (np.arange(2 * layout.n_lines) + layout.n_lines) % (2 * layout.n_lines)
         kv = np.where(self.is_on, np.concatenate([obs.v_or, obs.v_ex]), layout.base_kv).astype(float)
         self.angle = np.radians(np.concatenate([obs.theta_or, obs.theta_ex]), dtype=float)
         self.log_voltage = np.log(kv / layout.base_kv)
@@ -95,7 +95,7 @@ class LinearFlow:
         self._jacobian = self._balance(self._by_nodes)
         self._jacobian[self._is_held, self._is_held] = 1
 
-        angle, log_voltage = self._offsets()
+        angle, log_voltage = np.zeros((2, len(self._node))) if merged is None else self._offsets()
         joined = measured.by_angle * (angle - angle[measured.far])
         joined += measured.by_voltage * log_voltage + measured.by_far_voltage * log_voltage[measured.far]
         drawn = np.zeros(self._size, dtype=complex)
@@ -139,6 +139,15 @@ class LinearFlow:
         current = power[:n_lines] - at.power[:n_lines, None] * log_voltage[ends[:n_lines]]
         return Response(power, at.per_mva[:, None] * current)
 
+    def loading_by_mw(self, lines: Ints) -> Floats:
+        """Line × element. Only the part of a current's change that lies along it changes its size."""
+        at, size = self._at, self._size
+        by_nodes = self._by_nodes[lines]
+        by_nodes[np.arange(len(lines)), size + self._node[lines]] -= at.power[lines]
+        along = at.per_mva[lines] * np.exp(-1j * np.angle(self.current[lines]))
+        by_power = np.linalg.solve(self._jacobian.T, (along[:, None] * by_nodes).real.T).T * ~self._is_held
+        return np.asarray(by_power[:, self.node])
+
     @cached_property
     def _inverse(self) -> Floats:
         return np.asarray(np.linalg.inv(self._jacobian), dtype=float)
@@ -166,7 +175,8 @@ class LinearFlow:
 
     def _balance(self, power: Complex) -> Floats:
         """Sums over each bus: active rows, then reactive ones. A held variable's row is zero."""
-        sums: Floats = np.concatenate([self._incidence @ power.real, self._incidence @ power.imag])
+        both = self._incidence @ power.view(float)
+        sums: Floats = np.concatenate([both[:, ::2], both[:, 1::2]])
         sums[self._is_held] = 0
         return sums
 
@@ -174,7 +184,7 @@ class LinearFlow:
         """How far each end must move to meet its bus. Only a merge leaves any apart."""
         at, layout = self._at, self._at.layout
         bus = layout.substation + layout.n_substations * (at.buses - 1)
-        is_regulated = np.isin(bus[layout.ends], bus[layout.generators])
+        is_regulated = (bus[layout.ends, None] == bus[layout.generators]).any(axis=1)
         angle, log_voltage = np.zeros((2, self._size))
         for ends in (at.is_on, at.is_on & is_regulated):  # a generator's side sets the voltage
             angle[self._node[ends]], log_voltage[self._node[ends]] = at.angle[ends], at.log_voltage[ends]

@@ -74,11 +74,10 @@ def dispatch(state: State, groups: Sequence[Controls], limits: Sequence[Limit]) 
 
 
 def _rows(limit: Limit, elements: Ints, down: Floats, up: Floats) -> tuple[Floats, Floats, float]:
-    """For the lines that can reach it. Only the part of a change that lies along a current resizes it."""
-    flow, room = limit.state.flow, limit.loading - limit.state.solved.rho
+    """For the lines that can reach it."""
+    room = limit.loading - limit.state.solved.rho
     near = np.flatnonzero(room < limit.near)
-    direction = np.exp(-1j * np.angle(flow.current[near]))
-    along = (direction[:, None] * flow.by_injection.current[np.ix_(near, flow.node[elements])]).real
+    along = limit.state.flow.loading_by_mw(near)[:, elements]
     can_reach = np.maximum(along * down, along * up).sum(axis=1) > room[near]
     return along[can_reach], room[near][can_reach], limit.weight
 

@@ -104,7 +104,10 @@ class State:
 
     def switched(self, setting: Ints) -> Self | None:
         """With each element on the bus that is given for it: −1 for none, and 0 for the one that it is on."""
-        solved = self.solver(np.where(setting != 0, setting, self.buses), self.solved.injections)
+        buses = np.where(setting != 0, setting, self.buses)
+        if (buses == self.buses).all():
+            return self
+        solved = self.solver(buses, self.solved.injections)
         return replace(self, solved=solved) if solved else None
 
     def injecting(self, mw: Floats) -> Self | None:
