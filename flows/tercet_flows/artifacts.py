@@ -4,6 +4,7 @@ import base64
 import logging
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,14 @@ def clear() -> None:
             client.delete_artifact(artifact.id)
 
 
+def placed(create: Callable[[], Any], *, first: bool) -> Any:
+    """A new artifact's id. The page sorts cards by their random ids, so draw one in the right half."""
+    with get_client(sync_client=True) as client:
+        while ((made := create()).hex >= "8") != first:
+            client.delete_artifact(made)
+    return made
+
+
 def publish(job: Job[Any, Any], headline: str, summary: Summary) -> None:
     links = _links(summary.folder, {"report.html": "Open the report", **summary.files})
     lead = f"**{escaped(headline)}**\n\n{' · '.join(f'[{what}]({url})' for what, url in links.items())}"
@@ -38,7 +47,7 @@ def publish(job: Job[Any, Any], headline: str, summary: Summary) -> None:
         image = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
         parts.append(f"**{escaped(title)}**\n\n![{escaped(title)}]({image})")
     parts.append(f"Folder: {escaped(str(summary.folder.resolve()))}")
-    create_markdown_artifact("\n\n".join([lead, *parts]), key=job.kind, description=lead)
+    placed(lambda: create_markdown_artifact("\n\n".join([lead, *parts]), job.kind, lead), first=True)
     logger.info("Report: %s", links.get("Open the report", summary.folder))
 
 

@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from statistics import mean
-from typing import cast
 from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+from tercet_flows.artifacts import placed
 
 SECONDS_BETWEEN_UPDATES = 2
 
@@ -16,7 +17,7 @@ SECONDS_BETWEEN_UPDATES = 2
 @contextmanager
 def progress_bar() -> Iterator[None]:
     """A record moves it with `extra={"progress": share}`. Parts that run at once also give their "part"."""
-    bar = _Bar(cast(UUID, create_progress_artifact(0, description="Progress: 0%")))
+    bar = _Bar(placed(lambda: create_progress_artifact(0, description="Progress: 0%"), first=False))
     logging.getLogger("tercet").addHandler(bar)
     try:
         yield

@@ -16,6 +16,7 @@ from tercet_core.cluster import connect
 from tercet_core.executor import meanwhile
 from tercet_core.sandbox import Sandbox
 from tercet_dispatch import BenchConfig
+from tercet_flows.coach import coach_study
 from tercet_flows.dispatch import dispatch_bench_flow
 
 ENVIRONMENT = "import gymnasium\n\ndef make():\n    return gymnasium.make('Pendulum-v1', g=12.0)\n"
@@ -78,7 +79,7 @@ def test_an_address_where_nothing_answers_is_refused_before_a_folder_is_made(mon
     assert not Path("run").exists()
 
 
-def test_a_coach_study_sends_its_scenarios_to_a_worker_and_gets_whole_runs_back():
+def test_the_coach_study_flow_sends_its_scenarios_to_a_worker_and_gets_whole_runs_back(prefect_server):
     from tercet_coach.grid.environment import BUNDLED
 
     shutil.copytree(BUNDLED / "rte_case5_example/chronics/00", "mine/00")  # a path that no worker can follow
@@ -90,8 +91,9 @@ def test_a_coach_study_sends_its_scenarios_to_a_worker_and_gets_whole_runs_back(
         "max_steps": 2,
     }
     with dask_cluster(1) as (address, _):
-        folder = tercet_coach.run(tercet_coach.StudyConfig(**settings, cluster=address, out="study")).path
-    assert json.loads((folder / "result.json").read_text())["survival"] == 1
+        folder = coach_study(tercet_coach.StudyConfig(**settings, cluster=address, out="study"))
+    result = json.loads((folder / "result.json").read_text())
+    assert (result["survival"], result["arms"]["reconnect"]["survival"]["values"]) == (1, [1, 1])
     cell = RunFolder(folder / "reconnect-1")
     assert (cell.record.status, cell.record.config["scenarios"]) == ("done", "mine")
     assert (cell.path / "report.html").exists()

@@ -9,9 +9,10 @@ from tercet_flows.dispatch import dispatch_bench_flow, dispatch_flow  # isort: s
 
 from prefect import get_client
 from prefect.blocks.system import Secret
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.deployments.runner import RunnerDeployment
 from prefect.flows import load_flow_from_entrypoint
+from prefect.logging.handlers import APILogHandler
 from prefect.types.entrypoint import EntrypointType
 
 from tercet_core import RunFolder
@@ -93,9 +94,12 @@ def test_a_key_comes_from_a_secret_block_and_is_stored_nowhere(prefect_server, t
     results = recorded(state, 0)[1]["markdown"]
     assert endpoint.headers[0]["authorization"] == f"Bearer {key}"
     assert "OPENAI_API_KEY" not in os.environ
-    assert all(
-        key not in text for text in (results, state.message, *map(Path.read_text, config.out.iterdir()))
-    )
+    APILogHandler().flush()
+    own = LogFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
+    with get_client(sync_client=True) as client:
+        stored = f"{client.read_logs(own)} {client.read_flow_runs()}"
+    assert "is wrong" in stored
+    assert all(key not in text for text in (results, stored, *map(Path.read_text, config.out.iterdir())))
     assert "](http://" not in results
 
 

@@ -57,6 +57,15 @@ def test_it_is_a_flow_with_an_artifact(darts, prefect_server):
     assert r"| estimate | 3\.1 |" in artifacts["markdown"]
 
 
+def test_its_result_is_always_the_first_card_though_ids_are_random(darts, prefect_server):
+    for _ in range(8):
+        state = flow_of(darts.THROW)(darts.DartsConfig(), return_state=True)
+        own = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
+        with get_client(sync_client=True) as client:
+            cards = client.read_artifacts(flow_run_filter=own, sort="ID_DESC")  # as a run's page asks
+        assert [card.type for card in cards] == ["markdown", "progress"]
+
+
 def test_it_is_a_step_on_a_cluster(darts):
     with dask_cluster(1) as (address, _), connect(address) as cluster:
         folder = subrun(darts.THROW, darts.DartsConfig(throws=THROWS, out="run"), cluster)

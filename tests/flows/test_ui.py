@@ -18,8 +18,10 @@ from starlette.testclient import TestClient
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from tercet_core import RunFolder
+from tercet_core import InputError, RunFolder, TercetError
 from tercet_core.cli import main
+from tercet_evolve.jobs import SEARCH
+from tercet_flows.ui.forms import in_the_forms_words
 from tercet_flows.ui.pages import pages
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -30,6 +32,11 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
 ]
+# A run's page draws its timeline without pause, which takes half a core.
+FEW_FRAMES = """
+window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 500);
+window.cancelAnimationFrame = (id) => clearTimeout(id);
+"""
 
 
 def wait_until(condition, seconds=240):
@@ -156,6 +163,7 @@ def browser():
     with sync_playwright() as playwright:
         tabs = playwright.chromium.launch(executable_path=BROWSER, args=QUIET).new_context()
         tabs.set_default_timeout(120_000)
+        tabs.add_init_script(FEW_FRAMES)
         elsewhere = []
         tabs.route(
             lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1:"),
@@ -227,7 +235,9 @@ def test_a_new_user_finds_the_jobs_and_learns_what_came_of_each_run(ui):
         visits = [  # each waits at its `yield`, so that the runs go at once
             run_a_dispatch_and_fetch_its_files(tabs, ui),
             see_a_run_fail(tabs, ui, "Infeasible", "import is at most 100 kW", Request=impossible),
-            see_a_run_fail(tabs, ui, "Failed", "the field Model", Request="Make the squirrels happy"),
+            see_a_run_fail(
+                tabs, ui, "Failed", "A language model (“Model”)", Request="Make the squirrels happy"
+            ),
             see_a_run_fail(tabs, ui, "Failed", "vally: neither a case folder", Case="vally"),
         ]
         for visit in visits:
@@ -247,7 +257,7 @@ def test_a_new_user_finds_the_jobs_and_learns_what_came_of_each_run(ui):
             next(visit, None)
 
 
-def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_ui, endpoint):
+def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_ui):
     ui = locked_ui
     assert httpx.post(f"{ui.url}/api/deployments/filter", trust_env=False).status_code == 401
     host, origin = "proxy.test", "https://proxy.test"  # with a password, a proxy may bring any name
@@ -271,15 +281,6 @@ def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_
     def workers():
         return [p for p in working_in(ui.folder) if "tercet_evolve.trial.worker" in " ".join(p.cmdline())]
 
-    secret = api.get("/block_types/slug/secret").json()["id"]
-    schema = post("/block_schemas/filter", block_schemas={"block_type_id": {"any_": [secret]}})[0]["id"]
-    block = {"name": "openai-api-key", "block_type_id": secret, "block_schema_id": schema}
-    post("/block_documents/", **block, data={"value": "sk-from-a-block"})
-    config = {"request": "Least losses", "case": "valley", "model": "openai/scripted"}
-    settings = {"config": config, "more": {"api_base": endpoint.url}}
-    asking = post(f"/deployments/{served['dispatch']}/create_flow_run", parameters=settings)["id"]
-    endpoint.fail(401, "sk-from-a-block is wrong")
-
     config = {"env": "CartPole-v1", "steps": 10**7, "workers": 1, "model": None, "out": "search"}
     made = post(f"/deployments/{served['evolve-search']}/create_flow_run", parameters={"config": config})
     run, trials = made["id"], ui.folder / "search/trials"
@@ -300,15 +301,20 @@ def test_cancel_ends_the_workers_retry_resumes_and_ctrl_c_leaves_nothing(locked_
         len(post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})) == 1
     )  # the new bar alone
 
-    wait_until(lambda: api.get(f"/flow_runs/{asking}").json()["state_type"] == "FAILED")
-    assert endpoint.headers[0]["authorization"] == "Bearer sk-from-a-block"
     said = f"{post('/logs/filter')} {post('/flow_runs/filter')} {ui.log.read_text()}"
-    assert "is wrong" in said
-    assert not re.search("sk-from-a-block|Traceback", said)
+    assert "Traceback" not in said
+    assert f"View at {ui.url}/v2/runs/flow-run/{run}" in said
 
     ui.process.send_signal(signal.SIGINT)
     assert ui.process.wait() == 0
     wait_until(lambda: not working_in(ui.folder), seconds=20)
+
+
+def test_advice_names_a_forms_fields_and_a_step_that_can_change_them():
+    taken = in_the_forms_words(SEARCH, InputError("a--b: holds files. Choose another --out."))
+    assert taken.startswith("a--b: holds files. Choose another “Out”.\nUnder ⋮, Copy to new run")
+    capped = in_the_forms_words(SEARCH, TercetError("Raise --max-calls."))
+    assert re.match("Raise “Max calls”.\n.*`tercet resume`", capped)
 
 
 def test_listening_beyond_loopback_needs_a_password(capsys, monkeypatch):

@@ -1,3 +1,4 @@
+from functools import partial
 from importlib.util import find_spec
 from typing import Literal
 
@@ -118,7 +119,8 @@ def test_a_reply_that_quotes_the_prompt_is_written_in_few_passes_up_to_where_it_
     import torch
 
     from tercet_llm.client.loading import load_model
-    from tercet_llm.client.writing import Writer
+    from tercet_llm.client.memory import Memory
+    from tercet_llm.client.writing import write
 
     def steer(tokens, scores):
         """Forces the reply, and notes what the model itself expected at each place."""
@@ -129,8 +131,9 @@ def test_a_reply_that_quotes_the_prompt_is_written_in_few_passes_up_to_where_it_
     prompt, reply = list(range(3, 90)), [*range(10, 50), 5, *range(60, 80)]
     expected = network(torch.tensor([prompt + reply])).logits[0, len(prompt) - 1 : -1]
     network.register_forward_pre_hook(lambda *_: passes.append(1))
+    loop = partial(write, Memory(network))
     written = network.generate(
-        torch.tensor([prompt]), custom_generate=Writer(network), logits_processor=[steer], max_new_tokens=61
+        torch.tensor([prompt]), custom_generate=loop, logits_processor=[steer], max_new_tokens=61
     )
     assert written[0].tolist() == prompt + reply
     torch.testing.assert_close(torch.stack(seen), expected, atol=1e-4, rtol=0)

@@ -41,12 +41,12 @@ def in_the_forms_words(job: Job[Any, Any], error: TercetError) -> str:
 
     def field(flag: re.Match[str]) -> str:
         name = flag[1].replace("-", "_")
-        return f"the field {_title(name)}" if name in job.config.model_fields else flag[0]
+        return f"“{_title(name)}”" if name in job.config.model_fields else flag[0]
 
     step = (
         "Under ⋮, Copy to new run opens the form again."
         if isinstance(error, InputError)
-        else "Retry carries on."
+        else "Retry carries on with the same settings, and `tercet resume` can change a limit."
     )
     return re.sub(r"(?<![\w-])--([a-z-]+)", field, str(error)) + f"\n{step}"
 

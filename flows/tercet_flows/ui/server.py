@@ -28,6 +28,7 @@ def prefect_server(listener: socket.socket, host: str, password: str) -> Iterato
     """Gives the UI's address. This process and its children are then that server's clients."""
     page = address_of(listener)
     os.environ["PREFECT_API_URL"] = f"{page}/api"
+    os.environ.setdefault("PREFECT_UI_URL", ui := f"{page}/v2")  # a link with no version opens the old UI
     os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")  # by whatever name the browser knows us
     os.environ.setdefault("PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS", page)  # Prefect's default is every site
     if password:
@@ -48,4 +49,4 @@ def prefect_server(listener: socket.socket, host: str, password: str) -> Iterato
             ],  # no site may lure a click on Run
             timeout_keep_alive=settings.server.api.keepalive_timeout,
         ):
-            yield f"{page}/v2"  # a deep link with no version opens the old UI
+            yield ui

@@ -65,7 +65,7 @@ class RunFolder:
             raise InputError(f"{out or DEFAULT_PARENT}: cannot hold a run ({error.strerror}).") from None
         versions = {name: metadata.version(name) for name in (*RECORDED_PACKAGES, *packages)}
         versions["python"] = platform.python_version()
-        fields = {"started": _now(), "started_in": Path.cwd(), "seeds": []} | fields
+        fields = {"started": _now(), "started_in": Path.cwd(), "seeds": [], **fields}
         folder._save(RunRecord(kind=kind, config=config, versions=versions, **fields))
         return folder
 

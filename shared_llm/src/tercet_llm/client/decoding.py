@@ -17,7 +17,7 @@ from tercet_llm.client.loading import context_of, load_model, source_of
 from tercet_llm.client.memory import Memory, has_plain_cache
 from tercet_llm.client.options import ModelOptions
 from tercet_llm.client.scoring import probabilities
-from tercet_llm.client.writing import Writer
+from tercet_llm.client.writing import write
 from tercet_llm.errors import PromptTooLongError
 
 SAMPLING_TEMPERATURE = 0.7
@@ -37,7 +37,7 @@ class ChatModel:
         self._tokenizer = tokenizer
         self._network = network
         self._memory = Memory(network)
-        self._writer = Writer(network) if has_plain_cache(network) else None
+        self._writer = functools.partial(write, Memory(network)) if has_plain_cache(network) else None
         stops = network.generation_config.eos_token_id
         stops = stops if isinstance(stops, list) else [stops]
         self._stops = [
@@ -52,7 +52,8 @@ class ChatModel:
         if request.schema:
             steps.append(SchemaMask(self._vocabulary, request.schema, prompt_tokens))
         if temperature := self._temperature(request, options):
-            steps += [transformers.TopKLogitsWarper(TOP_K), SeededNoise(temperature, request.sample)]
+            noise = functools.partial(_with_noise, temperature, torch.Generator().manual_seed(request.sample))
+            steps += [transformers.TopKLogitsWarper(TOP_K), noise]
         tokens = self._network.generate(
             **inputs.to(self._network.device),
             custom_generate=self._writer,
@@ -141,16 +142,10 @@ class SchemaMask:
         return scores.masked_fill(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
 
 
-class SeededNoise:
+def _with_noise(temperature: float, generator: torch.Generator, tokens: Any, scores: Any) -> Any:
     """Makes the greedy choice a sample (the Gumbel-max trick), leaving torch's global seed to others."""
-
-    def __init__(self, temperature: float, seed: int) -> None:
-        self._temperature = temperature
-        self._generator = torch.Generator().manual_seed(seed)
-
-    def __call__(self, tokens: Any, scores: Any) -> Any:
-        noise = -torch.empty(scores.shape).exponential_(generator=self._generator).log()
-        return scores + self._temperature * noise.to(scores.device)
+    noise = -torch.empty(scores.shape).exponential_(generator=generator).log()
+    return scores + temperature * noise.to(scores.device)
 
 
 @functools.lru_cache(maxsize=1)

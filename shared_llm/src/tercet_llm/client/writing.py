@@ -9,36 +9,31 @@ from tercet_llm.client.memory import Memory
 ECHOES = (32, 16, 8)  # tokens. A shorter match is wrong too often to pay for the wider pass
 
 
-class Writer:
+def write(
+    memory: Memory,
+    network: Any,
+    tokens: Any,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    **unused: Any,
+) -> Any:
     """A decoding loop for transformers' `generate`. It writes what the usual loop does, in fewer passes.
 
     With the last call's cache, `prompt_lookup_num_tokens` reads the prompt twice and writes another reply
     (transformers 5.27). It also guesses from one token, so free text took 12.0 s on a CPU, against 7.8 s.
     """
-
-    def __init__(self, network: Any) -> None:
-        self._memory = Memory(network)
-
-    def __call__(
-        self,
-        network: Any,
-        tokens: Any,
-        logits_processor: Any,
-        stopping_criteria: Any,
-        generation_config: Any,
-        **unused: Any,
-    ) -> Any:
-        while True:
-            so_far = tokens[0].tolist()
-            guesses = _guess(so_far)[: generation_config.max_length - len(so_far) - 1]
-            steps = self._memory.logits(so_far, [guesses])[0].float()
-            for logits, guess in zip(steps, [*guesses, None], strict=True):
-                token = logits_processor(tokens, logits[None]).argmax(-1, keepdim=True)
-                tokens = torch.cat([tokens, token], dim=1)
-                if stopping_criteria(tokens, None).all():
-                    return tokens
-                if token.item() != guess:  # the later logits follow a token that was not written
-                    break
+    while True:
+        so_far = tokens[0].tolist()
+        guesses = _guess(so_far)[: generation_config.max_length - len(so_far) - 1]
+        steps = memory.logits(so_far, [guesses])[0].float()
+        for logits, guess in zip(steps, [*guesses, None], strict=True):
+            token = logits_processor(tokens, logits[None]).argmax(-1, keepdim=True)
+            tokens = torch.cat([tokens, token], dim=1)
+            if stopping_criteria(tokens, None).all():
+                return tokens
+            if token.item() != guess:  # the later logits follow a token that was not written
+                break
 
 
 def _guess(tokens: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """A process gives up its own rights, for good. Runs in the child, so it uses the standard library only."""
 
 import ctypes
+import errno
 import os
 import struct
 import sys
@@ -52,8 +53,6 @@ def landlock_abi() -> int:
 
 
 def has_seccomp() -> bool:
-    import errno
-
     try:
         _call("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, 0, 0, 0)
     except OSError as error:

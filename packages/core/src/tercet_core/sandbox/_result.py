@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from tercet_core.sandbox._limits import MB, Failure, ScriptError
 
@@ -33,7 +33,7 @@ def read_result(path: Path, max_mb: float) -> Any:
 
 def _check(value: Any, depth: int) -> None:
     if isinstance(value, int | float) and not abs(value) <= sys.float_info.max:
-        raise ValueError(f"{value!s:.20} is not a finite number")
+        raise ValueError(f"{to_json(value).decode():.20} is not a finite number")
     if isinstance(value, list | dict):
         if depth == MAX_DEPTH:
             raise ValueError(f"it is nested more than {MAX_DEPTH} deep")

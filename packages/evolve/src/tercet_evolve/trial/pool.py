@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
@@ -34,7 +35,8 @@ class Pool:
 
     def score(self, trial: Trial, progress: Progress = lambda steps, recent: None) -> Score:
         def run() -> Score:
-            score, weights = self._queue.submit(self._run, trial, progress).result()
+            # In the caller's context, or the progress would miss its flow run's log.
+            score, weights = self._queue.submit(copy_context().run, self._run, trial, progress).result()
             if weights:
                 write_whole(self.weights(trial), weights)  # counts only once the score is there too
                 score.weights_sha256 = hashlib.sha256(weights).hexdigest()
