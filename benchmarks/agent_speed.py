@@ -71,7 +71,8 @@ def scenarios(grid: Grid, safe: Grid, names: list[str], seed: int) -> None:
         idle_steps, idle_s, _ = timed(safe, idle, name, seed + number)
         rows.append((steps, own_s, idle_s * steps / idle_steps, slowest_s))
         print(row(name, *rows[-1]), flush=True)
-    print(row("all", *np.sum(rows, axis=0)[:3], np.max(rows, axis=0)[3]))
+    totals = np.sum(rows, axis=0)
+    print(row("all", totals[0], totals[1], totals[2], np.max(rows, axis=0)[3]))
 
 
 def row(name: str, steps: float, own_s: float, idle_s: float, slowest_s: float) -> str:

@@ -26,6 +26,7 @@ PACKAGES = (
     "tercet_evolve",
     "tercet_evolve.sb3",
     "tercet_coach",
+    "tercet_coach.screening",
     "tercet_llm",
     "tercet_llm.finetune",
     "tercet_core",
@@ -49,9 +50,10 @@ MEMBERS = {
     "Executor": ["run", "map"],
     "Prompts": ["render"],
     "RunFolder": ["record", "settings"],
+    "Screener": ["outages", "splits"],
     "Spec": ["to_json"],
 }
-CONSTRUCTED = ("Client", "Prompts")  # by users, so their arguments are shown
+CONSTRUCTED = ("Client", "Prompts", "Screener")  # by users, so their arguments are shown
 FORMATS: dict[str, type[BaseModel]] = {
     "`run.json`": RunRecord,
     "A line of `calls.jsonl`": CallRecord,

@@ -4,8 +4,12 @@ from screening_speed import ac_loadings, exhaustive
 
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves, objection
+from tercet_coach.grid.powerflow import Injections, Solver
 from tercet_coach.grid.screening import Screen
+from tercet_coach.grid.sensitivity import forecast
 from tercet_coach.grid.simulation import simulate
+from tercet_coach.screening import Screener
+from tercet_core import InputError
 
 
 def error(obs, estimate):
@@ -92,3 +96,51 @@ def test_other_grids_are_estimated_as_well(name):
     with open_grid(name) as grid:
         obs = grid.reset(grid.scenarios[0], 0)
         assert np.median([error(obs, e) for e in Screen(grid.layout, obs).shortlist(6)]) < 0.02
+
+
+def test_every_outage_agrees_with_ac_simulation(grid, situation):
+    obs, space = situation.obs, grid.env.action_space
+    outages, errors = Screener(grid.env).outages(obs), []
+    solver, injections = Solver(grid.env, grid.layout), Injections.ahead(obs, forecast(obs)[0])
+    for line in np.flatnonzero(obs.line_status):
+        solved = solver((obs + space({"set_line_status": [(line, -1)]})).topo_vect, injections)
+        assert outages.islands[line] == (solved is None) == np.isinf(outages.worst[line])
+        if solved:
+            errors.append(np.abs(solved.rho - outages.rho[line]).max() / solved.rho.max())
+    assert outages.islands.any()
+    assert np.median(errors) < 0.01
+    assert max(errors) < 0.15
+
+
+def test_the_agents_own_power_flow_is_that_of_simulate(grid, situation):
+    obs, split = situation.obs, Screener(grid.env).splits(situation.obs, top=1)[0]
+    simulated = simulate(obs, Move(split.substation, split.buses)).after
+    solved = Solver(grid.env, grid.layout)(
+        (obs + split.action).topo_vect, Injections.ahead(obs, forecast(obs)[0])
+    )
+    assert solved.rho == pytest.approx(simulated.rho, abs=0.002)
+    assert split.worst == pytest.approx(simulated.rho.max(), abs=0.05)
+
+
+def test_sensitivities_to_injections_are_the_power_flows_slopes(grid, situation):
+    obs, layout = situation.obs, grid.layout
+    solver, injections = Solver(grid.env, layout), Injections.ahead(obs, forecast(obs)[0])
+    solved = solver(obs.topo_vect, injections)
+    lines = np.flatnonzero(solved.rho > 0.4)
+    slopes = Screen(layout, solved, is_ahead=False).flow().loading_by_mw(lines)
+    for element in layout.generators:
+        more = solver(obs.topo_vect, injections.plus(layout, 0.1 * (np.arange(len(layout.kind)) == element)))
+        assert slopes[:, element] == pytest.approx((more.rho - solved.rho)[lines] / 0.1, abs=2e-4)
+
+
+def test_the_screener_refuses_what_it_cannot_screen(grid, situation):
+    screener, blackout, third = Screener(grid.env), situation.obs.copy(), situation.obs.copy()
+    blackout.set_game_over()
+    third.topo_vect[0] = 3
+    with open_grid("l2rpn_case14_sandbox") as other:
+        stranger = other.reset(other.scenarios[0], 0)
+    for obs, message in ((blackout, "blackout"), (third, "third bus"), (stranger, "not of the grid")):
+        with pytest.raises(InputError, match=message):
+            screener.outages(obs)
+    with pytest.raises(InputError, match="top must be 1 or more"):
+        screener.splits(situation.obs, top=0)

@@ -18,24 +18,31 @@ __all__ = ["Outages", "Screener", "Split"]
 
 @dataclass(frozen=True, eq=False)
 class Outages:
-    """What the loss of each line would do at the next step. Row k is for the loss of line k."""
+    """What the loss of each line would do at the next step. Row k of `rho` is for the loss of line k.
 
-    rho: Floats  # outage × line; a row is NaN where the loss cuts off a part
+    `islands` marks the losses that cut off a part of the grid, whose rows are NaN. `worst` is each row's
+    highest loading, and infinite for those.
+    """
+
+    rho: Floats
     islands: Bools
 
     @property
     def worst(self) -> Floats:
-        """The highest loading after each outage, infinite where it cuts off a part."""
         return np.where(self.islands, np.inf, self.rho.max(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One arrangement of one substation."""
+    """One arrangement of a `substation`, and the `action` that makes it.
+
+    `buses` has 1 or 2 for each of its elements, or 0 for a line that is out. `rho` is each line's loading at
+    the next step, and `worst` the highest.
+    """
 
     substation: int
-    buses: tuple[int, ...]  # for each of its elements: 1, 2, or 0 for a line that is out
-    rho: Floats  # of each line, at the next step
+    buses: tuple[int, ...]
+    rho: Floats
     action: BaseAction
 
     @property
@@ -50,6 +57,7 @@ class Screener:
         self._layout, self._space = Layout.of(env), env.action_space
 
     def outages(self, obs: BaseObservation) -> Outages:
+        """The loss of each line, on the present topology."""
         estimates = outages.Outages(self._screen(obs).flow())
         return Outages(np.where(estimates.islands[:, None], np.nan, estimates.loading), estimates.islands)
 

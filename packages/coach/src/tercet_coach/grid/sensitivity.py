@@ -43,7 +43,7 @@ class Measured:
         self.by_angle = 1j * self.by_far_voltage
         self.by_voltage = 2 * self.power - self.by_far_voltage
         self.per_mva = 1000 / (np.sqrt(3) * kv[: layout.n_lines] * layout.limit_a)
-        now = obs.gen_p, obs.load_p, obs.load_q
+        now: tuple[Floats, Floats, Floats] = obs.gen_p, obs.load_p, obs.load_q
         ahead = _expected(obs) if is_ahead else now
         self.drawn = self._drawn(*ahead, obs.storage_power)
         self.drawn_more = self.drawn - self._drawn(*now, obs.storage_power)
@@ -171,7 +171,7 @@ class LinearFlow:
 
     @cached_property
     def _incidence(self) -> Floats:
-        return np.equal.outer(np.arange(self._size), self._node).astype(float)
+        return np.asarray(np.equal.outer(np.arange(self._size), self._node), dtype=float)
 
     def _balance(self, power: Complex) -> Floats:
         """Sums over each bus: active rows, then reactive ones. A held variable's row is zero."""

@@ -67,9 +67,19 @@ class Plan:
         return replace(self, after=after, dispatch=dispatch) if after else None
 
     def action(self, space: ActionSpace) -> BaseAction:
+        """Where buses cannot be set, a line closes onto those that it last had."""
         action = space(self.dispatch.order if self.dispatch else {})
-        if self.steps:
-            action.set_bus = np.where(self.after.buses != self.before.buses, self.after.buses, 0)
+        before, after = self.before.buses, self.after.buses
+        if self.steps and space.supports_type("set_bus"):
+            action.set_bus = np.where(after != before, after, 0)
+            return action
+        if self.substations:
+            action.change_bus = (after != before) & (before > 0) & (after > 0)
+        if self.lines and space.supports_type("set_line_status"):
+            is_closed = self.after.solved.line_status
+            action.line_set_status = [(line, 1 if is_closed[line] else -1) for line in self.lines]
+        elif self.lines:
+            action.line_change_status = self.lines
         return action
 
     def __str__(self) -> str:

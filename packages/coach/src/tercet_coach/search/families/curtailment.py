@@ -12,7 +12,7 @@ PRICE = 1.5  # above redispatch's, since the energy is lost
 
 
 class Curtailment(Family):
-    name, key = "curtailment", "curtail"
+    name, keys = "curtailment", ("curtail",)
 
     @classmethod
     def is_allowed(cls, env: Environment) -> bool:

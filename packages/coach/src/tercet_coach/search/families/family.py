@@ -48,7 +48,7 @@ class Family:
     """
 
     name: ClassVar[str]
-    key: ClassVar[str]  # that an environment's actions must accept
+    keys: ClassVar[tuple[str, ...]]  # of which an environment's actions must accept one
     switches: ClassVar[Literal["substation", "line"] | None] = None
     tried: ClassVar[int] = 0  # of its remedies, by AC power flow
 
@@ -58,7 +58,8 @@ class Family:
     @classmethod
     def is_allowed(cls, env: Environment) -> bool:
         most = {"substation": env.parameters.MAX_SUB_CHANGED, "line": env.parameters.MAX_LINE_STATUS_CHANGED}
-        return bool(env.action_space.supports_type(cls.key) and (not cls.switches or most[cls.switches]))
+        is_known = any(map(env.action_space.supports_type, cls.keys))
+        return is_known and (not cls.switches or most[cls.switches] > 0)
 
     def remedies(self, state: State, substations: Bools, lines: Bools) -> Iterator[Ints]:
         """Against the state's overloads, best first, at the substations and lines that are marked."""

@@ -10,9 +10,11 @@ from tercet_coach.grid.moves import Bools
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.state import State, opening, strain
 
+KEYS = ("set_bus", "set_line_status", "change_line_status")
+
 
 class Lines(Family):
-    name, key, switches, tried = "lines", "set_bus", "line", 4
+    name, keys, switches, tried = "lines", KEYS, "line", 4
 
     def remedies(self, state: State, substations: Bools, lines: Bools) -> Iterator[Ints]:
         if not (lines := lines & state.solved.line_status).any():
@@ -28,7 +30,7 @@ class Lines(Family):
 class Reconnections(Family):
     """Every agent has these: an attack, maintenance or a trip leaves a line open until it is closed."""
 
-    name, key, switches, tried = "reconnections", "set_bus", "line", 16
+    name, keys, switches, tried = "reconnections", KEYS, "line", 16
 
     def remedies(self, state: State, substations: Bools, lines: Bools) -> Iterator[Ints]:
         """To each bus in use at either end."""

@@ -23,7 +23,7 @@ UNMET_MW = 0.5
 
 
 class Redispatch(Family):
-    name, key = "redispatch", "redispatch"
+    name, keys = "redispatch", ("redispatch",)
 
     @classmethod
     def is_allowed(cls, env: Environment) -> bool:

@@ -15,7 +15,7 @@ LEAST_ELEMENTS = 4  # with fewer, a split is no more than an open line
 
 
 class Splits(Family):
-    name, key, switches, tried = "splits", "set_bus", "substation", 12
+    name, keys, switches, tried = "splits", ("set_bus", "change_bus"), "substation", 12
 
     @classmethod
     def is_allowed(cls, env: Environment) -> bool:

@@ -18,7 +18,7 @@ HALF, SLACK = 0.5, 0.2  # of a store's capacity: recharging starts this far belo
 
 
 class Storage(Family):
-    name, key = "storage", "set_storage"
+    name, keys = "storage", ("set_storage",)
 
     @classmethod
     def is_allowed(cls, env: Environment) -> bool:
