@@ -60,6 +60,7 @@ nav:
       - opendss.md
       - own-environment.md
       - evaluating.md
+      - screening.md
       - models.md
       - fine-tuning.md
       - ui.md
@@ -76,6 +77,7 @@ nav:
       - agents.md
       - evolve.md
       - coach.md
+      - agent.md
       - sandbox.md
   - Results:
       - results.md

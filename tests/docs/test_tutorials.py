@@ -39,3 +39,12 @@ def test_a_tutorials_commands_run(page, system, tmp_path):
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
     assert list(tmp_path.glob("**/report.html"))
+
+
+@pytest.mark.parametrize(
+    ("page", "said"), [("screening", "without line 2: an island"), ("agent", "step 12: ")]
+)
+def test_a_pages_example_runs(page, said, capsys):
+    [(_, code)] = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
+    exec(code, {})
+    assert said in capsys.readouterr().out
