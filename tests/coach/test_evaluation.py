@@ -242,6 +242,15 @@ def test_a_refused_action_on_a_scenarios_last_step_is_no_blackout():
     assert (episode.steps, episode.length, episode.refused, episode.blackout) == (3, 3, 1, None)
 
 
+def test_a_redispatch_past_a_generators_range_counts_as_refused():
+    with open_grid(SMALL) as grid:
+        ramp, rating = grid.env.gen_max_ramp_up[0], grid.env.gen_pmax[0]
+        steps = int(rating // ramp) + 2
+        script = {key: {"redispatch": [(0, ramp)]} for key in range(1, steps + 1)}
+        episode, _ = play_one(grid, Scripted(grid.env.action_space, script), "0000", 0, steps)
+    assert (episode.steps, episode.refused) == (steps, 2)
+
+
 def test_a_reward_that_grades_only_alarms_is_explained(tmp_path, capsys):
     assert (
         main(f"coach evaluate l2rpn_icaps_2021 --agent do-nothing --max-steps 2 --out {tmp_path}".split())

@@ -112,6 +112,12 @@ def test_every_outage_agrees_with_ac_simulation(grid, situation):
     assert max(errors) < 0.15
 
 
+def test_screening_follows_limits_that_were_set_after_it_was_made(grid, situation):
+    screener, halved = Screener(grid.env), situation.obs.copy()
+    halved._thermal_limit = situation.obs.thermal_limit / 2
+    assert screener.outages(halved).worst == pytest.approx(2 * screener.outages(situation.obs).worst)
+
+
 def test_the_agents_own_power_flow_is_that_of_simulate(grid, situation):
     obs, split = situation.obs, Screener(grid.env).splits(situation.obs, top=1)[0]
     simulated = simulate(obs, Move(split.substation, split.buses)).after

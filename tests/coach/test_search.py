@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import grid2op
 import numpy as np
 import pytest
-from grid2op.Action import PowerlineChangeAction, PowerlineSetAction, TopologyChangeAction
+from grid2op.Action import PowerlineChangeAction, PowerlineSetAction, TopologyAction, TopologyChangeAction
+from grid2op.Opponent import get_kwargs_no_opponent
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -30,6 +31,11 @@ def entered(grid, scenario=0, step=0):
     with closing(grid.env.copy()) as env:
         env.fast_forward_chronics(step + 1)
         yield env
+
+
+def made(name, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return closing(grid2op.make(name, test=True, backend=LightSimBackend(), **options))
 
 
 def play(env, agent, steps, attack=(0, range(0))):
@@ -157,15 +163,32 @@ def test_redispatch_targets_never_add_up_so_grid2op_keeps_enforcing_limits(grid,
 
 @pytest.mark.parametrize("kind", [PowerlineSetAction, PowerlineChangeAction, TopologyChangeAction])
 def test_it_switches_by_whatever_kind_of_action_the_environment_takes(kind):
-    with warnings.catch_warnings(action="ignore"):
-        env = grid2op.make("l2rpn_case14_sandbox", test=True, backend=LightSimBackend(), action_class=kind)
-    with closing(env):
-        obs, agent = overloaded(env, 1, 1.05), SearchAgent(env)
+    with made("l2rpn_case14_sandbox", action_class=kind) as env:
+        agent = SearchAgent(env)  # before the limit is lowered, which it must notice
+        obs = overloaded(env, 1, 1.05)
         after, _, _, info = env.step(agent.act(obs))
     assert not info["exception"]
     assert agent.plan.steps
     assert (after.topo_vect == agent.plan.after.buses).all()
     assert after.rho.max() < 1 < obs.rho.max()
+
+
+def test_it_waits_in_a_blackout_and_repeats_an_episode_whatever_came_before(grid):
+    with entered(grid, FEBRUARY, 200) as env:
+        agent = SearchAgent(env)
+        first = play(env, agent, 4)
+        blank, _, is_over, _ = env.step(env.action_space({"set_bus": {"loads_id": [(0, -1)]}}))
+        assert is_over
+        assert not agent.act(blank).can_affect_something()
+    with entered(grid, FEBRUARY, 200) as env:
+        np.testing.assert_array_equal(play(env, agent, 4)[-1].rho, first[-1].rho)
+
+
+def test_an_opponent_that_is_turned_off_is_no_threat_and_alarms_need_an_action_for_them():
+    with made("l2rpn_icaps_2021", action_class=TopologyAction, **get_kwargs_no_opponent()) as env:
+        obs = overloaded(env, 41, 1.3)
+        assert not Threats(env).at(obs).any()
+        assert not SearchAgent(env, []).act(obs).can_affect_something()
 
 
 def test_curtailment_and_storage_relieve_a_line_and_are_undone():

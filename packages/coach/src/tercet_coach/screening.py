@@ -84,4 +84,4 @@ class Screener:
             raise InputError(
                 "Screener: this observation uses a third bus. Screening knows two in each substation."
             )
-        return Screen(layout, obs)
+        return Screen(layout.rated_as(obs), obs)

@@ -24,6 +24,11 @@ def is_blackout(obs: BaseObservation, done: bool) -> bool:
     return done and not obs.line_status.any()
 
 
+def is_dispatch_failure(info: Info) -> bool:
+    """Whether the episode ended because the generators could not meet the demand."""
+    return any(isinstance(error, ImpossibleRedispatching) for error in info["exception"])
+
+
 class Recorder:
     """Follows one episode. A calm step costs it one comparison."""
 
@@ -64,7 +69,7 @@ class Recorder:
             else self._outage(step, line, info)
             for line in np.flatnonzero(is_out).tolist()
         ]
-        is_dispatch = any(isinstance(error, ImpossibleRedispatching) for error in info["exception"])
+        is_dispatch = is_dispatch_failure(info)
         if is_dispatch:  # no power flow was run, so nothing went out on this step
             outages = [*self._outages.values()]
         island = [] if is_dispatch else _cut_off(layout, buses)

@@ -1,12 +1,13 @@
 """What never changes about a grid: which element meets which substation, and the lines' physics."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 from grid2op.Environment import Environment
+from grid2op.Observation import BaseObservation
 from lightsim2grid import LightSimBackend
 from numpy.typing import NDArray
 
@@ -94,6 +95,10 @@ class Layout:
     def wiring(self) -> str:
         """Equal for grids whose lines join the same substations, as in WCCI 2020 and NeurIPS 2020 track 1."""
         return hashlib.sha256(str(sorted(np.sort(self.joins).tolist())).encode()).hexdigest()[:16]
+
+    def rated_as(self, obs: BaseObservation) -> Self:
+        """With the observation's thermal limits, which a program may have set since this was made."""
+        return replace(self, limit_a=obs.thermal_limit.astype(float))
 
     def elements(self, substation: int) -> slice:
         return slice(self.first[substation], self.first[substation + 1])

@@ -78,8 +78,10 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
 
     def act(self, observation: BaseObservation, reward: float = 0.0, done: bool = False) -> BaseAction:
         self.plan, self._wait = None, self._wait - 1
+        if done or not observation.line_status.any():  # a blackout's observation is blank
+            return self.action_space({})
         schedule = self._schedule.observe(observation)
-        if not done and self._must_decide(observation):
+        if self._must_decide(observation):
             began, solved = perf_counter(), self._solver.solved
             action = self._decide(observation, schedule)
             self.effort.decisions += 1
@@ -99,6 +101,7 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
 
     def _decide(self, obs: BaseObservation, schedule: Floats) -> BaseAction:
         self._prevention.exposures = []
+        self._solver.layout = self._solver.layout.rated_as(obs)
         if not (state := State.ahead(self._solver, self._protections, obs, schedule, self._threats.at(obs))):
             return self.action_space({})
         is_calm = state.loading < min(self.danger, 1)

@@ -13,14 +13,15 @@ ALERT = 1.05  # the loading that an outage's remedy must leave
 
 def raise_alarm(action: BaseAction, obs: BaseObservation, remedy: Plan) -> None:
     """For an overload that no switching clears, in the zone of its worst line."""
-    if not obs.dim_alarms or remedy.after.loading < 1 or obs.attention_budget[0] < 1:
+    if not (obs.dim_alarms and "raise_alarm" in action.authorized_keys) or remedy.after.loading < 1:
         return
-    if not 0 <= obs.time_since_last_alarm[0] < ALARM_GAP:
+    if obs.attention_budget[0] >= 1 and not 0 <= obs.time_since_last_alarm[0] < ALARM_GAP:
         zone = obs.alarms_lines_area[obs.name_line[remedy.after.solved.rho.argmax()]][0]
         action.raise_alarm = [list(obs.alarms_area_names).index(zone)]
 
 
 def raise_alerts(action: BaseAction, obs: BaseObservation, exposures: list[Exposure]) -> None:
     """On each line whose loss would have no remedy. An alert lasts one step."""
-    if obs.dim_alerts and (lines := [line for e in exposures if e.loading > ALERT for line in e.lines]):
+    lines = [line for exposure in exposures if exposure.loading > ALERT for line in exposure.lines]
+    if lines and obs.dim_alerts and "raise_alert" in action.authorized_keys:
         action.raise_alert = np.isin(obs.alertable_line_ids, lines)

@@ -18,8 +18,10 @@ class Threats:
 
     def __init__(self, env: Environment) -> None:
         settings = env.get_kwargs(with_backend=False, with_chronics_handler=False)
-        anywhere = [] if settings["opponent_class"] is BaseOpponent else env.name_line
-        names = list((settings["kwargs_opponent"] or {}).get("lines_attacked", anywhere))
+        names = list((settings["kwargs_opponent"] or {}).get("lines_attacked", env.name_line))
+        has_budget = settings["opponent_init_budget"] > 0 or settings["opponent_budget_per_ts"] > 0
+        if settings["opponent_class"] is BaseOpponent or not has_budget:
+            names = []  # an opponent that is turned off keeps its list
         areas = names if names and not isinstance(names[0], str) else [names]
         self._areas = [np.isin(env.name_line, area) for area in areas]
         self._own_cooldown = int(env.parameters.NB_TIMESTEP_COOLDOWN_LINE)
