@@ -48,6 +48,24 @@ class Faulty(Dice):
 class Mute(Dice):
     def act(self, obs, reward, done=False): ...
 
+class Unseeded(Dice):
+    def __init__(self, action_space): ...
+
+class Terse(Dice):
+    def act(self, obs): ...
+
+class Untidy(Dice):
+    """Keeps one action, and scales the observation in place."""
+
+    def reset(self, obs):
+        self.action = self.action_space()
+
+    def act(self, obs, reward, done=False):
+        obs.rho *= 0
+        if obs.current_step == 2:
+            self.action.line_set_status = [(18, -1)]
+        return self.action
+
 def make_agent(env, folder):
     env.set_thermal_limit(env.get_thermal_limit() / 100)
     return Dice(env.action_space)
@@ -251,6 +269,39 @@ def test_a_redispatch_past_a_generators_range_counts_as_refused():
     assert (episode.steps, episode.refused) == (steps, 2)
 
 
+def test_what_an_agent_changes_in_place_reaches_no_record(own):
+    with open_grid(SMALL) as grid:
+        episode, actions = play_one(grid, load_agent(grid.env, f"{own}:Untidy"), "0000", 0, 5)
+    assert [action.can_affect_something() for action in actions] == [False, False, True]
+    assert max(episode.blackout["grid"]["percent"]) > 50
+
+
+def test_an_action_for_another_grid_is_named(grid):
+    with open_grid(SMALL) as small, pytest.raises(InputError, match="an action for another grid"):
+        play_one(small, DoNothingAgent(grid.env.action_space), "0000", 0, 1)
+
+
+def test_an_alert_that_is_renewed_stands_once_among_the_last_actions():
+    script = {step: {"raise_alert": [0]} for step in range(2, 8)}
+    script |= {1: {"redispatch": [(2, 1.0)]}, 8: {"set_bus": {"loads_id": [(0, 2)]}}}
+    with open_grid("l2rpn_idf_2023") as grid:
+        episode, _ = play_one(grid, Scripted(grid.env.action_space, script), grid.scenarios[0], 0, 8)
+    assert [action["step"] for action in episode.blackout["actions"]] == [1, 7, 8]
+
+
+def test_one_agents_summary_counts_its_refused_actions(tmp_path, capsys):
+    (path := tmp_path / "rash.py").write_text(
+        "from grid2op.Agent import BaseAgent\n"
+        "class Rash(BaseAgent):\n"
+        "    def act(self, *_): return self.action_space({'redispatch': [(0, 1e4)]})"
+    )
+    command = f"coach evaluate {SMALL} --only 0000 --max-steps 2 --no-score --out {tmp_path / 'run'} --agent"
+    assert main([*command.split(), str(path)]) == 2
+    assert f"Name one, as in {path}:Rash." in capsys.readouterr().err
+    assert main([*command.split(), f"{path}:Rash"]) == 0
+    assert "refused 2 of the agent's actions" in capsys.readouterr().out
+
+
 def test_a_reward_that_grades_only_alarms_is_explained(tmp_path, capsys):
     assert (
         main(f"coach evaluate l2rpn_icaps_2021 --agent do-nothing --max-steps 2 --out {tmp_path}".split())
@@ -283,6 +334,8 @@ def test_saved_episodes_open_with_grid2ops_reader(own, tmp_path):
         ("{own}:nothing", "gave a NoneType, which is no grid2op.Agent.BaseAgent"),
         ("{own}:Faulty", r"step 1 of Scenario_august_dummy with seed 0: ZeroDivisionError.*mine.py, line 18"),
         ("{own}:Mute", "act gave a NoneType"),
+        ("{own}:Unseeded", r"Call super\(\).__init__"),
+        ("{own}:Terse", r"but 4 were given\.$"),
         ("absent.py:Dice", "no such file"),
         ("absent.deeper:Dice", "no module absent.deeper"),
         ("search:split", "Did you mean 'splits'"),

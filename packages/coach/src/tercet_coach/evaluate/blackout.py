@@ -33,7 +33,8 @@ class Recorder:
     """Follows one episode. A calm step costs it one comparison."""
 
     def __init__(self, layout: Layout, obs: BaseObservation) -> None:
-        self._layout, self._obs = layout, obs
+        self._layout = layout
+        self._remember(obs)
         self._outages = {
             line: {"line": line, "step": 0, "cause": "start", "wave": 0, "percent": 0}
             for line in np.flatnonzero(~obs.line_status).tolist()
@@ -41,15 +42,21 @@ class Recorder:
         self._actions: deque[tuple[int, BaseObservation, BaseAction, bool]] = deque(maxlen=LAST_ACTIONS)
 
     def acted(self, step: int, action: BaseAction, is_refused: bool) -> None:
+        if self._actions and action.raise_alert.any() and action == self._actions[-1][2]:
+            self._actions.pop()  # an alert is renewed at every step, and would crowd out all else
         self._actions.append((step, self._obs, action, is_refused))
 
     def survived(self, step: int, obs: BaseObservation, info: Info) -> None:
-        for line in np.flatnonzero(obs.line_status != self._obs.line_status).tolist():
+        for line in np.flatnonzero(obs.line_status != self._line_status).tolist():
             if obs.line_status[line]:
                 del self._outages[line]
             else:
                 self._outages[line] = self._outage(step, line, info)
-        self._obs = obs
+        self._remember(obs)
+
+    def _remember(self, obs: BaseObservation) -> None:
+        """The agent gets this observation next, and may scale or sort its arrays in place."""
+        self._obs, self._rho, self._line_status = obs, obs.rho.copy(), obs.line_status.copy()
 
     def explain(self, step: int, info: Info) -> dict[str, Any]:
         """The last observation is blank, so the last step is pieced together from its `info`."""
@@ -85,8 +92,8 @@ class Recorder:
                 for at, before, action, is_refused in self._actions
             ],
             "grid": {
-                "percent": np.round(100 * obs.rho).astype(int).tolist(),
-                "out": np.flatnonzero(~obs.line_status).tolist(),
+                "percent": np.round(100 * self._rho).astype(int).tolist(),
+                "out": np.flatnonzero(~self._line_status).tolist(),
                 "split": split_substations(layout, obs),
             },
         }
@@ -102,7 +109,7 @@ class Recorder:
         else:
             is_own = self._actions and self._actions[-1][0] == step and _opens(self._actions[-1][2], line)
             cause = "agent" if is_own else "hazard"
-        percent = round(100 * float(self._obs.rho[line]))  # a step before
+        percent = round(100 * float(self._rho[line]))  # a step before
         return {"line": line, "step": step, "cause": cause, "wave": max(wave, 0), "percent": percent}
 
 

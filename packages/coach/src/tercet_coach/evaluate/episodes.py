@@ -75,7 +75,7 @@ def play_one(
         agent.effort = effort
     length = min(int(obs.max_step), max_steps or int(obs.max_step))
     reward, total, slowest_s, refused = float(env.reward_range[0]), 0.0, 0.0, 0
-    actions, blackout = [], None
+    actions, blackout, nothing = [], None, env.action_space()
     for step in range(1, length + 1):
         simulated, began = env.nb_highres_called, perf_counter()
         with blaming(name, f"failed at step {step} of {place}"):
@@ -85,7 +85,10 @@ def play_one(
             raise InputError(
                 f"{name}: act gave a {type(action).__name__}, not an action, at step {step} of {place}."
             )
-        actions.append(action.copy() if (acts := action.can_affect_something()) else action)
+        if action.dim_topo != env.dim_topo:
+            raise InputError(f"{name}: act gave an action for another grid, at step {step} of {place}.")
+        # An agent may change an action that it has given.
+        actions.append(action.copy() if (acts := action.can_affect_something()) else nothing)
         if not counts_itself and (acts or simulated):
             effort.decisions += 1
             effort.simulations += simulated

@@ -32,9 +32,10 @@ def build(env: Environment, name: str) -> BaseAgent:
     with blaming(name, "could not be imported"):
         module = _import(name, place)
     if not callable(factory := getattr(module, attribute, None)):
-        known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        known = [key for key, value in vars(module).items() if _may_give_an_agent(value, module)]
+        advice = f"Name one, as in {place}:{known[0]}." if known and place == name else ""
         raise InputError(
-            f"{name}: {place} has no class or function {attribute!r}. {suggest(attribute, known)}"
+            f"{name}: {place} has no class or function {attribute!r}. {advice or suggest(attribute, known)}"
         )
     offered = {"action_space": env.action_space, "observation_space": env.observation_space, "env": env}
     parameters = inspect.signature(factory).parameters.values()
@@ -57,7 +58,15 @@ def build(env: Environment, name: str) -> BaseAgent:
         agent = factory(*arguments, **keywords)
     if not isinstance(agent, BaseAgent):
         raise InputError(f"{name}: gave a {type(agent).__name__}, which is no grid2op.Agent.BaseAgent.")
+    if not hasattr(agent, "space_prng"):
+        raise InputError(f"{name}: cannot be seeded. Call super().__init__(action_space) in its __init__.")
     return agent
+
+
+def _may_give_an_agent(value: object, module: ModuleType) -> bool:
+    if inspect.isclass(value):
+        return issubclass(value, BaseAgent) and not inspect.isabstract(value)
+    return inspect.isfunction(value) and value.__module__ == module.__name__
 
 
 @contextmanager
@@ -68,10 +77,11 @@ def blaming(name: str, failure: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
+        frames = traceback.extract_tb(error.__traceback__)[2:]  # less this function and its caller
         libraries = ("<frozen", *map(sysconfig.get_path, ("stdlib", "purelib")))
-        last = ([frame for frame in frames[2:] if not frame.filename.startswith(libraries)] or frames)[-1]
-        where = "" if isinstance(error, SyntaxError) else f" ({last.filename}, line {last.lineno})"
+        frames = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
+        is_placed = frames and not isinstance(error, SyntaxError)  # which names its own place
+        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if is_placed else ""
         raise InputError(
             f"{name}: {failure}: {type(error).__name__}: {str(error).rstrip('.')}{where}."
         ) from error

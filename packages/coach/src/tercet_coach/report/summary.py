@@ -29,7 +29,7 @@ def of_evaluation(folder: RunFolder) -> Summary:
             tables.episodes(result),
             "\n".join(["Blackouts:", *blackouts]) if blackouts else "",
             tables.operating_costs(result),
-            _survival(result) + sentences.score(result),
+            _survival(result) + sentences.score(result) + _refusals(result),
         ]
     about = [f"{name}: {own['about']}" for name, own in tables.standings_of(result).items() if own["about"]]
     parts.append("\n".join([*about, *sentences.notes(result)]))
@@ -73,7 +73,15 @@ def of_study(folder: RunFolder) -> Summary:
 
 
 def _survival(result: dict[str, Any]) -> str:
-    return f"Survived {result['survival']:.1%} of the steps, with {result['simulations']:,} simulations."
+    count = result["simulations"]
+    return f"Survived {result['survival']:.1%} of the steps, with {count:,} simulation{'s' * (count != 1)}."
+
+
+def _refusals(result: dict[str, Any]) -> str:
+    count = sum(episode["refused"] or 0 for episode in result["episodes"])
+    return f" The environment refused {count:,} of the agent's actions, and did nothing instead." * bool(
+        count
+    )
 
 
 def _training(training: dict[str, Any]) -> str:

@@ -25,11 +25,12 @@ from tercet_coach.search.schedule import Schedule
 from tercet_coach.search.state import Protections, State
 from tercet_coach.search.threats import Threats
 
-CALM, WATCHFUL = 6, 3  # steps between decisions: with nothing in hand, and with power moved or a line open
-MARGIN = 0.05  # below the danger, that restoring and moving power keep to
-WEIGHT = 4e3  # of a loading above that
+CALM_PAUSE = 6  # steps between decisions, with nothing in hand
+WATCHFUL_PAUSE = 3  # with power moved, a line to close, or a threat that has no good remedy
+MARGIN = 0.05  # restoring and moving power keep every loading this far below the danger
+WEIGHT = 4e3  # in the linear program, of a loading above that
 # The weights rise with the loading, so that no line is overloaded to ease several others.
-NEAR_OVERLOAD = {0.95: 1.5e4, 0.985: 2e5}
+NEAR_OVERLOAD = {0.95: 1.5e4, 0.985: 2e5}  # loading: weight
 TRIP_LIMIT, TRIP_WEIGHT = 0.96, 1e6  # for a line that is about to trip
 PRESSING = 0.98  # a loading that is relieved whatever that does to the threats
 LARGE_MW = 8.0  # a change that may have been held back by ramps
@@ -158,8 +159,8 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
             return plan
         limits.append(Limit(end, self.danger - MARGIN, WEIGHT))
         limits += [Limit(end, loading, weight, near=1) for loading, weight in NEAR_OVERLOAD.items()]
-        if (is_due := plan.after.is_due).any():
-            limits.append(Limit(plan.after, np.where(is_due, TRIP_LIMIT, np.inf), TRIP_WEIGHT))
+        if (may_trip := plan.after.may_trip).any():
+            limits.append(Limit(plan.after, np.where(may_trip, TRIP_LIMIT, np.inf), TRIP_WEIGHT))
         dispatch = program.dispatch(plan.after, groups, limits)
         if not (both := dispatch and plan.dispatching(dispatch)):
             return plan
@@ -176,5 +177,5 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
             return 1
         if dispatch and self._prevention.is_short and np.abs(dispatch.change_mw).sum() > LARGE_MW:
             return 1
-        is_open = ~after.solved.line_status & (after.line_cooldown < CALM)
-        return WATCHFUL if dispatch or is_open.any() or self._prevention.is_short else CALM
+        may_close = ~after.solved.line_status & (after.line_cooldown < CALM_PAUSE)
+        return WATCHFUL_PAUSE if dispatch or may_close.any() or self._prevention.is_short else CALM_PAUSE

@@ -18,15 +18,19 @@ from tercet_coach.search.state import BLACKOUT, State
 
 MILD = 1.15  # with no split in use, an outage that loads no line above this is left until it comes
 ALIKE = 0.1  # outages whose loadings differ by less, as those of lines in series do, count as one
-AMPLE, LIMIT, SHORT, GRAVE = 0.9, 0.92, 0.96, 1.04  # of the loading after an outage and its remedy
-WEIGHT, GRAVE_WEIGHT = 4e3, 2e4
-HARD_SHARE = 0.93  # of the loading that trips a line at once
+# Four levels of the loading that is left after an outage and its remedy:
+AMPLE = 0.9  # below this, the remedy is not revised
+LIMIT = 0.92  # above this, power is moved, or a split is made early
+SHORT = 0.96  # above this, the remedy falls short, and decisions and revisions come more often
+GRAVE = 1.04  # above this, moving power is worth much more
+WEIGHT, GRAVE_WEIGHT = 4e3, 2e4  # in the linear program, of a loading above LIMIT and above GRAVE
+HARD_SHARE = 0.93  # of the loading that trips a line at once, is the most that an outage may cause
 SOON, LATER = 5, 80  # the least and the most steps between a remedy's revisions
-PERIOD, SAVED = 16, 10  # on average there is one revision in so many steps, and so many may be saved up
+PERIOD, SAVED = 16, 10  # on average there is one revision in PERIOD steps, and SAVED may be saved up
 STARTS = 7  # searches from different substations, before the first is tried again
 WORSE = 0.04  # a remedy that has grown this much worse is revised soon
 GAIN = 0.005  # of loading, that a revision or a split made ahead of time must bring
-SAFE = 0.93  # the most that such a split may load a line now
+SAFE = 0.93  # the most that a split made ahead of time may load a line now
 HELD = 18  # steps before its merging is tried again
 
 
@@ -47,43 +51,50 @@ class Exposure:
 
 
 @dataclass
-class _Record:
-    """Of the search for one threat's remedy."""
+class _Progress:
+    """Where the search for one threat's remedy stands."""
 
-    setting: Ints | None = None
+    setting: Ints | None = None  # the best remedy so far
     revisions: int = 0
-    revised_at: int = 0
-    loading: float = 0.0  # that it left then
-    wait: int = 0  # doubles while revisions gain nothing
-    started: list[int] = field(default_factory=list)
+    revised_at: int = 0  # a step
+    loading: float = 0.0  # that the remedy left at that step
+    wait: int = 0  # steps until the next revision, which double while revisions gain nothing
+    started: list[int] = field(default_factory=list)  # the substations that searches have begun at
 
     def is_due(self, loading: float, step: int) -> bool:
+        """For a revision, given the loading that the remedy leaves now."""
         if loading < AMPLE or not self.revisions:
             return loading >= AMPLE
-        wait = min(self.wait, 2 * SOON) if loading > GRAVE else self.wait if loading > SHORT else LATER
-        return step >= self.revised_at + (SOON if loading > max(self.loading, LIMIT) + WORSE else wait)
+        if loading > max(self.loading, LIMIT) + WORSE:
+            wait = SOON
+        elif loading > GRAVE:
+            wait = min(self.wait, 2 * SOON)
+        else:
+            wait = self.wait if loading > SHORT else LATER
+        return step >= self.revised_at + wait
 
 
 class Prevention:
     def __init__(self, remedies: Remedies, steps: int) -> None:
         self._remedies, self._steps = remedies, steps
-        self._records: dict[int, _Record] = {}
-        self._held_until: dict[int, int] = {}  # each substation's split
-        self._spent_until = -PERIOD * SAVED  # the step up to which the revisions have been used
+        self._progress: dict[int, _Progress] = {}
+        self._held_until: dict[int, int] = {}  # the step until which each substation's split is kept
+        self._spent_until = -PERIOD * SAVED  # the step up to which the budget of revisions is spent
         self.exposures: list[Exposure] = []  # at the last review, worst first
 
     def review(self, state: State) -> None:
+        """Finds the exposures in this state, with the remedies that are already known."""
         self.exposures = self._exposures(state)
         for exposure in self.exposures:
             if exposure.remedy:
-                self._record(exposure.lines[0]).setting = self._remedies.keep(exposure.remedy)
+                self._progress_of(exposure.lines[0]).setting = self._remedies.keep(exposure.remedy)
 
     def choose(self, state: State, restorations: list[Plan], step: int) -> Plan:
         """A restoration, unless it is a merge that leaves the threats worse, or else a split ahead of one."""
         plan = next((plan for plan in restorations if plan.lines or state.islanding.any()), None)
         if not plan:
             self.review(state)
-            plan = self._merge(restorations, step) or self._improve(state, step) or Plan.waiting(state)
+            plan = self._merge(restorations, step) or self._revise_one(state, step) or Plan.waiting(state)
         if plan.steps:
             self.review(plan.after)
         return plan
@@ -103,26 +114,27 @@ class Prevention:
         for exposure in self.exposures:
             if remedy := exposure.remedy:
                 limits.append(Limit(remedy.before, HARD_SHARE * remedy.before.protections.hard, WEIGHT))
-                if self._record(exposure.lines[0]).revisions:
+                if self._progress_of(exposure.lines[0]).revisions:
                     limits += [Limit(remedy.after, LIMIT, WEIGHT), Limit(remedy.after, GRAVE, GRAVE_WEIGHT)]
         return limits
 
-    def _record(self, line: int) -> _Record:
-        return self._records.setdefault(line, _Record())
+    def _progress_of(self, line: int) -> _Progress:
+        return self._progress.setdefault(line, _Progress())
 
     def _exposures(self, state: State) -> list[Exposure]:
-        exposures = [Exposure(lines, self._known_remedy(state, lines[0])) for lines in _severe(state)]
+        exposures = [Exposure(lines, self._known_remedy(state, lines[0])) for lines in _severe_threats(state)]
         return sorted(exposures, key=lambda exposure: -exposure.loading)
 
     def _known_remedy(self, state: State, line: int) -> Plan | None:
         if not (lost := state.without([line])):
             return None
         lost = replace(lost, threats=np.zeros_like(lost.threats)).within(self._steps + 1)
-        setting = self._record(line).setting
+        setting = self._progress_of(line).setting
         remedy = None if setting is None else replayed(lost, setting, self._steps)
         return remedy or self._remedies.recalled(lost, self._steps)
 
     def _merge(self, merges: list[Plan], step: int) -> Plan | None:
+        """The first that leaves the threats no worse. One that would is not tried again for a while."""
         for plan in merges:
             [substation] = plan.substations
             is_held = step < self._held_until.get(substation, 0)
@@ -132,54 +144,45 @@ class Prevention:
                 self._held_until[substation] = step + HELD
         return None
 
-    def _improve(self, state: State, step: int) -> Plan | None:
+    def _revise_one(self, state: State, step: int) -> Plan | None:
         """Revises the worst remedy that is due, and no other, so that no decision takes long."""
         for at, exposure in enumerate(self.exposures):
-            record, old = self._record(exposure.lines[0]), exposure.remedy
-            if (
-                old
-                and record.is_due(old.after.loading, step)
-                and (step >= self._spent_until or not record.revisions)
-            ):
+            progress, old = self._progress_of(exposure.lines[0]), exposure.remedy
+            has_budget = step >= self._spent_until or not progress.revisions
+            if old and has_budget and progress.is_due(old.after.loading, step):
                 self._spent_until = max(self._spent_until, step - PERIOD * SAVED) + PERIOD
-                new = self._revised(record, old)
-                record.wait = (
-                    SOON
-                    if new.after.loading < old.after.loading - GAIN
-                    else min(2 * record.wait or SOON, LATER)
-                )
-                record.setting, record.revised_at, record.loading = (
-                    self._remedies.keep(new),
-                    step,
-                    new.after.loading,
-                )
+                new = self._revised(progress, old)
+                has_gained = new.after.loading < old.after.loading - GAIN
+                progress.wait = SOON if has_gained else min(2 * progress.wait or SOON, LATER)
+                progress.setting = self._remedies.keep(new)
+                progress.revised_at, progress.loading = step, new.after.loading
                 self.exposures[at] = replace(exposure, remedy=new)
-                return self._early_split(state, record, new, step)
+                return self._early_split(state, progress, new, step)
         return None
 
-    def _revised(self, record: _Record, remedy: Plan) -> Plan:
+    def _revised(self, progress: _Progress, remedy: Plan) -> Plan:
         """By turns, a search from another substation, and the replacement of one part."""
         remedies, lost = self._remedies, remedy.before
-        turn, is_replacement = divmod(record.revisions, 2)
-        record.revisions += 1
+        turn, is_replacement = divmod(progress.revisions, 2)
+        progress.revisions += 1
         remedy = best_of([remedy, remedies.recalled(lost, self._steps)])
         if remedy.after.loading < AMPLE:
             return remedy
         if is_replacement:
             return remedies.revised(remedy, self._steps, turn)
-        if len(record.started) >= STARTS:
-            record.started.clear()
-        remedies.keep(other := remedies.search(lost, self._steps, record.started))
+        if len(progress.started) >= STARTS:
+            progress.started.clear()
+        remedies.keep(other := remedies.search(lost, self._steps, progress.started))
         return best_of([remedy, other])
 
-    def _early_split(self, state: State, record: _Record, remedy: Plan, step: int) -> Plan | None:
+    def _early_split(self, state: State, progress: _Progress, remedy: Plan, step: int) -> Plan | None:
         """Of a remedy with one split too many, the split that does most for all the threats."""
         if remedy.after.loading < LIMIT or len(remedy.substations) < self._steps:
             return None
         longer = self._remedies.with_split(remedy, self._steps + 1)
         if longer.after.loading > remedy.after.loading - GAIN:
             return None
-        known, record.setting = record.setting, self._remedies.keep(longer)
+        known, progress.setting = progress.setting, self._remedies.keep(longer)
         if len(longer.substations) <= self._steps:
             return None
         splits = filter(None, (Plan(state, longer.after).part([s], []) for s in longer.substations))
@@ -193,7 +196,7 @@ class Prevention:
         ]
         left = [_shortfall(self._exposures(plan.after)) for plan in safe]
         if not safe or min(left) > _shortfall(self.exposures) - GAIN:
-            record.setting = known
+            progress.setting = known
             return None
         plan = safe[int(np.argmin(left))]
         self._held_until[plan.substations[0]] = step + HELD
@@ -201,10 +204,11 @@ class Prevention:
 
 
 def _shortfall(exposures: list[Exposure]) -> float:
+    """How far the remedies fall short, over all the threats."""
     return sum(max(exposure.loading - AMPLE, 0) for exposure in exposures)
 
 
-def _severe(state: State) -> list[list[int]]:
+def _severe_threats(state: State) -> list[list[int]]:
     """The threats that overload a line badly, with those that are alike together."""
     threats = np.flatnonzero(state.threats & state.solved.line_status)
     if not threats.size:

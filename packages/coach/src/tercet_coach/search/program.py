@@ -23,7 +23,7 @@ IMBALANCE_WEIGHT = 1e5  # for each MW; forecasts may leave no balanced choice wi
 # Grid2Op ends the episode if generators cannot make up for curtailment and storage. Forecasts err, so only
 # this share of their ramps is counted on.
 RAMP_SHARE = 0.4
-LEAST_MW = 0.05
+LEAST_MW = 0.05  # a smaller offset is dropped
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def dispatch(state: State, groups: Sequence[Controls], limits: Sequence[Limit]) 
 
 
 def _rows(limit: Limit, elements: Ints, down: Floats, up: Floats) -> tuple[Floats, Floats, float]:
-    """For the lines that can reach it."""
+    """A limit's sensitivities, room and weight, for just the lines that the controls could take past it."""
     room = limit.loading - limit.state.solved.rho
     near = np.flatnonzero(room < limit.near)
     along = limit.state.flow.loading_by_mw(near)[:, elements]

@@ -7,8 +7,8 @@ from tercet_coach.search.remedies import Remedies, best_of
 from tercet_coach.search.state import State
 
 ENOUGH = 0.96  # a remedy that ends above this loading is worth revising
-TIGHT = 0.98  # and above this, searches from other substations
-RESTARTS = 240  # over the number of lines, so that a large grid's decision takes no longer
+TIGHT = 0.98  # and above this, worth new searches from other substations
+RESTARTS = 240  # divided by the number of lines, so that a large grid's decision takes no longer
 
 
 def relieve(state: State, remedies: Remedies) -> tuple[Plan, Plan]:

@@ -18,7 +18,7 @@ from tercet_coach.search.plans import Plan
 from tercet_coach.search.state import State, safest
 
 CLEAR = 0.9  # a remedy that ends below this loading is searched no further
-KEPT = 32
+KEPT = 32  # remedies, of which the oldest is dropped first
 
 
 class Remedies:
@@ -28,13 +28,14 @@ class Remedies:
         self._kept: dict[tuple[int, ...], Ints] = {}  # by their substations, oldest first
 
     def search(self, state: State, steps: int, started: list[int] | None = None) -> Plan:
-        """From nothing. It starts at no substation of `started`, and adds its own to them."""
+        """A new remedy. Its first split is at no substation of `started`, and is added to them."""
         plan = self.extended(Plan.waiting(state), steps, started or ())
         if started is not None:
             started += plan.substations
         return self.completed(plan, steps)
 
     def completed(self, plan: Plan, steps: int) -> Plan:
+        """A plan of one step, extended until that stops helping or the steps are used."""
         for _ in range(steps - 1):
             plan, last = self.extended(plan, steps), plan
             if plan.after is last.after:
@@ -43,10 +44,10 @@ class Remedies:
 
     def extended(self, plan: Plan, steps: int, avoiding: Sequence[int] = ()) -> Plan:
         """With one more substation, and then one more line, if they help and there are steps for them."""
-        return _longer(self.with_split(plan, steps, avoiding), self._of_lines, steps)
+        return _with_best_part(self.with_split(plan, steps, avoiding), self._of_lines, steps)
 
     def with_split(self, plan: Plan, steps: int, avoiding: Sequence[int] = ()) -> Plan:
-        return _longer(plan, self._of_substations, steps, avoiding)
+        return _with_best_part(plan, self._of_substations, steps, avoiding)
 
     def revised(self, plan: Plan, steps: int, turn: int) -> Plan:
         """No worse than it is. Each turn takes out another substation and another line."""
@@ -58,7 +59,7 @@ class Remedies:
         return best_of([plan, self.extended(rest, steps)])
 
     def keep(self, plan: Plan) -> Ints:
-        """Returns it as a setting, which holds the splits that it found in place too."""
+        """Remembers a remedy. Returns its setting, which includes the splits that were already in place."""
         layout, after = plan.after.layout, plan.after.buses
         substations = tuple(sorted({*plan.substations, *split_substations(layout, plan.after.solved)}))
         setting: Ints = np.where(
@@ -74,7 +75,7 @@ class Remedies:
         return best_of([Plan.waiting(state), *filter(None, plans)])
 
 
-def _longer(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> Plan:
+def _with_best_part(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> Plan:
     """Tries each family's best candidates by AC power flow. With no step to spare, it only amends parts."""
     if plan.after.loading < CLEAR and not plan.after.islanding.any():
         return plan

@@ -22,13 +22,13 @@ from tercet_coach.grid.powerflow import Injections, PowerFlow, Solver
 from tercet_coach.grid.screening import Screen
 from tercet_coach.grid.sensitivity import LinearFlow
 
-NORM = 24
+NORM = 24  # the higher, the nearer the norm is to the highest loading
 CHANGE = 0.005  # the price of a split substation or an open line
 ISLAND = 0.04  # of a part that one trip would cut off
 THREATENED_ISLAND = 0.3  # if that trip is one of the threats
-TRIP = 0.3
-BLACKOUT = 5.0
-UNHURRIED = 0.8
+TRIP = 0.3  # of a line that trips at this step
+BLACKOUT = 5.0  # if that trip ends the episode
+UNHURRIED = 0.8  # the weight of a line that has time left, while another is due to trip
 # Forecasts err, so a line that is due to trip pays for each of the last points of loading below its limit.
 TRIP_MARGIN, NEAR_TRIP = 0.965, 20.0
 LOST = 10_000  # the cooldown of a line that no plan can wait for
@@ -46,6 +46,8 @@ class Protections:
 
 @dataclass(frozen=True, eq=False)
 class State:
+    """Each method that gives another state gives None for a blackout."""
+
     solver: Solver
     protections: Protections
     solved: PowerFlow
@@ -59,12 +61,12 @@ class State:
         cls, solver: Solver, protections: Protections, obs: BaseObservation, schedule: Floats, threats: Bools
     ) -> Self | None:
         """The next step if nothing is done, with its maintenance if that can be borne. None in a blackout."""
-        is_due = obs.time_next_maintenance == 1
+        goes_out = obs.time_next_maintenance == 1
         buses = obs.topo_vect.astype(int)
-        buses[solver.layout.ends[np.tile(is_due, 2)]] = -1
+        buses[solver.layout.ends[np.tile(goes_out, 2)]] = -1
         injections = Injections.ahead(obs, schedule)
         solved = solver(buses, injections) or solver(obs.topo_vect.astype(int), injections)
-        cooldowns = obs.time_before_cooldown_sub, np.where(is_due, LOST, obs.time_before_cooldown_line)
+        cooldowns = obs.time_before_cooldown_sub, np.where(goes_out, LOST, obs.time_before_cooldown_line)
         return (
             cls(solver, protections, solved, obs.timestep_overflow, *cooldowns, threats) if solved else None
         )
@@ -111,10 +113,12 @@ class State:
         return replace(self, solved=solved) if solved else None
 
     def injecting(self, mw: Floats) -> Self | None:
+        """With this much more into the grid from each element."""
         solved = self.solver(self.buses, self.solved.injections.plus(self.layout, mw))
         return replace(self, solved=solved) if solved else None
 
     def without(self, lines: Ints | list[int]) -> Self | None:
+        """After the loss of these lines."""
         cooldown = self.line_cooldown.copy()
         cooldown[lines] = LOST
         return replace(self, line_cooldown=cooldown).switched(opening(self.layout, lines))
@@ -137,25 +141,25 @@ class State:
         return islanding(self.layout, self.buses) & ~islanding(self.layout, normal)
 
     @cached_property
-    def is_due(self) -> Bools:
+    def may_trip(self) -> Bools:
         """The lines that trip at this step if they are overloaded."""
         return self.overloaded_for >= self.protections.steps
 
     @cached_property
     def urgency(self) -> Floats:
         """What screening weighs each line's loading by. An overload may move to a line that has time left."""
-        return np.where(self.is_due | ~self.is_due.any(), 1.0, UNHURRIED)
+        return np.where(self.may_trip | ~self.may_trip.any(), 1.0, UNHURRIED)
 
     @cached_property
     def tripping(self) -> Ints:
         rho = self.solved.rho
-        return np.flatnonzero((rho > self.protections.hard) | ((rho > 1) & self.is_due))
+        return np.flatnonzero((rho > self.protections.hard) | ((rho > 1) & self.may_trip))
 
     @cached_property
     def least_risk(self) -> float:
         """The part of the risk that is quick to find."""
         changes = len(split_substations(self.layout, self.solved)) + (~self.solved.line_status).sum()
-        near_trip = (np.clip(self.solved.rho[self.is_due], TRIP_MARGIN, 1.05) - TRIP_MARGIN).sum()
+        near_trip = (np.clip(self.solved.rho[self.may_trip], TRIP_MARGIN, 1.05) - TRIP_MARGIN).sum()
         return float(strain(self.solved.rho) + CHANGE * changes + NEAR_TRIP * near_trip)
 
     @cached_property
@@ -170,7 +174,7 @@ class State:
 
 
 def strain(loading: Floats) -> Floats:
-    """Of one row of loadings, or of each of many."""
+    """The norm of one row of loadings, or of each of many."""
     return np.asarray((loading**NORM).sum(axis=-1) ** (1 / NORM))
 
 
@@ -184,6 +188,7 @@ def safest(states: list[State]) -> State:
 
 
 def opening(layout: Layout, lines: Ints | list[int]) -> Ints:
+    """The setting that opens these lines."""
     setting = np.zeros(len(layout.kind), dtype=int)
     setting[layout.ends.reshape(2, -1)[:, lines]] = -1
     return setting

@@ -7,7 +7,7 @@ from grid2op.Opponent import BaseOpponent
 
 from tercet_coach.grid.moves import Bools
 
-NOTICE = 18  # steps before maintenance
+NOTICE = 18  # steps before its maintenance that a line becomes a threat
 
 
 class Threats:
@@ -27,6 +27,7 @@ class Threats:
         self._own_cooldown = int(env.parameters.NB_TIMESTEP_COOLDOWN_LINE)
 
     def at(self, obs: BaseObservation) -> Bools:
+        """A line counts as attacked if its cooldown is too long for a switching, and is no maintenance's."""
         threats: Bools = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
         is_attacked = (obs.time_next_maintenance != 0) & (obs.time_before_cooldown_line > self._own_cooldown)
         for area in self._areas:

@@ -50,7 +50,7 @@ class Family:
     name: ClassVar[str]
     keys: ClassVar[tuple[str, ...]]  # of which an environment's actions must accept one
     switches: ClassVar[Literal["substation", "line"] | None] = None
-    tried: ClassVar[int] = 0  # of its remedies, by AC power flow
+    tried: ClassVar[int] = 0  # how many of its remedies are checked by AC power flow
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.screened = layout, 0
