@@ -46,5 +46,6 @@ def test_a_tutorials_commands_run(page, system, tmp_path):
 )
 def test_a_pages_example_runs(page, said, capsys):
     [(_, code)] = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
-    exec(code, {})
+    exec(code, names := {})
+    names["env"].close()
     assert said in capsys.readouterr().out
