@@ -49,34 +49,33 @@ def outages(grid: Grid, states: int, seed: int) -> None:
     print(f"| {times} | {spread} | {sum(agreed)} of {len(agreed)} |\n")
 
 
-def timed(grid: Grid, agent: BaseAgent, scenario: str, seed: int) -> tuple[int, float, float]:
-    """The steps played, the time for all, and the slowest decision."""
-    obs, is_over, slowest_s = grid.reset(scenario, seed), False, 0.0
+def timed(grid: Grid, agent: BaseAgent, scenario: str, seed: int) -> tuple[int, float, list[float]]:
+    """The steps played, the time for all, and the agent's own time at each."""
+    obs, is_over, acting_s = grid.reset(scenario, seed), False, []
     agent.reset(obs)
     start = time.process_time()
     while not is_over:
         began = time.process_time()
         action = agent.act(obs, 0.0, False)
-        slowest_s = max(slowest_s, time.process_time() - began)
+        acting_s.append(time.process_time() - began)
         obs, _, is_over, _ = grid.env.step(action)
-    return int(obs.current_step), time.process_time() - start, slowest_s
+    return int(obs.current_step), time.process_time() - start, acting_s
 
 
 def scenarios(grid: Grid, safe: Grid, names: list[str], seed: int) -> None:
     agent, idle, rows = SearchAgent(grid.env), DoNothingAgent(grid.env.action_space), []
-    print("| scenario | steps | `search` | doing nothing | ratio | slowest decision |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| scenario | steps | `search` | in `env.step` | doing nothing | ratio | slowest decision |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
     for number, name in enumerate(names):
-        steps, own_s, slowest_s = timed(grid, agent, name, seed + number)
+        steps, own_s, acting_s = timed(grid, agent, name, seed + number)
         idle_steps, idle_s, _ = timed(safe, idle, name, seed + number)
-        rows.append((steps, own_s, idle_s * steps / idle_steps, slowest_s))
+        rows.append((steps, own_s, own_s - sum(acting_s), idle_s * steps / idle_steps, max(acting_s)))
         print(row(name, *rows[-1]), flush=True)
-    totals = np.sum(rows, axis=0)
-    print(row("all", totals[0], totals[1], totals[2], np.max(rows, axis=0)[3]))
+    print(row("all", *np.sum(rows, axis=0)[:4], np.max(rows, axis=0)[4]))
 
 
-def row(name: str, steps: float, own_s: float, idle_s: float, slowest_s: float) -> str:
-    times = f"{own_s:.1f} s | {idle_s:.1f} s | {own_s / idle_s:.1f} | {slowest_s:.2f} s"
+def row(name: str, steps: float, own_s: float, stepping_s: float, idle_s: float, slowest_s: float) -> str:
+    times = f"{own_s:.1f} s | {stepping_s:.1f} s | {idle_s:.1f} s | {own_s / idle_s:.1f} | {slowest_s:.2f} s"
     return f"| {name} | {steps:,.0f} | {times} |"
 
 
