@@ -7,7 +7,7 @@ import numpy as np
 import pandapower
 import pytest
 
-from tercet_coach.agent.state import Situation
+from tercet_coach.grid.situation import Situation
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
@@ -53,4 +53,4 @@ def situation(rules, overloads):
     """Lines 11 and 13 are at about 109%, with line 18 out."""
     _, obs = overloads[0]
     assert np.flatnonzero(obs.rho > 1).tolist() == [11, 13]
-    return Situation.of(rules, obs, 16)
+    return Situation(rules, obs, 16)

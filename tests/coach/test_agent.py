@@ -14,7 +14,7 @@ from tercet_coach.agent.network import Network, States, one_thread
 from tercet_coach.agent.operators import Greedy, Shortlist
 from tercet_coach.agent.replay import Batch, Replay, Transition
 from tercet_coach.agent.sac import Sac
-from tercet_coach.agent.state import Situation
+from tercet_coach.grid.situation import Situation
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.moves import legal_moves
 from tercet_coach.grid.rules import Rules
@@ -24,12 +24,12 @@ from tercet_core import InputError
 
 @pytest.fixture(scope="module")
 def state(rules, situation):
-    return Situation.of(rules, situation.obs, 3).state()
+    return Situation(rules, situation.obs, 3).state()
 
 
 @pytest.fixture(scope="module")
 def calm(grid, rules):
-    return Situation.of(rules, grid.reset(grid.scenarios[0], 0), 3).state()
+    return Situation(rules, grid.reset(grid.scenarios[0], 0), 3).state()
 
 
 def trained(grid, transitions, updates=200, weighing=1.0, **more):

@@ -13,6 +13,7 @@ from tercet_llm import ModelOptions
 from tercet_llm.errors import NEEDS_MODEL
 
 ProposerName = Literal["llm", "screen", "rule", "random", "none"]
+BackboneName = Literal["screened", "model-free"]
 Form = Literal["text", "choice"]
 Entrant = Literal["random", "rule", "screen", "menu", "llm", "llm-plain", "llm-choice", "llm-scrambled"]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
@@ -49,6 +50,7 @@ class PlayOptions(BaseModel):
         default=5, ge=0, le=257, description="top choices to simulate before acting; 0 acts on the first"
     )
     max_steps: int | None = Field(default=None, ge=1, description="cut each scenario at this many steps")
+    score: bool = Field(default=True, description="work out the challenge's score and the operating cost")
 
 
 class PromptOptions(ModelOptions):
@@ -77,6 +79,12 @@ class TutorOptions(ActorOptions, PromptOptions):
     actor: bool = Field(default=True, description="let the tutor rewrite bad moves")
     threshold: float = Field(default=0.0, description="a move is bad if its reward is below this")
     tutor_budget: int = Field(default=200, ge=0, description="bad moves that may go to the tutor")
+    tutor_simulations: int | None = Field(
+        default=None, ge=0, description="simulations that the tutor may use (default: as many as those take)"
+    )
+    tutor_depth: int | None = Field(
+        default=None, ge=1, description="an episode's first decisions that may be tutored (default: all)"
+    )
     guidance: Literal["replay", "kl"] = Field(
         default="replay", description="kl is LLM4Teach: the policy is pulled toward unsimulated proposals"
     )
@@ -109,18 +117,38 @@ class CoevolutionOptions(BaseModel):
 class LearningOptions(CoevolutionOptions, TutorOptions, PlayOptions, GridOptions):
     model_config = ConfigDict(title="learning")
 
+    backbone: BackboneName = Field(
+        default="screened",
+        description="screened chooses among screening's best moves; model-free sees only the observation",
+    )
     hold_out: list[str] = Field(
         default=[], description="scenarios to evaluate on and never train on; patterns such as 'oct*' work"
     )
     eval_scenarios: Path | None = Field(default=None, description="or another folder of them to evaluate on")
+    eval_seed: Seed | None = Field(default=None, description="the evaluation's first seed (default: --seed)")
+    checks: int = Field(
+        default=0,
+        ge=0,
+        le=100,
+        description="points on a learning curve, each from a check of the agent",
+    )
+    check_overloads: int = Field(
+        default=60, ge=1, le=10_000, description="of the evaluation's scenarios, that each check plays"
+    )
     horizon: int = Field(
         default=60, ge=2, description="environment steps that an episode runs past its overload"
     )
     gamma: float = Field(default=0.95, gt=0, le=1, description="discount for each environment step")
     batch_size: int = Field(default=64, ge=2, le=4096, description="transitions in an update")
-    updates: int = Field(default=1, ge=1, le=100, description="updates after each decision")
+    updates: float = Field(
+        default=1, gt=0, le=100, description="for each decision; 0.25 is one after every fourth"
+    )
     learning_rate: float = Field(default=1e-3, gt=0, le=1, description="of Adam")
     entropy: float = Field(default=0.3, ge=0, lt=1, description="the policy's target, as a share of the most")
+
+    @property
+    def first_eval_seed(self) -> int:
+        return self.seed if self.eval_seed is None else self.eval_seed
 
     @model_validator(mode="after")
     def _one_evaluation(self) -> Self:
@@ -159,7 +187,6 @@ class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
     against: list[str] = Field(default=[], description="more agents, to compare with it on the same episodes")
     seeds: int = Field(default=1, ge=1, le=1000, description="passes over the scenarios, each with new seeds")
     workers: Adjustable[int] = Field(default=1, ge=1, le=256, description="episodes to play at once")
-    score: bool = Field(default=True, description="work out the challenge's score and the operating cost")
     grid2viz: bool = Field(default=False, description="save each episode in the files that Grid2Viz opens")
     danger: float | None = Field(  # type: ignore[assignment]
         default=None,
@@ -239,6 +266,9 @@ class StudyConfig(LearningOptions, ClusterOptions):
     )
     arms: list[ArmName] = Field(default=[], description="what to compare")
     seeds: int | None = Field(default=None, ge=2, le=100, description="runs of each arm, from --seed upward")
+    model_seeds: int | None = Field(
+        default=None, ge=2, le=100, description="runs of each arm that calls the model, if fewer"
+    )
     steps: int | None = Field(default=None, ge=1, description="decisions that each run trains on")
     simulate: int = Field(
         default=0, ge=0, le=257, description="top choices to simulate; 0 shows the policy alone"

@@ -9,13 +9,16 @@ from grid2op.Action import ActionSpace, BaseAction
 from grid2op.Agent import BaseAgent
 from grid2op.Observation import BaseObservation
 
-from tercet_coach.agent.state import Situation
-from tercet_coach.agent.weights import Weights
+from tercet_coach.agent.backbone import Backbone
+from tercet_coach.agent.model_free.backbone import ModelFree
+from tercet_coach.agent.screened.backbone import Screened
+from tercet_coach.agent.screened.state import state_with
 from tercet_coach.grid.effort import Effort
 from tercet_coach.grid.moves import WAIT, Move, free_substations, legal_moves
-from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.rules import ModelFreeRules, Rules
 from tercet_coach.grid.screening import Estimate
 from tercet_coach.grid.simulation import simulate
+from tercet_coach.grid.situation import Situation
 
 GREEDY_ELEMENTS = 14  # greedy leaves substations of this size alone: one would take minutes
 
@@ -23,7 +26,7 @@ GREEDY_ELEMENTS = 14  # greedy leaves substations of this size alone: one would 
 class Operator(BaseAgent):  # type: ignore[misc]
     """Follows the rules, and waits out an overload."""
 
-    def __init__(self, space: ActionSpace, rules: Rules) -> None:
+    def __init__(self, space: ActionSpace, rules: ModelFreeRules) -> None:
         super().__init__(space)
         self.rules, self.effort = rules, Effort()
 
@@ -38,11 +41,6 @@ class Operator(BaseAgent):  # type: ignore[misc]
 
     def decide(self, obs: BaseObservation) -> Move:
         return WAIT
-
-    def situation(self, obs: BaseObservation, shortlist: int) -> Situation:
-        situation = Situation.of(self.rules, obs, shortlist)
-        self.effort.screened += situation.screen.screened
-        return situation
 
     def best_of(self, obs: BaseObservation, moves: Sequence[Move]) -> Move:
         self.effort.simulations += len(moves)
@@ -68,38 +66,70 @@ class Greedy(Operator):
         return self.best_of(obs, [WAIT, *(move for s in small for move in legal_moves(layout, obs, s))])
 
 
-class Shortlist(Operator):
+class ScreeningOperator(Operator):
+    rules: Rules
+
+    def __init__(self, space: ActionSpace, rules: Rules, shortlist: int) -> None:
+        super().__init__(space, rules)
+        self._shortlist = shortlist
+
+    def situation(self, obs: BaseObservation) -> Situation:
+        situation = Situation(self.rules, obs, self._shortlist)
+        self.effort.screened += situation.screened
+        return situation
+
+
+class Shortlist(ScreeningOperator):
     """Greedy over the first `top` candidates in screening's order. With `top` 0 it takes the first."""
 
     def __init__(self, space: ActionSpace, rules: Rules, shortlist: int, top: int) -> None:
-        super().__init__(space, rules)
-        self._shortlist, self._top = shortlist, top
+        super().__init__(space, rules, shortlist)
+        self._top = top
 
     def decide(self, obs: BaseObservation) -> Move:
-        ranked = sorted(self.situation(obs, self._shortlist).candidates, key=lambda c: c.score)
+        ranked = sorted(self.situation(obs).candidates, key=lambda c: c.score)
         return self.best_of(obs, [c.move for c in ranked[: self._top]]) if self._top else ranked[0].move
 
 
-class Coached(Operator):
-    """Makes a trained actor's first choice.
+class Coached(ScreeningOperator):
+    """Makes a screened backbone's first choice.
 
     With `top` above 0 it first simulates that many, and chooses among them again, on simulated loadings.
     """
 
-    def __init__(self, space: ActionSpace, rules: Rules, weights: Weights, top: int) -> None:
-        super().__init__(space, rules)
-        self._weights, self._top = weights, top
+    def __init__(self, space: ActionSpace, backbone: Screened, top: int) -> None:
+        super().__init__(space, backbone.rules, backbone.shortlist)
+        self._backbone, self._top = backbone, top
 
     def decide(self, obs: BaseObservation) -> Move:
-        situation = self.situation(obs, self._weights.shortlist)
-        ranked = self._ranked(situation)
+        situation = self.situation(obs)
+        ranked = self._ranked(situation, situation.candidates)
         self.effort.simulations += len(ranked[: self._top])
         outcomes = [(candidate, simulate(obs, candidate.move).after) for candidate in ranked[: self._top]]
         survivors = [
             replace(c, loading=after.rho.astype(float)) for c, after in outcomes if after is not None
         ]
-        return (self._ranked(replace(situation, candidates=survivors)) if survivors else ranked)[0].move
+        return (self._ranked(situation, survivors) if survivors else ranked)[0].move
 
-    def _ranked(self, situation: Situation) -> list[Estimate]:
-        policy = self._weights.network.policy(situation.state())
-        return [situation.candidates[at] for at in np.argsort(-policy, kind="stable")]
+    def _ranked(self, situation: Situation, candidates: list[Estimate]) -> list[Estimate]:
+        policy = self._backbone.policy(state_with(situation, candidates))[: len(candidates)]
+        return [candidates[at] for at in np.argsort(-policy, kind="stable")]
+
+
+class Reactive(Operator):
+    """Makes a model-free backbone's first choice, from the observation alone."""
+
+    def __init__(self, space: ActionSpace, backbone: ModelFree) -> None:
+        super().__init__(space, backbone.rules)
+        self._backbone = backbone
+
+    def decide(self, obs: BaseObservation) -> Move:
+        backbone = self._backbone
+        return backbone.moves.move(obs, int(backbone.policy(backbone.observe(obs)).argmax()))
+
+
+def operator_of(backbone: Backbone, space: ActionSpace, top: int) -> Operator:
+    if isinstance(backbone, Screened):
+        return Coached(space, backbone, top)
+    assert isinstance(backbone, ModelFree)
+    return Reactive(space, backbone)

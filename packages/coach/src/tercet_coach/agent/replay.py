@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tercet_coach.agent.state import State
+from tercet_coach.agent.backbone import State, stacked
 
 OWN_CAPACITY, TUTOR_CAPACITY = 50_000, 10_000
 
@@ -63,13 +63,13 @@ def draw(buffer: Sequence[Transition], random: np.random.Generator, count: int) 
 def _pack(buffer: Sequence[Transition]) -> dict[str, Any]:
     states = [state for transition in buffer for state in (transition.state, transition.after)]
     return {
-        "states": [torch.from_numpy(np.stack(part)) for part in zip(*states, strict=True)],
+        "states": [*map(torch.from_numpy, stacked(states))],
         "numbers": [(t.choice, t.reward, t.discount, t.adjustment) for t in buffer],
     }
 
 
 def _unpack(stored: dict[str, Any]) -> list[Transition]:
-    states = [State(*parts) for parts in zip(*(part.numpy() for part in stored["states"]), strict=True)]
+    states = list(zip(*(part.numpy() for part in stored["states"]), strict=True))
     return [
         Transition(states[2 * at], choice, reward, states[2 * at + 1], discount, adjustment)
         for at, (choice, reward, discount, adjustment) in enumerate(stored["numbers"])

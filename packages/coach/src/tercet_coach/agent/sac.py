@@ -8,20 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tercet_coach.agent.network import Network, States
+from tercet_coach.agent.backbone import MASKED, Backbone
 from tercet_coach.agent.replay import Batch, Transition
-from tercet_coach.grid.layout import Layout
 
 FIRST_ALPHA, ALPHA_RATE = 0.05, 1e-2
 TARGET_LAG = 0.01
 MAX_GRADIENT = 5.0
+SOFTNESS = 0.1  # of the maximum over a state's values
 
 
 class Sac:
-    def __init__(self, layout: Layout, seed: int, learning_rate: float, entropy: float) -> None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            self.network = Network(layout)
+    def __init__(self, backbone: Backbone, learning_rate: float, entropy: float) -> None:
+        self.backbone, self.network = backbone, backbone.network
         self._target = copy.deepcopy(self.network).requires_grad_(False)
         self._log_alpha = torch.tensor(math.log(FIRST_ALPHA), requires_grad=True)
         self._entropy = entropy
@@ -30,19 +28,21 @@ class Sac:
 
     def update(self, batch: Batch, advice: Sequence[Transition] = (), pull: float = 0.0) -> None:
         """One step on all losses. `pull` weighs LLM4Teach's divergence from the choices in `advice`."""
-        states = States.of([transition.state for transition in batch.transitions])
+        states = self.backbone.batch([transition.state for transition in batch.transitions])
         weights = torch.from_numpy(batch.weights).float()
-        pairs = self.network.encoder(states)
+        encoding = self.network.encode(states)
 
-        taken = self.network.values(pairs[torch.arange(len(pairs)), _choices(batch.transitions)])
+        taken = self.network.values(encoding, _choices(batch.transitions))
         critic_loss = (weights * (taken - self._targets(batch.transitions)).square().sum(0)).mean()
 
-        log_policy = self.network.log_policy(pairs, states.is_legal)
+        log_policy = self.network.log_policy(encoding, states.is_legal)
         with torch.no_grad():
-            values = self.network.values(pairs).amin(0)
+            values = self.network.values(encoding).amin(0)
         value, surplus = self._soft_value(log_policy, values, states.is_legal)
         alpha_loss = self._log_alpha * surplus.detach().mean()
         loss = critic_loss - (weights * value).mean() + alpha_loss
+        if caution := self.backbone.caution:
+            loss = loss + caution * self._overvaluing(encoding, states.is_legal, taken)
         if advice:
             loss = loss + pull * self._divergence(advice)
 
@@ -56,27 +56,27 @@ class Sac:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "network": self.network.state_dict(),
+            "network": self.backbone.state_dict(),
             "target": self._target.state_dict(),
             "log_alpha": self._log_alpha.detach(),
             "optimiser": self._optimiser.state_dict(),
         }
 
     def load_state_dict(self, stored: dict[str, Any]) -> None:
-        self.network.load_state_dict(stored["network"])
+        self.backbone.load_state_dict(stored["network"])
         self._target.load_state_dict(stored["target"])
         self._log_alpha.data.copy_(stored["log_alpha"])
         self._optimiser.load_state_dict(stored["optimiser"])
 
     def _targets(self, transitions: Sequence[Transition]) -> Tensor:
         """r + adjustment + γ^k V(s'), where k steps passed."""
-        after = States.of([transition.after for transition in transitions])
+        after = self.backbone.batch([transition.after for transition in transitions])
         rewards = torch.tensor([transition.reward + transition.adjustment for transition in transitions])
         discounts = torch.tensor([transition.discount for transition in transitions])
         with torch.no_grad():
-            pairs = self._target.encoder(after)
-            log_policy = self.network.log_policy(pairs, after.is_legal)
-            value, _ = self._soft_value(log_policy, self._target.values(pairs).amin(0), after.is_legal)
+            encoding = self._target.encode(after)
+            log_policy = self.network.log_policy(encoding, after.is_legal)
+            value, _ = self._soft_value(log_policy, self._target.values(encoding).amin(0), after.is_legal)
         return rewards + discounts * value
 
     def _soft_value(self, log_policy: Tensor, values: Tensor, is_legal: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,10 +88,15 @@ class Sac:
         surplus = -(policy * log_policy).sum(-1) - self._entropy * is_legal.sum(-1).log()
         return (policy * values).sum(-1) + self._log_alpha.detach().exp() * surplus, surplus
 
+    def _overvaluing(self, encoding: Any, is_legal: Tensor, taken: Tensor) -> Tensor:
+        """The term of conservative Q-learning: the best move's value, less that of the move made."""
+        values = self.network.values(encoding).masked_fill(~is_legal, MASKED)
+        return (SOFTNESS * (values / SOFTNESS).logsumexp(-1) - taken).sum(0).mean()
+
     def _divergence(self, advice: Sequence[Transition]) -> Tensor:
         """KL(teacher ‖ policy), for a teacher that names one move."""
-        states = States.of([transition.state for transition in advice])
-        log_policy = self.network.log_policy(self.network.encoder(states), states.is_legal)
+        states = self.backbone.batch([transition.state for transition in advice])
+        log_policy = self.network.log_policy(self.network.encode(states), states.is_legal)
         return torch.nn.functional.nll_loss(log_policy, _choices(advice))
 
 

@@ -69,7 +69,12 @@ def recipe(name: str, config: EvaluateConfig, log: Path | None = None) -> Recipe
         return Recipe(
             baselines.shortlisted, settings, f"Splits substations in screening's order, and {acting}."
         )
-    settings = {"source": name, "danger": config.danger or weights.danger_of(name), "simulate": top}
+    card = weights.card_of(name)
+    settings = {"source": name, "danger": config.danger or card.default_danger}
+    if card.backbone == "screened":
+        settings["simulate"] = top
+    else:
+        acting = "needs only the observation: it screens and simulates nothing"
     return Recipe(baselines.trained, settings, f"A trained network that splits substations, and {acting}.")
 
 

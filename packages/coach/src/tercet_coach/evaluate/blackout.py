@@ -12,8 +12,9 @@ from grid2op.Observation import BaseObservation
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from tercet_coach.grid.layout import Ints, Layout
+from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import split_substations
+from tercet_coach.grid.wiring import Ints
 
 LAST_ACTIONS = 5
 Info = dict[str, Any]

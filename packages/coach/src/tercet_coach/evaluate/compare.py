@@ -12,12 +12,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from tercet_coach import store
-from tercet_coach.agent.state import Situation
 from tercet_coach.config import CompareConfig, Entrant, PromptOptions
 from tercet_coach.grid.environment import Grid, open_grid
 from tercet_coach.grid.moves import WAIT
 from tercet_coach.grid.overloads import OverloadFinder, Start
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.situation import Situation
 from tercet_coach.report.pages import compare_page
 from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
@@ -102,7 +102,7 @@ def _overloads(config: CompareConfig, grid: Grid, saved: Saved | None) -> list[t
         if saved
         else finder.distinct(config.overloads, config.seed)
     )
-    return [(start, Situation.of(rules, obs, config.shortlist)) for start, obs in found]
+    return [(start, Situation(rules, obs, config.shortlist)) for start, obs in found]
 
 
 def _proposers(config: CompareConfig, log: Path | None) -> dict[Entrant, Proposer]:

@@ -45,11 +45,16 @@ class Episode:
 
 
 def play(
-    grid: Grid, agent: BaseAgent, scenarios: Sequence[str], seed: int, max_steps: int | None
+    grid: Grid,
+    agent: BaseAgent,
+    scenarios: Sequence[str],
+    seed: int,
+    max_steps: int | None,
+    challenge: Challenge | None = None,
 ) -> Iterator[Episode]:
     """Scenario i runs with `seed` + i."""
     for number, scenario in enumerate(scenarios):
-        episode, _ = play_one(grid, agent, scenario, seed + number, max_steps)
+        episode, _ = play_one(grid, agent, scenario, seed + number, max_steps, challenge)
         logger.info("%s: survived %d of %d steps.", scenario, episode.steps, episode.length)
         yield episode
 

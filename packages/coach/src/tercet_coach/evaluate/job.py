@@ -114,7 +114,7 @@ def _result(
         "agent": player.agents["llm"].actor.proposer.name if config.agent == "llm" else config.agent,
         "seeds": config.seeds,
         "max_steps": config.max_steps,
-        "challenge": challenge and {"name": challenge.name, "official": challenge.official},
+        "challenge": challenge and challenge.card,
         "unscored": "this grid's generators have no costs" if config.score and not challenge else None,
         "reward_note": reward_note(player.grid.env),
         **first,

@@ -81,7 +81,7 @@ class Player:
 def _one_thread() -> AbstractContextManager[None]:
     if "torch" not in sys.modules:  # no agent here uses it
         return nullcontext()
-    from tercet_coach.agent.network import one_thread
+    from tercet_coach.agent.backbone import one_thread
 
     return one_thread()
 

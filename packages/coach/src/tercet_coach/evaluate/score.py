@@ -31,6 +31,11 @@ class Challenge:
     cost: Any = Reward.L2RPNSandBoxScore
     parts: dict[str, Part] = field(default_factory=dict)
 
+    @property
+    def card(self) -> dict[str, str]:
+        """What a result says of it."""
+        return {"name": self.name, "official": self.official}
+
 
 L2RPN_2020 = Challenge("L2RPN 2020", "ScoreL2RPN2020")
 ICAPS_2021 = Challenge("ICAPS 2021", "ScoreICAPS2021", parts={"alarms": Part(0.3, Reward._AlarmScore)})

@@ -9,7 +9,7 @@ from grid2op.Action import ActionSpace, BaseAction
 from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
-from tercet_coach.grid.layout import Ints, Kind, Layout
+from tercet_coach.grid.wiring import Ints, Kind, Wiring
 
 Bools = NDArray[np.bool_]
 MAX_SPLITS = 2**17  # all those of 18 elements; a larger substation gets a fixed sample of this many
@@ -21,7 +21,7 @@ class Move:
     buses: tuple[int, ...]  # for each of its elements: 1, 2, or 0 for a line that is out and stays out
 
     @classmethod
-    def of(cls, layout: Layout, obs: BaseObservation, substation: int, apart: Bools) -> Self:
+    def of(cls, layout: Wiring, obs: BaseObservation, substation: int, apart: Bools) -> Self:
         """`apart` marks which of the connected elements leave the others. The first stays on bus 1."""
         connected = obs.topo_vect[layout.elements(substation)] > 0
         buses = np.zeros(len(connected), dtype=int)
@@ -29,7 +29,7 @@ class Move:
         return cls(substation, tuple(buses.tolist()))
 
     @classmethod
-    def merge(cls, layout: Layout, obs: BaseObservation, substation: int) -> Self:
+    def merge(cls, layout: Wiring, obs: BaseObservation, substation: int) -> Self:
         return cls(substation, tuple((obs.topo_vect[layout.elements(substation)] > 0).astype(int).tolist()))
 
     @property
@@ -45,18 +45,18 @@ class Move:
 WAIT = Move(-1, ())
 
 
-def connected(layout: Layout, obs: BaseObservation, substation: int) -> Ints:
+def connected(layout: Wiring, obs: BaseObservation, substation: int) -> Ints:
     at = layout.elements(substation)
     elements: Ints = at.start + np.flatnonzero(obs.topo_vect[at] > 0)
     return elements
 
 
-def present(layout: Layout, obs: BaseObservation, substation: int) -> Move:
+def present(layout: Wiring, obs: BaseObservation, substation: int) -> Move:
     """The move that would change nothing."""
     return Move.of(layout, obs, substation, obs.topo_vect[connected(layout, obs, substation)] == 2)
 
 
-def split_substations(layout: Layout, obs: BaseObservation) -> list[int]:
+def split_substations(layout: Wiring, obs: BaseObservation) -> list[int]:
     return sorted(set(layout.substation[obs.topo_vect >= 2].tolist()))
 
 
@@ -65,7 +65,7 @@ def free_substations(obs: BaseObservation) -> list[int]:
     return [int(substation) for substation in np.flatnonzero(obs.time_before_cooldown_sub == 0)]
 
 
-def objection(layout: Layout, obs: BaseObservation, move: Move) -> str | None:
+def objection(layout: Wiring, obs: BaseObservation, move: Move) -> str | None:
     """Why the move may not be made now, if there is a reason."""
     if move == WAIT:
         return None
@@ -79,7 +79,7 @@ def objection(layout: Layout, obs: BaseObservation, move: Move) -> str | None:
     return None
 
 
-def arrangements(layout: Layout, obs: BaseObservation, substation: int) -> Bools:
+def arrangements(layout: Wiring, obs: BaseObservation, substation: int) -> Bools:
     """A row of `apart` for every way to arrange a substation with a line on each bus. Row 0 merges it."""
     return arrangements_of(tuple(layout.kind[connected(layout, obs, substation)].tolist()))
 
@@ -103,7 +103,7 @@ def has_lines_on_both(kinds: tuple[int, ...], apart: Bools) -> Bools:
     return np.asarray(lines.any(axis=1) & ~lines.all(axis=1))
 
 
-def legal_moves(layout: Layout, obs: BaseObservation, substation: int) -> list[Move]:
+def legal_moves(layout: Wiring, obs: BaseObservation, substation: int) -> list[Move]:
     now = present(layout, obs, substation)
     moves = (Move.of(layout, obs, substation, apart) for apart in arrangements(layout, obs, substation))
     return [move for move in moves if move != now]

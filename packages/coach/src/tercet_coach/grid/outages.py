@@ -13,9 +13,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from tercet_coach.grid.layout import Floats, Ints, Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.moves import Bools
 from tercet_coach.grid.sensitivity import Complex, LinearFlow
+from tercet_coach.grid.wiring import Ints
 
 LEAK = 1e-6  # a conductance to ground, which makes a graph's Laplacian invertible
 BRIDGE = 0.9995  # a line in a loop of n unit resistors measures at most 1 − 1/n

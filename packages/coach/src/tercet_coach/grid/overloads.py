@@ -49,7 +49,7 @@ class OverloadFinder:
             if env.done:
                 return None
             if self._rules.must_decide(env.current_obs):
-                return env.get_obs()
+                return env.current_obs  # which the environment replaces at its next step, and never changes
         return None
 
     def revisit(self, start: Start) -> BaseObservation:

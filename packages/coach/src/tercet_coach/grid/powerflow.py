@@ -8,8 +8,9 @@ from grid2op.Environment import Environment
 from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
-from tercet_coach.grid.layout import Floats, Ints, Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.sensitivity import forecast, output_mw
+from tercet_coach.grid.wiring import Ints
 
 ITERATIONS, TOLERANCE = 10, 1e-6
 

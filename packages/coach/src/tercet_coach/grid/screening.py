@@ -12,7 +12,7 @@ import numpy as np
 from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
-from tercet_coach.grid.layout import Floats, Ints, Kind, Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.moves import (
     WAIT,
     Bools,
@@ -25,6 +25,7 @@ from tercet_coach.grid.moves import (
     split_substations,
 )
 from tercet_coach.grid.sensitivity import LinearFlow, Measured
+from tercet_coach.grid.wiring import Ints, Kind
 
 Singles = NDArray[np.float32]
 BATCH = 2048  # splits at a time

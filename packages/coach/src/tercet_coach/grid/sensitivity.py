@@ -14,7 +14,8 @@ from grid2op.Exceptions import NoForecastAvailable
 from grid2op.Observation import BaseObservation
 from numpy.typing import NDArray
 
-from tercet_coach.grid.layout import Floats, Ints, Kind, Layout
+from tercet_coach.grid.layout import Floats, Layout
+from tercet_coach.grid.wiring import Ints, Kind
 
 Complex = NDArray[np.complex128]
 

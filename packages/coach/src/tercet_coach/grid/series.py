@@ -19,13 +19,13 @@ KEPT_SCENARIOS = 64
 SPARE_ROWS = 2  # by which a scenario's files may differ in length, and none be taken as cut short
 _OF_THE_EPISODE = ("space_prng", "seed_used", "action_space")
 
-_loaded: OrderedDict[str, dict[str, Any]] = OrderedDict()
+_loaded: OrderedDict[tuple[Any, ...], dict[str, Any]] = OrderedDict()
 
 
 class FixedMaintenance(GridStateFromFileWithForecasts):  # type: ignore[misc]
     def initialize(self, *names: Any, **renaming: Any) -> None:
         changed = max(entry.stat().st_mtime_ns for entry in os.scandir(self.path))
-        key = repr((type(self), self.path, changed, self.max_iter, names[:3]))
+        key = (type(self), self.path, changed, self.max_iter, *map(tuple, names[:3]))
         if key in _loaded:
             self.__dict__.update(_loaded[key])
             self.regenerate_with_new_seed()  # draws the maintenance, where it is random

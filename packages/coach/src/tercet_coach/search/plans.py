@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from grid2op.Action import ActionSpace, BaseAction
 
-from tercet_coach.grid.layout import Ints
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Dispatch
 from tercet_coach.search.state import State
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tercet_coach.grid.layout import Ints
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.program import Limit
 from tercet_coach.search.remedies import Remedies, best_of, replayed

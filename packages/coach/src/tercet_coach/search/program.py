@@ -15,7 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from tercet_coach.grid.layout import Floats, Ints
+from tercet_coach.grid.layout import Floats
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Controls, Dispatch, Order
 from tercet_coach.search.state import State
 

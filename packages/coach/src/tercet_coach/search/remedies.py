@@ -11,8 +11,8 @@ from itertools import islice
 
 import numpy as np
 
-from tercet_coach.grid.layout import Ints
 from tercet_coach.grid.moves import split_substations
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.state import State, safest

@@ -15,12 +15,13 @@ import numpy as np
 from grid2op.Observation import BaseObservation
 from grid2op.Parameters import Parameters
 
-from tercet_coach.grid.layout import Floats, Ints, Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.moves import Bools, split_substations
 from tercet_coach.grid.outages import Outages, islanding
 from tercet_coach.grid.powerflow import Injections, PowerFlow, Solver
 from tercet_coach.grid.screening import Screen
 from tercet_coach.grid.sensitivity import LinearFlow
+from tercet_coach.grid.wiring import Ints
 
 NORM = 24  # the higher, the nearer the norm is to the highest loading
 CHANGE = 0.005  # the price of a split substation or an open line

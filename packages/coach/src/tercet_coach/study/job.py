@@ -31,7 +31,12 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
     config = config.model_copy(update={"arms": list(plan.arms), "seeds": plan.seeds, "steps": plan.steps})
     folder = run.claim(config, seeds)
     with folder.running():
-        cells = [_cell(config, arm, seed, tested, folder.path) for seed in seeds for arm in plan.arms]
+        cells = [
+            _cell(config, arm, seed, tested, folder.path)
+            for seed in seeds
+            for arm in plan.arms
+            if not _calls_model(config, arm) or seed in seeds[: config.model_seeds]
+        ]
         done: dict[tuple[str, int], dict[str, Any]] = {}
         for cell, result in run.executor.map(partial(run_cell, run.cluster), cells):
             done[cell.arm, cell.config.seed] = result
@@ -39,7 +44,7 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
             logger.info(
                 "%d of %d: %s, seed %d, survived %.0f%%.", *facts, extra={"progress": len(done) / len(cells)}
             )
-        results = {str(arm): [done[arm, seed] for seed in seeds] for arm in plan.arms}
+        results = {str(arm): [done[arm, seed] for seed in seeds if (arm, seed) in done] for arm in plan.arms}
         arms = rows(results)
         summary = {
             "env": config.env,
@@ -60,6 +65,12 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
     return folder
 
 
+def _calls_model(config: StudyConfig, name: ArmName) -> bool:
+    """An ablation names no tutor, and so takes the model if one is set."""
+    arm = ARMS[name]
+    return arm.needs_model or bool(config.model and not arm.changes.keys() & {"proposer", "agent"})
+
+
 def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], parent: Path) -> Cell:
     arm = ARMS[name]
     kind = TrainConfig if arm.trains else EvaluateConfig
@@ -68,10 +79,14 @@ def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], pare
         | {"seed": seed, "out": parent / f"{name}-{seed}"}
         | arm.changes
     )
+    if config.eval_seed is not None:  # so that no two episodes of an arm share their times of attack
+        settings["eval_seed" if arm.trains else "seed"] = config.eval_seed + (seed - config.seed) * len(
+            tested
+        )
     if not arm.trains:
         settings |= {
             "scenarios": config.eval_scenarios or config.scenarios,
             "only": tested if config.hold_out else [],
-            **{"seeds": 1, "workers": 1, "score": False},  # the study's own are for its runs
+            **{"seeds": 1, "workers": 1},  # the study's own are for its runs
         }
     return Cell(name, kind.model_validate(settings))

@@ -1,25 +1,27 @@
 """`tercet coach train`: train, save the agent, and evaluate it with no tutor."""
 
 import logging
-from dataclasses import replace
 from statistics import fmean
 from time import monotonic
 from typing import Any
 
 from tercet_coach import store
 from tercet_coach.agent import weights
-from tercet_coach.agent.network import one_thread
-from tercet_coach.agent.operators import Coached
+from tercet_coach.agent.backbone import one_thread
+from tercet_coach.agent.kinds import untrained
+from tercet_coach.agent.operators import operator_of
 from tercet_coach.agent.sac import Sac
 from tercet_coach.config import TrainConfig
-from tercet_coach.evaluate.episodes import headline, play, summary
-from tercet_coach.grid.environment import Grid
+from tercet_coach.evaluate.episodes import headline, play
+from tercet_coach.evaluate.score import challenge_of
+from tercet_coach.evaluate.standings import standing
 from tercet_coach.grid.rules import Rules
 from tercet_coach.report.pages import train_page
+from tercet_coach.train.checks import Checks
 from tercet_coach.train.coevolution.rounds import Coevolution, exam_scenarios
 from tercet_coach.train.loop import Trainer
 from tercet_coach.train.progress import Progress
-from tercet_coach.train.split import open_split
+from tercet_coach.train.split import Split, open_split
 from tercet_coach.tutor.model import open_model
 from tercet_coach.tutor.tutor import Tutor
 from tercet_core import RunFolder
@@ -40,19 +42,25 @@ def train(config: TrainConfig, run: Run) -> RunFolder:
             exam_scenarios(split.training.scenarios)  # refuses too few before a folder is claimed
         folder = run.claim(config, [config.seed])
         with folder.running(), one_thread():
-            rules = Rules(grid.layout, config.danger)
-            progress, tutor, coevolution = _learn(config, grid, rules, split.training.scenarios, folder)
-            trained = weights.Weights(progress.sac.network, config.shortlist)
-            folder.write(weights.FILE, weights.dump(trained, rules))
-            agent = Coached(
-                test_grid.env.action_space, replace(rules, layout=test_grid.layout), trained, config.simulate
+            progress, tutor, coevolution = _learn(config, split, folder)
+            folder.write(weights.FILE, weights.dump(progress.sac.backbone))
+            simulate = config.simulate if config.backbone == "screened" else 0
+            agent = operator_of(progress.sac.backbone, test_grid.env.action_space, simulate)
+            challenge = challenge_of(test_grid.env) if config.score else None
+            episodes = play(
+                test_grid,
+                agent,
+                split.evaluation.scenarios,
+                config.first_eval_seed,
+                config.max_steps,
+                challenge,
             )
-            episodes = play(test_grid, agent, split.evaluation.scenarios, config.seed, config.max_steps)
             result = {
                 "env": config.env,
-                **summary(list(episodes)),
+                **standing(list(episodes)),
+                "challenge": challenge and challenge.card,
                 "held_out": split.is_held_out,
-                "simulate": config.simulate,
+                "simulate": simulate,
                 "max_steps": config.max_steps,
                 "training": _training(config, progress, tutor, folder),
                 "coevolution": coevolution.summary() if coevolution else None,
@@ -64,13 +72,17 @@ def train(config: TrainConfig, run: Run) -> RunFolder:
 
 
 def _learn(
-    config: TrainConfig, grid: Grid, rules: Rules, scenarios: list[str], folder: RunFolder
+    config: TrainConfig, split: Split, folder: RunFolder
 ) -> tuple[Progress, Tutor | None, Coevolution | None]:
-    progress = Progress(Sac(grid.layout, config.seed, config.learning_rate, config.entropy))
+    grid, scenarios = split.training.grid, split.training.scenarios
+    rules = Rules(grid.layout, config.danger)
+    backbone = untrained(config.backbone, rules, config.shortlist, config.seed)
+    progress = Progress(Sac(backbone, config.learning_rate, config.entropy))
     progress.restore(folder)
+    checks = Checks(config, split.evaluation, progress)
     tutor = None
     if config.tutor != "none":
-        tutor = Tutor(config, rules, progress.replay, progress.records, folder.path / "calls.jsonl")
+        tutor = Tutor(config, backbone, progress.replay, progress.records, folder.path / "calls.jsonl")
     logger.info("Tutor: %s.", tutor.actor.proposer.name if tutor else "none")
     if progress.samples:
         sizes = progress.samples, len(progress.replay.own), len(progress.replay.tutored)
@@ -81,6 +93,7 @@ def _learn(
         coevolution.catch_up()
     save_at, reported = 0.0, progress.samples
     for _ in Trainer(config, grid, rules, scenarios, progress, tutor).episodes():
+        checks.catch_up()
         if (began := monotonic()) >= save_at:
             progress.save(folder)
             save_at = monotonic() + max(SAVE_EVERY_S, 10 * (monotonic() - began))
@@ -114,6 +127,7 @@ def _training(
     if config.coevolve and config.tuning_rounds:  # its name is by now that of one round's adapter
         name = f"{config.model}, fine-tuned as it coached"
     return {
+        "backbone": config.backbone,
         "tutor": name,
         "guidance": config.guidance,
         "samples": progress.samples,
@@ -123,4 +137,5 @@ def _training(
         "llm_calls": store.count_calls(folder),
         "mean_reward": fmean(progress.rewards),
         "episodes": progress.episodes,
+        "curve": progress.curve,
     }

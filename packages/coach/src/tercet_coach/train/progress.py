@@ -27,7 +27,9 @@ class Progress:
     starts: list[Start] = field(default_factory=list)
     episodes: list[dict[str, Any]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)  # of each decision, never adjusted
+    curve: list[dict[str, Any]] = field(default_factory=list)  # a point for each check
     environment_steps: int = 0
+    failed_trials: int = 0  # each is a decision, and an episode that `episodes` leaves out
 
     @property
     def samples(self) -> int:
@@ -40,6 +42,8 @@ class Progress:
             "replay": self.replay.state_dict(),
             "notebook": (dict(self.records.counts), self.records.corrections, self.records.adjustments),
             "questions": self.records.questions,
+            "curve": self.curve,
+            "failed_trials": self.failed_trials,
             "starts": [astuple(start) for start in self.starts],
             "history": (self.episodes, self.rewards, self.environment_steps),
         }
@@ -62,5 +66,6 @@ class Progress:
             self.records = TutorRecords(
                 Counter(counts), corrections, adjustments, stored.get("questions", [])
             )
+            self.curve, self.failed_trials = stored.get("curve", []), stored.get("failed_trials", 0)
             self.starts = [Start(*start) for start in stored["starts"]]
             self.episodes, self.rewards, self.environment_steps = stored["history"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from tercet_coach.agent.state import Situation
 from tercet_coach.config import ActorOptions
 from tercet_coach.grid.moves import Move, objection
 from tercet_coach.grid.simulation import MoveResult, simulate
+from tercet_coach.grid.situation import Situation
 from tercet_coach.tutor.case import Attempt, Case, Proposal, Proposer
 
 Result = TypeVar("Result")

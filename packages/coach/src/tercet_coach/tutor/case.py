@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from tercet_coach.agent.state import Situation
 from tercet_coach.grid.moves import Move
 from tercet_coach.grid.simulation import MoveResult
+from tercet_coach.grid.situation import Situation
 from tercet_llm import Message
 
 

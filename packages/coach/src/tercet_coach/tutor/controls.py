@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercet_coach.agent.state import Situation
 from tercet_coach.grid.moves import Move, arrangements, free_substations, present
+from tercet_coach.grid.situation import Situation
 from tercet_coach.tutor.case import Case, Proposal, Proposer
 from tercet_coach.tutor.text import nearby
 

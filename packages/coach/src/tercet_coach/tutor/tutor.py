@@ -3,16 +3,16 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tercet_coach.agent.backbone import Backbone
 from tercet_coach.agent.replay import Replay, Transition
-from tercet_coach.agent.state import Situation
 from tercet_coach.config import TrainConfig
 from tercet_coach.grid.moves import Move
-from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.situation import Situation
 from tercet_coach.tutor.actor import Actor, Task
 from tercet_coach.tutor.case import Proposer
 from tercet_coach.tutor.controls import CONTROLS
@@ -35,25 +35,27 @@ class TutorRecords:
 
 class Tutor:
     def __init__(
-        self, config: TrainConfig, rules: Rules, replay: Replay, records: TutorRecords, log: Path
+        self, config: TrainConfig, backbone: Backbone, replay: Replay, records: TutorRecords, log: Path
     ) -> None:
-        self._config, self._rules, self._replay, self._records = config, rules, replay, records
+        self._config, self._backbone, self._replay, self._records = config, backbone, replay, records
         self.model = open_model(config, log) if config.tutor == "llm" else None
-        self.actor = Actor(self._proposer(), config, rules.danger)
+        self.actor = Actor(self._proposer(), config, config.danger)
         self._critic = critic_for(config.tutor, self.model)
         self._queue = TaskQueue(
             config.concurrency if self.model and not (config.wait or config.coevolve) else 0
         )
-        self.budget = config.tutor_budget
         self.observer: Callable[[Situation, Move, float, str], None] | None = None  # of every move
         self._is_capped = False
 
-    def see_move(self, situation: Situation, move: Move, reward: float, scenario: str) -> None:
+    def see_move(self, situation: Situation, move: Move, reward: float, scenario: str, done: float) -> None:
+        """`done` is the share of training that is over. The budgets are let out at that pace."""
         config, counts = self._config, self._records.counts
         self._queue.collect()
         if self.observer:
             self.observer(situation, move, reward, scenario)
-        if not config.actor or reward >= config.threshold or counts["lessons"] >= self.budget:
+        if not config.actor or reward >= config.threshold or counts["lessons"] >= done * config.tutor_budget:
+            return
+        if config.tutor_simulations is not None and counts["simulations"] >= done * config.tutor_simulations:
             return
         if self._is_capped or self._queue.is_full:
             counts["skipped"] += 1
@@ -67,11 +69,17 @@ class Tutor:
         )
 
     def see_episode(
-        self, number: int, decisions: Sequence[Decision], transitions: Sequence[Transition], blackout: bool
+        self,
+        number: int,
+        decisions: Sequence[Decision],
+        transitions: Sequence[Transition],
+        blackout: bool,
+        done: float,
     ) -> None:
+        """The Value Critic's budget is let out over training's second half."""
         config, counts = self._config, self._records.counts
         keys = key_points(decisions, config)
-        if not (config.critic and keys) or counts["reviews"] >= config.critic_budget:
+        if not (config.critic and keys) or counts["reviews"] >= (2 * done - 1) * config.critic_budget:
             return
         if not (self._is_capped or self._queue.is_full):
             counts["reviews"] += 1
@@ -86,12 +94,12 @@ class Tutor:
         lesson = yield from self.actor.correct(situation, move, seed)
         self._records.counts.update(proposals=len(lesson.case.attempts), simulations=lesson.simulations)
         if lesson.accepted and (outcome := lesson.accepted.outcome):
-            situation, choice = situation.including(outcome.move)
-            state, reward = situation.state(), outcome.reward(self._rules.danger)
+            state, choice = self._backbone.adopt(situation, outcome.move)
+            reward = outcome.reward(self._config.danger)
             if outcome.after is None:
                 transition = Transition(state, choice, reward, state, 0.0)
             else:
-                after = Situation.of(self._rules, outcome.after, self._config.shortlist).state()
+                after = self._backbone.state(replace(situation, obs=outcome.after))
                 transition = Transition(state, choice, reward, after, self._config.gamma)
             self._replay.tutored.append(transition)
         if correction := record(self.actor, lesson, scenario):
@@ -102,8 +110,7 @@ class Tutor:
         lesson = yield from self.actor.advise(situation, seed)
         self._records.counts["proposals"] += len(lesson.case.attempts)
         if lesson.accepted and (move := lesson.accepted.proposal.move):
-            situation, choice = situation.including(move)
-            state = situation.state()
+            state, choice = self._backbone.adopt(situation, move)
             self._replay.tutored.append(Transition(state, choice, 0.0, state, 0.0))  # only the choice is used
 
     def _review(self, number: int, review: Review, transitions: Sequence[Transition]) -> Task[None]:

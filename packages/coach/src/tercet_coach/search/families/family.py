@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal
 from grid2op.Environment import Environment
 from grid2op.Observation import BaseObservation
 
-from tercet_coach.grid.layout import Floats, Ints, Layout
+from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.moves import Bools
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.state import State
 
 Order = dict[str, Any]  # what a Grid2Op action space takes

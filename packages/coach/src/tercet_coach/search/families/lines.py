@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from tercet_coach.grid.layout import Ints
 from tercet_coach.grid.moves import Bools
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.state import State, opening, strain
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from grid2op.Environment import Environment
 
-from tercet_coach.grid.layout import Ints
 from tercet_coach.grid.moves import Bools, Move, split_substations
+from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.state import State
 

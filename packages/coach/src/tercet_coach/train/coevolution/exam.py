@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from tercet_coach.agent.state import Situation
 from tercet_coach.config import TrainConfig
 from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.moves import WAIT
 from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
 from tercet_coach.grid.simulation import simulate
+from tercet_coach.grid.situation import Situation
 from tercet_coach.train.coevolution.questions import Question, ask, grade
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import CONTROLS, menu
@@ -41,7 +41,7 @@ class Exam:
             OverloadFinder(grid, rules, scenarios).distinct(config.exam_states, config.seed)
         ):
             waiting = simulate(obs, WAIT)
-            case = Case(Situation.of(rules, obs, config.shortlist), waiting, [], (config.seed, number))
+            case = Case(Situation(rules, obs, config.shortlist), waiting, [], (config.seed, number))
             if not (moves := menu(case)):
                 continue
             questions.append(ask(proposer, case, moves, config.danger, config.min_gain))

@@ -7,13 +7,13 @@ from random import Random
 from typing import Any
 
 from tercet_coach import store
-from tercet_coach.agent.state import Situation
 from tercet_coach.config import TrainConfig
 from tercet_coach.confirmed import weight_of
 from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.moves import WAIT, Move
 from tercet_coach.grid.rules import Rules
 from tercet_coach.grid.simulation import simulate
+from tercet_coach.grid.situation import Situation
 from tercet_coach.train.coevolution.exam import Exam
 from tercet_coach.train.coevolution.questions import Question, ask
 from tercet_coach.train.progress import CHECKPOINT, Progress
@@ -168,13 +168,11 @@ class Coevolution:
         )
 
     def _hand_over(self) -> None:
-        """The tutor's budget is let out a share a round, so that the untuned model does not use it all."""
         config, best = self._config, self._best
         assert best
         assert self._tutor.model
         options = config.model_copy(update={"model": self._model(best["adapter"])})
         self._tutor.model.client = Client(options, self._folder.path / "calls.jsonl")
-        self._tutor.budget = config.tutor_budget * len(self._rounds) // (config.tuning_rounds + 1)
 
     @property
     def _best(self) -> dict[str, Any] | None:
