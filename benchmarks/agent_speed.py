@@ -71,7 +71,7 @@ def scenarios(grid: Grid, safe: Grid, names: list[str], seed: int) -> None:
         idle_steps, idle_s, _ = timed(safe, idle, name, seed + number)
         rows.append((steps, own_s, own_s - sum(acting_s), idle_s * steps / idle_steps, max(acting_s)))
         print(row(name, *rows[-1]), flush=True)
-    print(row("all", *np.sum(rows, axis=0)[:4], np.max(rows, axis=0)[4]))
+    print(row("all", *np.append(np.sum(rows, axis=0)[:4], np.max(rows, axis=0)[4])))
 
 
 def row(name: str, steps: float, own_s: float, stepping_s: float, idle_s: float, slowest_s: float) -> str:

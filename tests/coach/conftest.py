@@ -7,10 +7,10 @@ import numpy as np
 import pandapower
 import pytest
 
-from tercet_coach.grid.situation import Situation
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
+from tercet_coach.grid.situation import Situation
 
 
 @cache

@@ -53,9 +53,36 @@ def test_an_agent_that_lingers_near_the_limit_is_not_shown_as_the_better_learner
     ]
 
 
+def curves(*runs):
+    """A training for each run of checks, which come every 100 samples."""
+    [template, _] = trainings(400, 0)
+    points = [[{"samples": 100 * n, "alive": alive} for n, alive in enumerate(run, 1)] for run in runs]
+    return [template | {"training": template["training"] | {"curve": curve}} for curve in points]
+
+
+def test_samples_to_the_backbones_level_are_paired_and_a_run_that_never_gets_there_counts_whole():
+    backbone = curves([0.1, 0.2, 0.5, 0.4], [0.1, 0.2, 0.3, 0.7], [0.9] * 4)
+    arms = rows({"backbone": backbone, "llm": curves([0.4, 0.3, 0.6, 0.6], [0.6] * 4)})
+    own = arms["llm"]["to_level"]
+    assert (own["samples"]["values"], own["saved"]["values"], own["reached"]) == ([100, 400], [200, 0], 1)
+    assert arms["llm"]["checks_gain"]["values"] == pytest.approx([0.175, 0.275])
+
+
+def test_a_tutor_is_set_beside_the_controls_too():
+    arms = rows({"random": curves([0.1], [0.2]), "llm": curves([0.5], [0.4]), "greedy": evaluations(1, 1)})
+    assert arms["llm"]["over"]["random"]["checks"]["values"] == pytest.approx([0.4, 0.2])
+    assert [row[0] for row in tables.over_controls({"arms": arms})[1:]] == ["llm over random"]
+
+
+def test_with_a_seed_for_evaluation_all_arms_share_episodes_and_no_two_seeds_do(tmp_path):
+    config = StudyConfig(seed=10, eval_seed=5000, steps=1)
+    trained, played = (_cell(config, arm, 12, ["a", "b", "c"], tmp_path).config for arm in ("rule", "greedy"))
+    assert (trained.seed, trained.eval_seed, played.seed) == (12, 5006, 5006)
+
+
 def test_a_study_with_no_backbone_and_no_training_shows_no_empty_columns():
     result = {"arms": rows({"greedy": evaluations(0.4, 0.6)})}
     assert (tables.outcomes(result)[0], tables.learning(result)) == (
-        ["arm", "survival, %", "Grid2Op's reward"],
+        ["arm", "seeds", "survival, %", "Grid2Op's reward"],
         [],
     )

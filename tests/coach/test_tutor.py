@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tercet_coach import TrainConfig
 from tercet_coach.agent.replay import Replay, Transition
+from tercet_coach.agent.screened.backbone import Screened
 from tercet_coach.config import ActorOptions
 from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves
 from tercet_coach.grid.simulation import simulate
@@ -40,8 +41,10 @@ def tutored(rules, situation, endpoint, tmp_path):
     def make(**changes):
         model = {"model": "openai/scripted", "api_base": endpoint.url, "wait": True, "retries": 0}
         replay, records = Replay(), TutorRecords()
-        tutor = Tutor(TrainConfig(**model | changes), rules, replay, records, tmp_path / "calls.jsonl")
-        tutor.see_move(situation, WAIT, -0.15, "scenario")
+        tutor = Tutor(
+            TrainConfig(**model | changes), Screened(rules, 16), replay, records, tmp_path / "calls.jsonl"
+        )
+        tutor.see_move(situation, WAIT, -0.15, "scenario", done=1)
         return tutor, replay.tutored, records
 
     return make
@@ -160,12 +163,23 @@ def test_a_model_picks_from_the_menu_by_its_letter(tutored, endpoint, better):
 
 def test_good_moves_and_those_past_the_budget_are_not_tutored(tutored, situation):
     tutor, _, records = tutored(proposer="screen", tutor_budget=2)
-    tutor.see_move(situation, WAIT, 0.0, "scenario")
+    tutor.see_move(situation, WAIT, 0.0, "scenario", done=1)
     assert records.counts["lessons"] == 1
     for _ in range(2):
-        tutor.see_move(situation, WAIT, -0.01, "scenario")
+        tutor.see_move(situation, WAIT, -0.01, "scenario", done=1)
     assert records.counts["lessons"] == 2
     assert not tutored(proposer="screen", actor=False)[2].counts
+
+
+@pytest.mark.parametrize("budget", [{"tutor_budget": 11}, {"tutor_simulations": 22}])
+def test_a_budget_is_let_out_at_the_pace_of_training(tutored, situation, budget):
+    tutor, _, records = tutored(proposer="screen", **budget)  # each lesson takes two simulations
+    lessons = []
+    for done in (0.25, 0.5, 1):
+        for _ in range(12):
+            tutor.see_move(situation, WAIT, -0.15, "scenario", done)
+        lessons.append(records.counts["lessons"])
+    assert lessons == [3, 6, 11]
 
 
 @pytest.mark.parametrize("wait", [True, False])
@@ -179,7 +193,7 @@ def test_a_slow_model_holds_nothing_up_and_its_answer_still_counts(tutored, endp
     released = threading.Event()
     endpoint.answer = lambda _: released.wait(60) and better
     tutor, buffer, records = tutored(wait=False, concurrency=1)
-    tutor.see_move(situation, WAIT, -0.15, "scenario")
+    tutor.see_move(situation, WAIT, -0.15, "scenario", done=1)
     assert (len(buffer), records.counts["skipped"]) == (0, 1)
     released.set()
     tutor.close()
@@ -219,23 +233,23 @@ def test_key_points_are_large_rewards_or_large_changes_in_flow():
     assert key_points(EPISODE, TrainConfig()) == [1, 2]
 
 
-def reviewed(tutor, situation):
-    transitions = [Transition(situation.state(), 0, d.reward, situation.state(), 0.9) for d in EPISODE]
-    tutor.see_episode(0, EPISODE, transitions, blackout=True)
+def reviewed(tutor):
+    transitions = [Transition((), 0, d.reward, (), 0.9) for d in EPISODE]
+    tutor.see_episode(0, EPISODE, transitions, blackout=True, done=1)
     assert [transition.reward for transition in transitions] == [decision.reward for decision in EPISODE]
     return [transition.adjustment for transition in transitions]
 
 
-def test_the_critic_adjusts_key_points_by_multiples_of_k_and_keeps_the_rewards(tutored, endpoint, situation):
+def test_the_critic_adjusts_key_points_by_multiples_of_k_and_keeps_the_rewards(tutored, endpoint):
     for grades in ((-7, 1), (-2, 1)):
         items = [{"decision": n, "reason": "", "adjustment": g} for n, g in zip((2, 3), grades, strict=True)]
         endpoint.reply(json.dumps({"adjustments": items}))
-    assert reviewed(tutored(actor=False, adjustment=0.25)[0], situation) == [0, -0.5, 0.25]
-    assert reviewed(tutored(actor=False, critic=False)[0], situation) == [0, 0, 0]
+    assert reviewed(tutored(actor=False, adjustment=0.25)[0]) == [0, -0.5, 0.25]
+    assert reviewed(tutored(actor=False, critic=False)[0]) == [0, 0, 0]
 
 
-def test_the_critic_also_works_by_choice_and_by_rule(tutored, endpoint, situation):
+def test_the_critic_also_works_by_choice_and_by_rule(tutored, endpoint):
     endpoint.reply("B", "I cannot say")
     tutor, _, records = tutored(actor=False, form="choice", adjustment=1)
-    assert (reviewed(tutor, situation), records.counts["ungraded"]) == ([0, -1, 0], 1)
-    assert reviewed(tutored(actor=False, proposer="rule", adjustment=1)[0], situation) == [0, -2, 1]
+    assert (reviewed(tutor), records.counts["ungraded"]) == ([0, -1, 0], 1)
+    assert reviewed(tutored(actor=False, proposer="rule", adjustment=1)[0]) == [0, -2, 1]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Network(nn.Module, ABC):  # type: ignore[misc]
 class Backbone(ABC):
     """A choice is a move's place among a state's moves. Choice 0 is to wait."""
 
-    name: ClassVar[str]
+    name: ClassVar[Literal["screened", "model-free"]]
     caution: ClassVar[float] = 0.0  # the weight of a penalty on valuing a move above those that were tried
     rules: ModelFreeRules
     network: Network
@@ -56,6 +56,11 @@ class Backbone(ABC):
     @abstractmethod
     def batch(self, states: Sequence[State]) -> Any:
         """What the network encodes. Its `is_legal` marks each state's choices."""
+
+    @property
+    def learnt_moves(self) -> int | None:
+        """How many splits it has kept, if it is a backbone that keeps them."""
+        return None
 
     def trial(self, situation: Situation, random: np.random.Generator) -> Move | None:
         """A move to try from beyond its choices, if it is a backbone that can keep one."""

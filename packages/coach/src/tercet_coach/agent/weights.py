@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from pathlib import Path
+from typing import Literal
 
 from grid2op.Environment import Environment
 from pydantic import BaseModel, PositiveInt
@@ -14,7 +15,7 @@ from torch import Tensor
 from tercet_coach.agent.backbone import Backbone
 from tercet_coach.agent.model_free.backbone import ModelFree
 from tercet_coach.agent.screened.backbone import Screened
-from tercet_coach.config import DANGER, BackboneName
+from tercet_coach.config import DANGER
 from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.rules import ModelFreeRules, Rules
 from tercet_coach.grid.wiring import Wiring
@@ -34,7 +35,7 @@ class Card(BaseModel):
     """The file's metadata."""
 
     format: int = FORMAT
-    backbone: BackboneName
+    backbone: Literal["screened", "model-free"]
     grid: str
     wiring: str
     shortlist: PositiveInt | None  # the candidates that a screened backbone learnt to choose from

@@ -18,8 +18,8 @@ def standing(episodes: Sequence[Episode]) -> dict[str, Any]:
         "cost": _means(episodes, lambda episode: episode.cost),
         "completed": sum(episode.steps == episode.length for episode in episodes),
         "intervals": {
-            "survival": _estimate([episode.survival for episode in episodes], 0, 1),
-            "score": _estimate(scores, _least(episodes[0]), 100),
+            "survival": estimate([episode.survival for episode in episodes], 0, 1),
+            "score": estimate(scores, _least(episodes[0]), 100),
         },
         **summary(episodes),
     }
@@ -29,8 +29,8 @@ def lead(first: Sequence[Episode], other: Sequence[Episode]) -> dict[str, Any]:
     """Paired by scenario and seed, which fix the attacks and the maintenance."""
     pairs, span = list(zip(first, other, strict=True)), 100 - _least(first[0])
     return {
-        "survival": _estimate([a.survival - b.survival for a, b in pairs], -1, 1),
-        "score": _estimate(
+        "survival": estimate([a.survival - b.survival for a, b in pairs], -1, 1),
+        "score": estimate(
             [a.score - b.score for a, b in pairs if a.score is not None and b.score is not None], -span, span
         ),
         "longer": sum(a.steps > b.steps for a, b in pairs),
@@ -50,7 +50,7 @@ def _means(
     return {name: fmean(row[name] for row in rows) for name in rows[0]} if rows else None
 
 
-def _estimate(values: Sequence[float], least: float = -inf, most: float = inf) -> dict[str, Any] | None:
+def estimate(values: Sequence[float], least: float = -inf, most: float = inf) -> dict[str, Any] | None:
     """The mean, with Student's 95% interval if there are two values or more."""
     if len(values) < 2:
         return {"mean": values[0], "low": None, "high": None} if values else None

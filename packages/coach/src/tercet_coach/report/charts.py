@@ -42,6 +42,22 @@ def learning(
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
+def checks(axes: "Axes", trainings: Mapping[str, Sequence[dict[str, Any]]]) -> None:
+    """Each name's mean over its runs, with a band of one standard error."""
+    for number, (name, runs) in enumerate(trainings.items()):
+        count = min(len(run["curve"]) for run in runs)
+        points = np.array([[(p["samples"], 100 * p["alive"]) for p in run["curve"][:count]] for run in runs])
+        samples, mean = points.mean(axis=0).T
+        style = "-" if number < len(PALETTE) else "--"
+        [line] = axes.plot(samples, mean, style, marker="o", markersize=3, label=name)
+        if len(runs) > 1:
+            error = points[..., 1].std(axis=0, ddof=1) / len(runs) ** 0.5
+            axes.fill_between(samples, mean - error, mean + error, color=line.get_color(), alpha=0.12, lw=0)
+    axes.set(xlabel="decisions trained on", ylabel="overloads survived, %", xlim=(0, None))
+    if len(trainings) > 1:
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
 def spreads(axes: "Axes", rows: Mapping[str, dict[str, Any]], label: str, in_percent: bool) -> None:
     """For each row its values, their mean and its interval."""
     scale = 100 if in_percent else 1

@@ -69,6 +69,8 @@ def study_page(config: StudyConfig, result: Result, runs: Mapping[str, Sequence[
         config=config,
         result=result,
         outcomes=tables.outcomes(result),
+        over_controls=tables.over_controls(result),
+        checks=tables.checks(result),
         by_scenario=tables.by_scenario(result),
         learning=tables.learning(result),
         about={arm: ARMS[arm].about for arm in config.plan.arms},
@@ -117,7 +119,10 @@ def learning_plots(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Marku
         "Reward in training": ("reward", "reward of an episode"),
         "Training episodes without a blackout": ("alive", "share of episodes"),
     }
-    return {
+    plots, title = {}, "Overloads survived in the checks"
+    if all(run.get("curve") for runs in trainings.values() for run in runs):
+        plots[title] = chart(partial(charts.checks, trainings=trainings), title)
+    return plots | {
         title: chart(partial(charts.learning, trainings=trainings, measure=measure, label=label), title)
         for title, (measure, label) in curves.items()
     }

@@ -54,7 +54,7 @@ def timeline(blackout: Result, joins: Sequence[Sequence[int]]) -> list[tuple[int
 
 
 def score(result: Result) -> str:
-    if result["score"] is None:
+    if result.get("score") is None:
         return ""
     parts = ", ".join(f"{name} {value:z.1f}" for name, value in result["parts"].items())
     return f" Score: {result['score']:z.1f}{f' ({parts})' if len(result['parts']) > 1 else ''}."

@@ -48,7 +48,7 @@ def of_training(folder: RunFolder) -> Summary:
         _training(result["training"]),
         tuning,
         tables.episodes(result),
-        _survival(result) + _caveats(result, trained=True),
+        _survival(result) + sentences.score(result) + _caveats(result, trained=True),
     ]
     plots = partial(pages.learning_plots, {"agent": [result["training"]]})
     return Summary(
@@ -67,8 +67,16 @@ def of_study(folder: RunFolder) -> Summary:
     result = read_json(folder.path / "result.json")
     models = [f"{arm}: {row['by']}" for arm, row in result["arms"].items() if row["llm_calls"]]
     learning = tables.learning(result)
-    method = f"Means over {len(result['seeds'])} seeds, with 95% intervals.{_caveats(result, bool(learning))}"
-    parts: list[str | Table] = [tables.outcomes(result), learning, tables.costs(result), *models, method]
+    method = f"Means over the seeds, with 95% intervals.{_caveats(result, bool(learning))}"
+    parts: list[str | Table] = [
+        tables.outcomes(result),
+        tables.over_controls(result),
+        tables.checks(result),
+        learning,
+        tables.costs(result),
+        *models,
+        method,
+    ]
     return Summary(folder.path, parts, lambda: {"Survival": pages.arms_plot(result)})
 
 
@@ -86,8 +94,10 @@ def _refusals(result: dict[str, Any]) -> str:
 
 def _training(training: dict[str, Any]) -> str:
     text = f"Trained on {training['samples']:,} decisions"
+    if training.get("moves"):
+        text += f", and has {training['moves']} splits to choose from"
     if not training["tutor"]:
-        return f"{text}, with no tutor."
+        return f"{text}. It had no tutor." if training.get("moves") else f"{text}, with no tutor."
     text += f". Tutor: {training['tutor']}"
     if training["guidance"] == "kl":
         return f"{text}; it advised on {training['lessons']} bad moves, with no simulation."

@@ -97,17 +97,62 @@ def efforts(result: dict[str, Any]) -> Table:
 
 def outcomes(result: dict[str, Any]) -> Table:
     return _used(
-        [["arm", "survival, %", "over backbone", "Grid2Op's reward"]]
+        [["arm", "seeds", "survival, %", "over backbone", "score", "over backbone", "Grid2Op's reward"]]
         + [
             [
                 arm,
+                str(len(row["survival"]["values"])),
                 _interval(row["survival"], ".1f", 100),
                 _interval(row["survival_gain"], "+z.1f", 100),
+                _interval(row.get("score"), "z.1f"),
+                _interval(row.get("score_gain"), "+z.1f"),
                 _interval(row["reward"], ",.0f"),
             ]
             for arm, row in result["arms"].items()
         ]
     )
+
+
+def over_controls(result: dict[str, Any]) -> Table:
+    """Empty unless a tutor stands beside a control."""
+    rows = [
+        [
+            f"{arm} over {control}",
+            _interval(gains["survival"], "+z.1f", 100),
+            _interval(gains["score"], "+z.1f"),
+            _interval(gains["checks"], "+z.1f", 100),
+        ]
+        for arm, row in result["arms"].items()
+        for control, gains in row.get("over", {}).items()
+    ]
+    return rows and _used([["paired by seed", "survival, points", "score", "checks, points"], *rows])
+
+
+def checks(result: dict[str, Any]) -> Table:
+    """Empty without learning curves."""
+
+    def to_level(own: dict[str, Any] | None, is_backbone: bool) -> list[str]:
+        if not own:
+            return [""] * 3
+        saved = "" if is_backbone else _interval(own["saved"], "+z,.0f")
+        return [
+            _interval(own["samples"], ",.0f"),
+            saved,
+            f"{own['reached']} of {len(own['samples']['values'])}",
+        ]
+
+    rows = [
+        [
+            arm,
+            _interval(row["checks"], ".1f", 100),
+            _interval(row["checks_gain"], "+z.1f", 100),
+            *to_level(row["to_level"], arm == "backbone"),
+        ]
+        for arm, row in result["arms"].items()
+        if row.get("checks")
+    ]
+    headings = ["overloads survived, %", "over backbone", "samples to backbone's level", "saved", "reached"]
+    return rows and _used([["in checks", *headings], *rows])
 
 
 def learning(result: dict[str, Any]) -> Table:

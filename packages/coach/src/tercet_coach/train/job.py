@@ -128,6 +128,7 @@ def _training(
         name = f"{config.model}, fine-tuned as it coached"
     return {
         "backbone": config.backbone,
+        "moves": progress.sac.backbone.learnt_moves,
         "tutor": name,
         "guidance": config.guidance,
         "samples": progress.samples,

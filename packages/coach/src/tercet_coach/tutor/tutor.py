@@ -35,7 +35,7 @@ class TutorRecords:
 
 class Tutor:
     def __init__(
-        self, config: TrainConfig, backbone: Backbone, replay: Replay, records: TutorRecords, log: Path
+        self, config: TrainConfig, backbone: Backbone, replay: Replay, records: TutorRecords, log: Path | None
     ) -> None:
         self._config, self._backbone, self._replay, self._records = config, backbone, replay, records
         self.model = open_model(config, log) if config.tutor == "llm" else None

@@ -56,6 +56,10 @@ class ModelFree(Backbone):
         """From now on the agent can play the move, in any state."""
         return self.observe(situation.obs), self.moves.including(situation.obs, move)
 
+    @property
+    def learnt_moves(self) -> int:
+        return int(np.count_nonzero(self.moves.rows[:, 1]))
+
     def trial(self, situation: Situation, random: np.random.Generator) -> Move | None:
         return self._trials.draw(situation.obs, random)
 
