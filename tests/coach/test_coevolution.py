@@ -33,7 +33,8 @@ def test_only_an_adapter_that_does_better_takes_over_and_a_kill_loses_no_round(
     real_sit, real_train = Exam.sit, rounds.train_adapter
     monkeypatch.setattr(Exam, "sit", sit)
     monkeypatch.setattr(rounds, "train_adapter", train_adapter)
-    config = TrainConfig(**SMALL, model=tiny_model, seed=5, out=(out := tmp_path / "run"))
+    every_round = SMALL | {"horizon": 2, "steps": 40}  # meets an overload that gives an example
+    config = TrainConfig(**every_round, model=tiny_model, seed=1, out=(out := tmp_path / "run"))
     with pytest.raises(KeyboardInterrupt):
         run(config)
     run(config, folder=RunFolder(out))

@@ -225,7 +225,7 @@ def test_a_study_writes_a_finished_runs_damaged_result_again(tmp_path):
     whole = result(run(config).path)
     (tmp_path / "result.json").write_text("{")
     assert (
-        run_cell(None, Cell("do-nothing", config))[1]["episodes"][0]["reward"]
+        run_cell(None, Cell("do-nothing", 0, config))[1]["episodes"][0]["reward"]
         == whole["episodes"][0]["reward"]
     )
 

@@ -76,8 +76,8 @@ def test_a_tutor_is_set_beside_the_controls_too():
 
 def test_with_a_seed_for_evaluation_all_arms_share_episodes_and_no_two_seeds_do(tmp_path):
     config = StudyConfig(seed=10, eval_seed=5000, steps=1)
-    trained, played = (_cell(config, arm, 12, ["a", "b", "c"], tmp_path).config for arm in ("rule", "greedy"))
-    assert (trained.seed, trained.eval_seed, played.seed) == (12, 5006, 5006)
+    trained, played = (_cell(config, arm, 12, ["a", "b", "c"], tmp_path) for arm in ("rule", "greedy"))
+    assert (trained.config.seed, trained.config.eval_seed) == (played.seed, played.config.seed) == (12, 5006)
 
 
 def test_a_study_with_no_backbone_and_no_training_shows_no_empty_columns():

@@ -15,6 +15,7 @@ from tercet_core.subruns import subrun
 @dataclass(frozen=True)
 class Cell:
     arm: str
+    seed: int  # the study's, which an evaluation's own may differ from
     config: TrainConfig | EvaluateConfig
 
 
@@ -23,7 +24,7 @@ def run_cell(cluster: Cluster | None, cell: Cell) -> tuple[Cell, dict[str, Any]]
     try:
         folder = subrun(PACKAGE.job_of(cell.config), cell.config, cluster)
     except TercetError as error:
-        raise type(error)(f"{cell.arm}, seed {cell.config.seed}: {error}") from None
+        raise type(error)(f"{cell.arm}, seed {cell.seed}: {error}") from None
     path = folder.path / "result.json"
     with reading_back(path, f"Delete {folder.path}, and `tercet resume` runs it again."):
         require_format(result := read_json(path), store.FORMAT, path)

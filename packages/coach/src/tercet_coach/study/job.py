@@ -39,8 +39,8 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
         ]
         done: dict[tuple[str, int], dict[str, Any]] = {}
         for cell, result in run.executor.map(partial(run_cell, run.cluster), cells):
-            done[cell.arm, cell.config.seed] = result
-            facts = len(done), len(cells), cell.arm, cell.config.seed, 100 * result["survival"]
+            done[cell.arm, cell.seed] = result
+            facts = len(done), len(cells), cell.arm, cell.seed, 100 * result["survival"]
             logger.info(
                 "%d of %d: %s, seed %d, survived %.0f%%.", *facts, extra={"progress": len(done) / len(cells)}
             )
@@ -89,4 +89,4 @@ def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], pare
             "only": tested if config.hold_out else [],
             **{"seeds": 1, "workers": 1},  # the study's own are for its runs
         }
-    return Cell(name, kind.model_validate(settings))
+    return Cell(name, seed, kind.model_validate(settings))
