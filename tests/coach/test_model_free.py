@@ -162,3 +162,8 @@ def test_its_weights_need_the_same_elements_and_not_only_the_same_graph(grid, ru
     (tmp_path / weights.FILE).write_bytes(weights.dump(other))
     with pytest.raises(InputError, match="wired differently"):
         load_agent(grid.env, tmp_path)
+
+
+def test_the_shortest_run_still_has_an_episode_to_report(tmp_path):
+    folder = run(TrainConfig(**SMALL | {"steps": 1, "checks": 0, "score": False}, out=tmp_path))
+    assert len(json.loads((folder.path / "result.json").read_text())["training"]["episodes"]) == 1

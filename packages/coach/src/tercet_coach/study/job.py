@@ -80,9 +80,8 @@ def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], pare
         | arm.changes
     )
     if config.eval_seed is not None:  # so that no two episodes of an arm share their times of attack
-        settings["eval_seed" if arm.trains else "seed"] = config.eval_seed + (seed - config.seed) * len(
-            tested
-        )
+        first = config.eval_seed + (seed - config.seed) * len(tested)
+        settings["eval_seed" if arm.trains else "seed"] = first
     if not arm.trains:
         settings |= {
             "scenarios": config.eval_scenarios or config.scenarios,

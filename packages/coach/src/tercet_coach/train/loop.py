@@ -47,9 +47,8 @@ class Trainer:
         progress, finder = self.progress, OverloadFinder(self.grid, self.rules, self.scenarios)
         while progress.samples < self.config.steps:
             # All of an episode's chance comes from its number, so a resumed run goes on as it would have.
-            random = np.random.default_rng(
-                [self.config.seed, len(progress.episodes) + progress.failed_trials]
-            )
+            number = len(progress.episodes) + progress.failed_trials
+            random = np.random.default_rng([self.config.seed, number])
             finder.steps = 0
             start, obs = self._start(finder, random)
             progress.environment_steps += finder.steps
@@ -75,12 +74,17 @@ class Trainer:
         known.append(replace(start, step=int(obs.current_step)))
         return start, obs
 
+    def _begins_with_a_trial(self, random: np.random.Generator) -> bool:
+        """However short a run is, it has one episode that is no failed trial."""
+        is_last_chance = not self.progress.episodes and self.progress.samples + 1 == self.config.steps
+        return random.random() < TRIALS * (1 - self._done**2) and not is_last_chance
+
     def _episode(self, start: Start, obs: BaseObservation, random: np.random.Generator) -> None:
         config, progress, backbone = self.config, self.progress, self.progress.sac.backbone
         end = min(int(obs.current_step) + config.horizon, int(obs.max_step) - 1)
         decisions, transitions = [], []
         situation, state = self._look(obs)
-        trial = backbone.trial(situation, random) if random.random() < TRIALS * (1 - self._done**2) else None
+        trial = backbone.trial(situation, random) if self._begins_with_a_trial(random) else None
         is_alive = True
         while is_alive and situation.obs.current_step < end and progress.samples < config.steps:
             now, before = situation, state

@@ -1,3 +1,5 @@
+"""Its moves are a set that trials and corrections add to, and its state holds no estimate."""
+
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -62,10 +62,8 @@ class MoveSet:
         """Grids × moves: those that change something, and leave a line on each bus in use."""
         substations, bits = self.rows.T
         in_service = grids.in_service[:, substations]
-        changed, lines = (
-            (bits & in_service) ^ grids.on_bus_2[:, substations],
-            in_service & self._lines[substations],
-        )
+        changed = (bits & in_service) ^ grids.on_bus_2[:, substations]
+        lines = in_service & self._lines[substations]
         apart = bits & lines
         is_legal: Bools = (changed != 0) & (changed != in_service)
         is_legal &= (bits == 0) | ((apart != 0) & (apart != lines))

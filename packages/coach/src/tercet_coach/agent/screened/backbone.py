@@ -1,3 +1,5 @@
+"""Its moves are each state's shortlist."""
+
 from collections.abc import Sequence
 
 import torch
