@@ -98,8 +98,9 @@ def _with_whole_positions(
         if leaning := attempt(position):
             found.append(leaning)
             yield leaning
-            if not any(point.passes for point in found):
-                yield from descend(leaning, position, rounds=1)
+        if not any(point.passes for point in found):
+            # Positions at which the solver failed are still a place to descend from.
+            yield from descend(leaning or loose, position, rounds=1)
 
 
 def _nearest(problem: Problem, loose: Point, lean: float = 0.0) -> Positions:
