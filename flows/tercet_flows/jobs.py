@@ -15,7 +15,7 @@ from tercet_core.summary import Summary
 from tercet_flows.artifacts import clear, publish
 from tercet_flows.executor import PrefectExecutor
 from tercet_flows.keys import keys_from_blocks, lock_temporary_server
-from tercet_flows.progress import progress_bar
+from tercet_flows.progress import forward_logs, progress_bar
 
 UNMET = "Infeasible"  # the state's name
 
@@ -45,6 +45,7 @@ def run_job(job: Job[Any, Any], config: Any) -> State[Any]:
     out: Path = config.out or DEFAULT_PARENT / f"{job.kind}-{flow_run.id[:8]}"
     config, executor = config.model_copy(update={"out": out}), PrefectExecutor(job.width(config))
     clear()
+    forward_logs()
     try:
         with keys_from_blocks(bool(getattr(config, "model", None))), progress_bar():
             result = job(config, executor, folder=_own(out), started_by=flow_run.id)

@@ -8,10 +8,18 @@ from statistics import mean
 from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.logging.handlers import APILogHandler
 
 from tercet_flows.artifacts import placed
 
 SECONDS_BETWEEN_UPDATES = 2
+
+
+def forward_logs() -> None:
+    """Prefect does this on its import, but only if Tercet's flows were imported before it."""
+    logger = logging.getLogger("tercet")
+    if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
+        logger.addHandler(APILogHandler())
 
 
 @contextmanager

@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from tercet_core.cli import main
-from tercet_core.statistics import bootstrap_interval
 
 ECHO = "evolve_toys:Echo --episodes 2 --horizon 10"
 SMALL = f"{ECHO} --steps 200"
@@ -143,13 +142,6 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
     assert "recorded replies of openai/scripted" in out
 
 
-@pytest.fixture
-def few_draws(monkeypatch):
-    """Two seeds can be drawn in only three ways."""
-    monkeypatch.setitem(bootstrap_interval.__kwdefaults__, "draws", 200)
-
-
-@pytest.mark.usefixtures("few_draws")
 def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, network, read):
     def answer(messages):
         number, text = asked_number(messages)
@@ -181,7 +173,6 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
     assert with_plots[0][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
 
 
-@pytest.mark.usefixtures("few_draws")
 def test_a_method_whose_every_candidate_fails_is_reported_and_the_study_goes_on(tercet, endpoint, read):
     endpoint.answer = lambda messages: ""
     line = f"evolve study {SMALL} --methods mles mutate --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1"
@@ -199,7 +190,6 @@ def test_a_spent_call_cap_can_be_raised_on_resume(tercet, endpoint, network, rea
     assert (len(endpoint.requests), read("run/run.json")["config"]["max_calls"]) == (2, 2)
 
 
-@pytest.mark.usefixtures("few_draws")
 def test_a_manual_design_over_the_cap_is_still_the_baseline(tercet, endpoint, network, read):
     endpoint.answer = lambda messages: reply(network())
     line = f"evolve search {SMALL} --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1 --max-parameters 100"
