@@ -80,6 +80,11 @@ def test_with_a_seed_for_evaluation_all_arms_share_episodes_and_no_two_seeds_do(
     assert (trained.config.seed, trained.config.eval_seed) == (played.seed, played.config.seed) == (12, 5006)
 
 
+def test_each_seed_can_replay_its_own_log(tmp_path):
+    config = StudyConfig(model="replay/calls-{seed}.jsonl", steps=1)
+    assert _cell(config, "llm", 3, [], tmp_path).config.model == "replay/calls-3.jsonl"
+
+
 def test_a_study_with_no_backbone_and_no_training_shows_no_empty_columns():
     result = {"arms": rows({"greedy": evaluations(0.4, 0.6)})}
     assert (tables.outcomes(result)[0], tables.learning(result)) == (

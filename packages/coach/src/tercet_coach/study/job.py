@@ -26,7 +26,7 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
     with open_split(config) as split:
         tested, is_held_out = split.evaluation.scenarios, split.is_held_out
     if config.model:
-        open_model(config, None)
+        open_model(config.model_copy(update={"model": _model_for(config, config.seed)}), None)
     # The plan is stored in full, so that a resume outlives a change of preset.
     config = config.model_copy(update={"arms": list(plan.arms), "seeds": plan.seeds, "steps": plan.steps})
     folder = run.claim(config, seeds)
@@ -65,6 +65,11 @@ def study(config: StudyConfig, run: Run) -> RunFolder:
     return folder
 
 
+def _model_for(config: StudyConfig, seed: int) -> str | None:
+    """Two seeds may meet the same prompt and get different replies, so each can have its own recording."""
+    return config.model and config.model.replace("{seed}", str(seed))
+
+
 def _calls_model(config: StudyConfig, name: ArmName) -> bool:
     """An ablation names no tutor, and so takes the model if one is set."""
     arm = ARMS[name]
@@ -76,7 +81,7 @@ def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], pare
     kind = TrainConfig if arm.trains else EvaluateConfig
     settings = (
         config.model_dump(include=set(kind.model_fields))
-        | {"seed": seed, "out": parent / f"{name}-{seed}"}
+        | {"seed": seed, "model": _model_for(config, seed), "out": parent / f"{name}-{seed}"}
         | arm.changes
     )
     if config.eval_seed is not None:  # so that no two episodes of an arm share their times of attack
