@@ -78,6 +78,7 @@ nav:
       - evolve.md
       - coach.md
       - agent.md
+      - drills.md
       - sandbox.md
   - Results:
       - results.md

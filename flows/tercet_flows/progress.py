@@ -16,7 +16,7 @@ SECONDS_BETWEEN_UPDATES = 2
 
 
 def forward_logs() -> None:
-    """Prefect does this on its import, but only if Tercet's flows were imported before it."""
+    """Prefect's own setting for this is read on its import, which may come before Tercet's."""
     logger = logging.getLogger("tercet")
     if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
         logger.addHandler(APILogHandler())

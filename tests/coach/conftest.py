@@ -7,6 +7,7 @@ import numpy as np
 import pandapower
 import pytest
 
+from tercet_coach import run
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.grid.overloads import OverloadFinder
 from tercet_coach.grid.rules import Rules
@@ -54,3 +55,23 @@ def situation(rules, overloads):
     _, obs = overloads[0]
     assert np.flatnonzero(obs.rho > 1).tolist() == [11, 13]
     return Situation(rules, obs, 16)
+
+
+@pytest.fixture
+def cut_short():
+    """Trains, saving after every episode, until Ctrl-C comes after 24 decisions. Gives the progress then."""
+
+    def interrupt(progress, *_):
+        if progress.samples > 24:
+            raise KeyboardInterrupt(progress)
+
+    def train(config):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tercet_coach.train.job._report", interrupt)
+            patch.setattr("tercet_coach.train.job.SAVE_EVERY_S", 0)
+            patch.setattr("tercet_coach.train.job.monotonic", lambda: 0)
+            with pytest.raises(KeyboardInterrupt) as cut:
+                run(config)
+        return cut.value.args[0]
+
+    return train

@@ -15,7 +15,6 @@ from tercet_coach import CompareConfig, EvaluateConfig, TrainConfig, run
 from tercet_coach.grid.environment import BUNDLED
 from tercet_coach.store import read_rows
 from tercet_coach.study.cell import Cell, run_cell
-from tercet_coach.train import job
 from tercet_core import InputError, RunFolder
 from tercet_core.cli import main
 
@@ -60,18 +59,9 @@ def test_an_episodes_discounts_multiply_to_gamma_for_each_step_of_its_horizon(tr
         passed = (passed + k) % SMALL["horizon"] if k else 0
 
 
-def test_a_run_that_is_cut_short_resumes_to_the_very_same_agent(trained, tmp_path, monkeypatch):
-    def cut_short(progress, *_):
-        if progress.samples > 24:
-            assert progress.replay.tutored
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(job, "_report", cut_short)
-        patch.setattr(job, "SAVE_EVERY_S", 0)
-        patch.setattr(job, "monotonic", lambda: 0)
-        with pytest.raises(KeyboardInterrupt):
-            run(TrainConfig(**SMALL, proposer="screen", out=tmp_path))
+def test_a_run_that_is_cut_short_resumes_to_the_very_same_agent(trained, tmp_path, cut_short):
+    progress = cut_short(TrainConfig(**SMALL, proposer="screen", out=tmp_path))
+    assert progress.replay.tutored
     assert main(["resume", str(tmp_path)]) == 0
     for name in ("agent.safetensors", "corrections.jsonl", "adjustments.jsonl"):
         assert (tmp_path / name).read_bytes() == (trained / name).read_bytes()

@@ -20,7 +20,6 @@ from tercet_coach.agent.replay import Batch, Replay, Transition
 from tercet_coach.agent.sac import Sac
 from tercet_coach.grid.moves import WAIT, Move, arrangements, legal_moves, objection
 from tercet_coach.grid.simulation import simulate
-from tercet_coach.train import job
 from tercet_coach.tutor.tutor import Tutor, TutorRecords
 from tercet_core import InputError
 from tercet_core.cli import main
@@ -127,18 +126,9 @@ def test_training_draws_a_curve_and_spreads_the_tutors_simulations(trained):
     assert "Overloads survived in the checks" in (trained / "report.html").read_text()
 
 
-def test_checks_and_a_cut_change_nothing_that_is_learnt(trained, tmp_path, monkeypatch):
-    def cut_short(progress, *_):
-        if progress.samples > 24:
-            assert progress.failed_trials
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(job, "_report", cut_short)
-        patch.setattr(job, "SAVE_EVERY_S", 0)
-        patch.setattr(job, "monotonic", lambda: 0)
-        with pytest.raises(KeyboardInterrupt):
-            run(TrainConfig(**SMALL | {"checks": 0}, out=tmp_path))
+def test_checks_and_a_cut_change_nothing_that_is_learnt(trained, tmp_path, cut_short):
+    progress = cut_short(TrainConfig(**SMALL | {"checks": 0}, out=tmp_path))
+    assert progress.failed_trials
     assert main(["resume", str(tmp_path)]) == 0
     assert (tmp_path / weights.FILE).read_bytes() == (trained / weights.FILE).read_bytes()
 

@@ -15,8 +15,8 @@ from lightsim2grid import LightSimBackend
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.search.agent import SearchAgent
 from tercet_coach.search.alarms import raise_alerts
+from tercet_coach.search.exposure import Exposure
 from tercet_coach.search.families.redispatch import Redispatch
-from tercet_coach.search.prevention import Exposure
 from tercet_coach.search.state import Protections
 from tercet_coach.search.threats import Threats
 from tercet_core import InputError

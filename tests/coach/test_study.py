@@ -80,6 +80,12 @@ def test_with_a_seed_for_evaluation_all_arms_share_episodes_and_no_two_seeds_do(
     assert (trained.config.seed, trained.config.eval_seed) == (played.seed, played.config.seed) == (12, 5006)
 
 
+def test_more_passes_give_each_seed_more_episodes_of_its_own(tmp_path):
+    config = StudyConfig(seed=10, eval_seed=5000, eval_passes=4, steps=1)
+    trained, played = (_cell(config, arm, 12, ["a", "b", "c"], tmp_path).config for arm in ("rule", "greedy"))
+    assert (trained.eval_seed, trained.eval_passes) == (played.seed, played.seeds) == (5024, 4)
+
+
 def test_each_seed_can_replay_its_own_log(tmp_path):
     config = StudyConfig(model="replay/calls-{seed}.jsonl", steps=1)
     assert _cell(config, "llm", 3, [], tmp_path).config.model == "replay/calls-3.jsonl"

@@ -2,7 +2,6 @@ import json
 import re
 import threading
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +16,7 @@ from tercet_coach.tutor.actor import Actor, finish
 from tercet_coach.tutor.case import Case
 from tercet_coach.tutor.controls import MenuProposer, RandomProposer, RuleProposer, ScreenProposer, menu
 from tercet_coach.tutor.critic import Decision, key_points
-from tercet_coach.tutor.text import facts, move_text, parse_move
+from tercet_coach.tutor.text import move_text, parse_move
 from tercet_coach.tutor.tutor import Tutor, TutorRecords
 from tercet_core import TercetError
 
@@ -146,12 +145,6 @@ def test_only_assisted_prompts_hold_screenings_estimates(tutored, endpoint, bett
     tutored()
     tutored(assist=False)
     assert [better.rpartition(": ")[2] in prompt for prompt in asked(endpoint)] == [True, False]
-
-
-def test_scrambling_keeps_the_figures_and_moves_them(situation):
-    true, scrambled = (facts(situation.layout, situation.obs, r) for r in (None, np.random.default_rng(0)))
-    assert [line.percent for line in true.loaded] == [line.percent for line in scrambled.loaded]
-    assert [line.name for line in true.loaded] != [line.name for line in scrambled.loaded]
 
 
 def test_a_model_picks_from_the_menu_by_its_letter(tutored, endpoint, better):

@@ -19,6 +19,7 @@ tercet evolve study $search --out evolve-study
 tercet coach train $grid --steps 20 --horizon 8 --batch-size 16 --max-steps 5 --out coach-train
 tercet coach evaluate $grid --agent reconnect --max-steps 5 --out coach-evaluate
 tercet coach compare $grid --overloads 2 --proposers rule screen --out coach-compare
+tercet coach drill l2rpn_neurips_2020_track1 --passes 1 --max-steps 30 --every 6 --horizon 8 --out coach-drill
 tercet coach study $grid --arms reconnect --seeds 2 --max-steps 5 --workers 1 --out coach-study
 tercet llm finetune examples.jsonl --epochs 1 --rank 1 --layers 1 --held-out 0.25 --out llm-finetune
 

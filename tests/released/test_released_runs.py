@@ -20,6 +20,7 @@ OUTCOMES = {
     "coach-train": "survival",
     "coach-evaluate": "survival",
     "coach-compare": "proposers",
+    "coach-drill": "lines",
     "coach-study": "survival",
     "llm-finetune": "before",
 }

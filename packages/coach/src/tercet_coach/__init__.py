@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tercet_coach.config import CompareConfig, EvaluateConfig, StudyConfig, TrainConfig
+from tercet_coach.config import CompareConfig, DrillConfig, EvaluateConfig, StudyConfig, TrainConfig
 from tercet_coach.jobs import PACKAGE
 from tercet_core import Executor, InputError, RunFolder
 from tercet_core.errors import validated
@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from grid2op.Agent import BaseAgent
     from grid2op.Environment import Environment
 
-__all__ = ["CompareConfig", "EvaluateConfig", "StudyConfig", "TrainConfig", "load_agent", "run"]
+__all__ = [
+    "CompareConfig",
+    "DrillConfig",
+    "EvaluateConfig",
+    "StudyConfig",
+    "TrainConfig",
+    "load_agent",
+    "run",
+]
 
 # Numba would speed up grid2op's pandapower back end, which coach does not use.
 warnings.filterwarnings("ignore", "Numba cannot be loaded")
@@ -22,7 +30,7 @@ warnings.filterwarnings("ignore", "Numba cannot be loaded")
 
 
 def run(
-    config: TrainConfig | EvaluateConfig | CompareConfig | StudyConfig,
+    config: TrainConfig | EvaluateConfig | CompareConfig | DrillConfig | StudyConfig,
     executor: Executor | None = None,
     *,
     folder: RunFolder | None = None,

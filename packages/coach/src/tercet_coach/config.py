@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -15,7 +15,7 @@ from tercet_llm.errors import NEEDS_MODEL
 ProposerName = Literal["llm", "screen", "rule", "random", "none"]
 BackboneName = Literal["screened", "model-free"]
 Form = Literal["text", "choice"]
-Entrant = Literal["random", "rule", "screen", "menu", "llm", "llm-plain", "llm-choice", "llm-scrambled"]
+Entrant = Literal["random", "rule", "screen", "menu", "llm", "llm-plain", "llm-choice"]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
 DANGER = 0.95
 NEEDS_LOCAL_MODEL = "needs a model that it can train. Give --model local/<name or folder>"
@@ -36,11 +36,14 @@ class GridOptions(BaseModel):
         le=2,
         description="the loading at which the agent acts; rewards are measured from it",
     )
+    seed: Seed = Field(default=0, description="the same seed gives the same run")
+    out: Out = None
+
+
+class ShortlistOptions(GridOptions):
     shortlist: int = Field(
         default=16, ge=1, le=256, description="screened moves that there are to choose from"
     )
-    seed: Seed = Field(default=0, description="the same seed gives the same run")
-    out: Out = None
 
 
 class PlayOptions(BaseModel):
@@ -60,7 +63,14 @@ class PromptOptions(ModelOptions):
         default=None, description="write a move, or pick from a menu (default: choice for a local/ model)"
     )
     assist: bool = Field(default=True, description="show screening's estimates; the paper's prompts do not")
-    scramble: bool = Field(default=False, description="shuffle the lines' figures in the text, as a control")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_0_1(cls, stored: Any) -> Any:
+        """Its runs store a setting that is gone."""
+        if isinstance(stored, dict) and stored.get("scramble") is False:
+            return {name: value for name, value in stored.items() if name != "scramble"}
+        return stored
 
 
 class ActorOptions(BaseModel):
@@ -114,7 +124,7 @@ class CoevolutionOptions(BaseModel):
     )
 
 
-class LearningOptions(CoevolutionOptions, TutorOptions, PlayOptions, GridOptions):
+class LearningOptions(CoevolutionOptions, TutorOptions, PlayOptions, ShortlistOptions):
     model_config = ConfigDict(title="learning")
 
     backbone: BackboneName = Field(
@@ -126,6 +136,9 @@ class LearningOptions(CoevolutionOptions, TutorOptions, PlayOptions, GridOptions
     )
     eval_scenarios: Path | None = Field(default=None, description="or another folder of them to evaluate on")
     eval_seed: Seed | None = Field(default=None, description="the evaluation's first seed (default: --seed)")
+    eval_passes: int = Field(
+        default=1, ge=1, le=1000, description="over the evaluation's scenarios, each with new seeds"
+    )
     checks: int = Field(
         default=0,
         ge=0,
@@ -178,11 +191,11 @@ class TrainConfig(LearningOptions):
         return self
 
 
-class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
+class EvaluateConfig(PromptOptions, PlayOptions, ShortlistOptions):
     agent: str = Field(
         default="pretrained",
         description="pretrained, search, sac, shortlist, greedy, reconnect, do-nothing, llm, a training "
-        "run's folder, or your own: module:Class, file.py:Class or a submission's folder",
+        "run's or a drill's folder, or your own: module:Class, file.py:Class or a submission's folder",
     )
     against: list[str] = Field(default=[], description="more agents, to compare with it on the same episodes")
     seeds: int = Field(default=1, ge=1, le=1000, description="passes over the scenarios, each with new seeds")
@@ -214,14 +227,16 @@ class EvaluateConfig(PromptOptions, PlayOptions, GridOptions):
 class ExportConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    agent: str = Field(default="pretrained", description="one of Tercet's agents, or a training run's folder")
+    agent: str = Field(
+        default="pretrained", description="one of Tercet's agents, or a training run's or drill's folder"
+    )
     out: Path = Field(default=Path("submission"), description="a new folder (default: submission)")
     danger: float | None = EvaluateConfig.model_fields["danger"]  # type: ignore[assignment]
     simulate: int = EvaluateConfig.model_fields["simulate"]  # type: ignore[assignment]
     shortlist: int = EvaluateConfig.model_fields["shortlist"]  # type: ignore[assignment]
 
 
-class CompareConfig(ActorOptions, ModelOptions, GridOptions):
+class CompareConfig(ActorOptions, ModelOptions, ShortlistOptions):
     proposers: list[Entrant] = Field(
         default=[], description="to compare (default: the four controls, and with a model llm and llm-plain)"
     )
@@ -240,6 +255,15 @@ class CompareConfig(ActorOptions, ModelOptions, GridOptions):
         if not self.model and (needy := [name for name in self.entrants if name.startswith("llm")]):
             raise ValueError(f"the proposer {needy[0]} {NEEDS_MODEL}")
         return self
+
+
+class DrillConfig(ModelOptions, GridOptions):
+    passes: int = Field(default=2, ge=1, le=1000, description="over the scenarios, each with new seeds")
+    max_steps: int | None = PlayOptions.model_fields["max_steps"]  # type: ignore[assignment]
+    every: int = Field(default=36, ge=1, description="steps between drills, at least")
+    horizon: int = Field(default=48, ge=2, le=1000, description="steps that a drill's outage lasts")
+    tutor_budget: int = Field(default=24, ge=0, description="lost drills that may go to the model")
+    rounds: int = Field(default=3, ge=1, le=20, description="proposals for one lost drill")
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,17 @@ def examples(folder: RunFolder) -> Iterator[Example]:
             )
 
 
+def remedies(folder: RunFolder) -> Iterator[Example]:
+    """Those with which a lost drill was survived."""
+    for episode in read_rows(folder.path / "drills.jsonl", ("lessons",)):
+        for lesson in episode["lessons"]:
+            if lesson["remedy"] is not None:
+                source = f"coach remedy by {lesson['proposer']}, confirmed by simulation"
+                yield Example.of(lesson["prompt"], lesson["reply"], source=source)
+
+
 def _corrections(folder: RunFolder) -> list[dict[str, Any]]:
-    """Without those of a scrambled prompt, whose figures are not the ones that confirmed the move."""
+    """Without those that 0.1.0 got from scrambled prompts, whose figures did not confirm the move."""
     if folder.record.kind == "coach-compare":  # only its trials say which prompt was used
         trials = read_rows(folder.path / "trials.jsonl", ("proposer", "correction"))
         return [t["correction"] for t in trials if t["correction"] and t["proposer"] != "llm-scrambled"]

@@ -5,7 +5,14 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from tercet_coach.config import CompareConfig, EvaluateConfig, ExportConfig, StudyConfig, TrainConfig
+from tercet_coach.config import (
+    CompareConfig,
+    DrillConfig,
+    EvaluateConfig,
+    ExportConfig,
+    StudyConfig,
+    TrainConfig,
+)
 from tercet_core import RunFolder
 from tercet_core.commands.parsers import Commands, add_command
 from tercet_core.config import add_settings, config_from
@@ -51,6 +58,17 @@ COMPARE = _job(
     main=("scenarios", "model"),
     confirmed=_EXAMPLES,
 )
+DRILL = _job(
+    "coach-drill",
+    "learn a grid's risks from outages tried on a copy, for the search agent to choose by",
+    DrillConfig,
+    Lazy("tercet_coach.drill.job:drill"),
+    Lazy("tercet_coach.report.drills:summary"),
+    example=_GRID | {"passes": 1, "every": 12},
+    main=("scenarios", "model"),
+    inputs=("env", "scenarios", "prompts", "model"),
+    confirmed=Lazy("tercet_coach.confirmed:remedies"),
+)
 STUDY = _job(
     "coach-study",
     "compare tutors, controls and baselines over several seeds",
@@ -81,7 +99,7 @@ def _export(arguments: argparse.Namespace) -> int:
 
 PACKAGE = Package(
     "run, train and compare agents that keep a transmission grid alive",
-    [TRAIN, EVALUATE, COMPARE, STUDY],
+    [TRAIN, EVALUATE, COMPARE, DRILL, STUDY],
     commands=_add_export,
     checks={"grid data": Lazy("tercet_coach.doctor:check_grid_data")},
 )

@@ -36,13 +36,13 @@ class Sac:
         critic_loss = (weights * (taken - self._targets(batch.transitions)).square().sum(0)).mean()
 
         log_policy = self.network.log_policy(encoding, states.is_legal)
-        with torch.no_grad():
-            values = self.network.values(encoding).amin(0)
-        value, surplus = self._soft_value(log_policy, values, states.is_legal)
+        with torch.set_grad_enabled(bool(caution := self.backbone.caution)):
+            values = self.network.values(encoding)
+        value, surplus = self._soft_value(log_policy, values.detach().amin(0), states.is_legal)
         alpha_loss = self._log_alpha * surplus.detach().mean()
         loss = critic_loss - (weights * value).mean() + alpha_loss
-        if caution := self.backbone.caution:
-            loss = loss + caution * self._overvaluing(encoding, states.is_legal, taken)
+        if caution:
+            loss = loss + caution * _overvaluing(values.masked_fill(~states.is_legal, MASKED), taken)
         if advice:
             loss = loss + pull * self._divergence(advice)
 
@@ -88,16 +88,16 @@ class Sac:
         surplus = -(policy * log_policy).sum(-1) - self._entropy * is_legal.sum(-1).log()
         return (policy * values).sum(-1) + self._log_alpha.detach().exp() * surplus, surplus
 
-    def _overvaluing(self, encoding: Any, is_legal: Tensor, taken: Tensor) -> Tensor:
-        """The term of conservative Q-learning: the best move's value, less that of the move made."""
-        values = self.network.values(encoding).masked_fill(~is_legal, MASKED)
-        return (SOFTNESS * (values / SOFTNESS).logsumexp(-1) - taken).sum(0).mean()
-
     def _divergence(self, advice: Sequence[Transition]) -> Tensor:
         """KL(teacher ‖ policy), for a teacher that names one move."""
         states = self.backbone.batch([transition.state for transition in advice])
         log_policy = self.network.log_policy(self.network.encode(states), states.is_legal)
         return torch.nn.functional.nll_loss(log_policy, _choices(advice))
+
+
+def _overvaluing(values: Tensor, taken: Tensor) -> Tensor:
+    """The term of conservative Q-learning: the best move's value, less that of the move made."""
+    return (SOFTNESS * (values / SOFTNESS).logsumexp(-1) - taken).sum(0).mean()
 
 
 def _choices(transitions: Sequence[Transition]) -> Tensor:

@@ -10,6 +10,10 @@ from grid2op.Environment import Environment
 
 from tercet_coach.config import DANGER, EvaluateConfig
 from tercet_coach.evaluate import own
+from tercet_coach.search import FAMILIES
+from tercet_coach.search.agent import SearchAgent
+from tercet_coach.search.learnt import risk
+from tercet_coach.search.learnt.pricing import drilled
 from tercet_core import InputError
 from tercet_core.errors import suggest
 
@@ -52,6 +56,8 @@ def recipe(name: str, config: EvaluateConfig, log: Path | None = None) -> Recipe
             f"--agent {name}: no such run folder or agent. {suggest(name, NAMES)} "
             "For an agent of your own, give module:Class or file.py:Class."
         )
+    if name not in NAMES and (path := risk.file_in(name)):
+        return Recipe(drilled, {"source": path, "danger": danger})
     from tercet_coach.agent import weights
     from tercet_coach.evaluate import baselines
 
@@ -80,9 +86,6 @@ def recipe(name: str, config: EvaluateConfig, log: Path | None = None) -> Recipe
 
 def _search(name: str, danger: float) -> Recipe:
     """`search` has everything, and `search:splits+lines` only the parts that it names."""
-    from tercet_coach.search import FAMILIES
-    from tercet_coach.search.agent import SearchAgent
-
     known = [*FAMILIES, PREVENTION]
     parts = name.partition(":")[2].split("+") if ":" in name else known
     for part in parts:

@@ -157,3 +157,9 @@ def _cut_off(layout: Layout, buses: Ints) -> list[int]:
     links = coo_array((np.ones(closed.sum()), (nodes[origins[closed]], nodes[fars[closed]])), (size, size))
     parts = connected_components(links, directed=False)[1][nodes[buses > 0]]
     return sorted(set(layout.substation[buses > 0][parts != np.bincount(parts).argmax()].tolist()))
+
+
+def is_refused(info: Info) -> bool:
+    """A redispatch beyond a generator's range voids the whole action, and is not reported as illegal."""
+    is_out_of_range = info["failed_redispatching"] and not is_dispatch_failure(info)
+    return bool(info["is_illegal"] or info["is_ambiguous"] or info["is_illegal_reco"] or is_out_of_range)

@@ -39,7 +39,6 @@ TRIAL_KEYS = ("proposer", "overload", "rounds", "refused", "simulations", "gain"
 _PROMPTINGS: dict[str, dict[str, Any]] = {
     "llm": {"form": "text"},
     "llm-plain": {"form": "text", "assist": False},
-    "llm-scrambled": {"form": "text", "assist": False, "scramble": True},
     "llm-choice": {"form": "choice"},
 }
 

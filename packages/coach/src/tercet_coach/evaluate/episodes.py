@@ -10,7 +10,7 @@ from typing import Any
 from grid2op.Action import BaseAction
 from grid2op.Agent import BaseAgent
 
-from tercet_coach.evaluate.blackout import Info, Recorder, is_blackout, is_dispatch_failure
+from tercet_coach.evaluate.blackout import Recorder, is_blackout, is_refused
 from tercet_coach.evaluate.own import blaming
 from tercet_coach.evaluate.references import reference_for
 from tercet_coach.evaluate.score import Challenge, Meter, scored
@@ -100,9 +100,9 @@ def play_one(
             effort.seconds += seconds
         obs, reward, done, info = env.step(action)
         total, slowest_s = total + float(reward), max(slowest_s, seconds)
-        refused += (is_refused := acts and _is_refused(info))
+        refused += (is_void := acts and is_refused(info))
         if acts:
-            recorder.acted(step, actions[-1], is_refused)
+            recorder.acted(step, actions[-1], is_void)
         if is_blackout(obs, done):
             blackout = recorder.explain(step, info)
         else:
@@ -116,12 +116,6 @@ def play_one(
     return Episode(
         scenario, seed, steps, length, total, slowest_s=slowest_s, refused=refused, blackout=blackout, **more
     ), actions
-
-
-def _is_refused(info: Info) -> bool:
-    """A redispatch beyond a generator's range voids the whole action, and is not reported as illegal."""
-    is_out_of_range = info["failed_redispatching"] and not is_dispatch_failure(info)
-    return bool(info["is_illegal"] or info["is_ambiguous"] or info["is_illegal_reco"] or is_out_of_range)
 
 
 def summary(episodes: Sequence[Episode]) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from tercet_coach.config import DANGER, EvaluateConfig, ExportConfig
 from tercet_coach.evaluate import agents, own
+from tercet_coach.search.learnt import risk
+from tercet_coach.search.learnt.pricing import drilled
 from tercet_core import InputError
 
 _HOMES = {package: Path(str(files_of(package))) for package in ("tercet_coach", "tercet_core")}
@@ -54,7 +56,10 @@ def _files(config: ExportConfig) -> dict[str, bytes]:
     if recipe.factory is own.build:
         raise InputError(f"--agent {config.agent}: is your own code. Only Tercet's agents can be exported.")
     files, settings = {}, {name: repr(value) for name, value in recipe.settings.items()}
-    if "source" in settings:
+    if recipe.factory is drilled:
+        files[risk.FILE] = recipe.settings["source"].read_bytes()
+        settings["source"] = f"Path(__file__).with_name({risk.FILE!r})"
+    elif "source" in settings:
         from tercet_coach.agent import weights
 
         files[weights.FILE] = weights.file_of(recipe.settings["source"]).read_bytes()

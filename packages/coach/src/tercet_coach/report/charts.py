@@ -8,6 +8,7 @@ import numpy as np
 
 from tercet_coach.grid.layout import Floats, Layout
 from tercet_core.report import PALETTE
+from tercet_core.statistics import wilson_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,14 @@ def survival(axes: "Axes", episodes: Sequence[dict[str, Any]]) -> None:
     axes.barh(range(len(shares)), shares, 0.6, color=[BLUE if share == 100 else ORANGE for share in shares])
     axes.set_yticks(range(len(shares)), [episode["scenario"] for episode in episodes])
     axes.set(xlabel="steps survived, %", xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5))
+
+
+def calibration(axes: "Axes", bands: Sequence[dict[str, Any]]) -> None:
+    foretold, shares = 100 * np.array([(b["foretold"], b["blackouts"] / b["drills"]) for b in bands]).T
+    ends = 100 * np.array([wilson_interval(b["blackouts"] / b["drills"], b["drills"]) for b in bands]).T
+    axes.plot([0, 100], [0, 100], color=PALE)
+    axes.errorbar(foretold, shares, np.abs(ends - shares), fmt="o", color=BLUE, markersize=4)
+    axes.set(xlabel="risk foretold, %", ylabel="drills lost, %")
 
 
 def learning(

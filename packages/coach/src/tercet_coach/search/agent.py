@@ -1,7 +1,9 @@
 """The agent. It switches first, since that is free, and then moves power for what remains."""
 
+import copy
 from collections.abc import Collection
 from time import perf_counter
+from typing import Self
 
 import numpy as np
 from grid2op.Action import BaseAction
@@ -14,10 +16,12 @@ from tercet_coach.grid.effort import Effort
 from tercet_coach.grid.layout import Floats, Layout
 from tercet_coach.grid.powerflow import Solver
 from tercet_coach.search import FAMILIES, alarms, program
+from tercet_coach.search.exposure import Exposure
 from tercet_coach.search.families import families_for
 from tercet_coach.search.families.family import Controls
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.prevention import Prevention
+from tercet_coach.search.pricing import Pricing
 from tercet_coach.search.program import Limit
 from tercet_coach.search.relief import relieve
 from tercet_coach.search.remedies import Remedies
@@ -50,10 +54,11 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
         families: Collection[str] | None = None,
         prevention: bool = True,
         danger: float = DANGER,
+        pricing: Pricing | None = None,
     ) -> None:
         super().__init__(env.action_space)
         self.prevention, self.danger, self.effort = prevention, danger, Effort()
-        layout = Layout.of(env)
+        self.pricing, layout = pricing or Pricing(), Layout.of(env)
         self._families = families_for(env, layout, FAMILIES if families is None else families)
         self._solver, self._protections = Solver(env, layout), Protections.of(env.parameters)
         self._threats = Threats(env)
@@ -68,12 +73,23 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
     def description(self) -> str:
         means = ", ".join(family.name for family in self._families) or "nothing that this environment allows"
         when = "before outages and in overloads" if self.prevention else "in overloads only"
-        return f"Tercet's search agent, with no training and no language model. It acts {when}, by {means}."
+        return f"Tercet's search agent, with {self.pricing.origin}. It acts {when}, by {means}."
+
+    @property
+    def exposures(self) -> list[Exposure]:
+        """At its last decision, worst first."""
+        return self._prevention.exposures
+
+    def fork(self) -> Self:
+        """A copy that goes on from here, and leaves this one as it is."""
+        shared = self.action_space, self._solver, self._solver.layout, *self._families
+        return copy.deepcopy(self, {id(part): part for part in shared})
 
     def reset(self, obs: BaseObservation | None) -> None:
         self.plan: Plan | None = None
-        self._remedies = Remedies(self._families)
-        self._prevention = Prevention(self._remedies, max(self._protections.steps, 1))
+        self.pricing.reset()
+        self._remedies = Remedies(self._families, self.pricing)
+        self._prevention = Prevention(self._remedies, self.pricing, max(self._protections.steps, 1))
         self._schedule, self._wait = Schedule(), 0
         self._line_status = np.zeros(0, dtype=bool)
 
@@ -82,6 +98,7 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
         if done or not observation.line_status.any():  # a blackout's observation is blank
             return self.action_space({})
         schedule = self._schedule.observe(observation)
+        self.pricing.observe(observation)
         if self._must_decide(observation):
             began, solved = perf_counter(), self._solver.solved
             action = self._decide(observation, schedule)
@@ -91,7 +108,7 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
             self.effort.seconds += perf_counter() - began
         else:
             action = self.action_space({})
-        alarms.raise_alerts(action, observation, self._prevention.exposures)
+        alarms.raise_alerts(action, observation, self.exposures)
         return action
 
     def _must_decide(self, obs: BaseObservation) -> bool:
@@ -103,7 +120,8 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
     def _decide(self, obs: BaseObservation, schedule: Floats) -> BaseAction:
         self._prevention.exposures = []
         self._solver.layout = self._solver.layout.rated_as(obs)
-        if not (state := State.ahead(self._solver, self._protections, obs, schedule, self._threats.at(obs))):
+        threats = self.pricing.worth_guarding(self._threats.at(obs))
+        if not (state := State.ahead(self._solver, self._protections, obs, schedule, threats)):
             return self.action_space({})
         is_calm = state.loading < min(self.danger, 1)
         groups = [

@@ -4,8 +4,8 @@ import numpy as np
 from grid2op.Action import BaseAction
 from grid2op.Observation import BaseObservation
 
+from tercet_coach.search.exposure import Exposure
 from tercet_coach.search.plans import Plan
-from tercet_coach.search.prevention import Exposure
 
 ALARM_GAP = 6  # steps, since an alarm counts for a blackout that comes up to an hour later
 ALERT = 1.05  # the loading that an outage's remedy must leave

@@ -1,5 +1,6 @@
 """A plan is a change from one state to another: for one step's action, or for a remedy that takes several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ from grid2op.Action import ActionSpace, BaseAction
 
 from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Dispatch
-from tercet_coach.search.state import State
+from tercet_coach.search.state import State, safest
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,3 +99,8 @@ class Plan:
         if self.dispatch:
             parts += [f"{family} {mw:.1f} MW" for family, mw in self.dispatch.offsets_mw.items() if mw]
         return "; ".join(parts) or "wait"
+
+
+def safest_plan(plans: Sequence[Plan]) -> Plan:
+    after = safest([plan.after for plan in plans])
+    return next(plan for plan in plans if plan.after is after)

@@ -11,43 +11,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tercet_coach.grid.wiring import Ints
+from tercet_coach.search.exposure import Exposure, severe_threats
 from tercet_coach.search.plans import Plan
+from tercet_coach.search.pricing import AMPLE, GRAVE, LIMIT, SHORT, WEIGHT, Pricing
 from tercet_coach.search.program import Limit
-from tercet_coach.search.remedies import Remedies, best_of, replayed
-from tercet_coach.search.state import BLACKOUT, State
+from tercet_coach.search.remedies import Remedies, replayed
+from tercet_coach.search.state import State
 
-MILD = 1.15  # with no split in use, an outage that loads no line above this is left until it comes
-ALIKE = 0.1  # outages whose loadings differ by less, as those of lines in series do, count as one
-# Four levels of the loading that is left after an outage and its remedy:
-AMPLE = 0.9  # below this, the remedy is not revised
-LIMIT = 0.92  # above this, power is moved, or a split is made early
-SHORT = 0.96  # above this, the remedy falls short, and decisions and revisions come more often
-GRAVE = 1.04  # above this, moving power is worth much more
-WEIGHT, GRAVE_WEIGHT = 4e3, 2e4  # in the linear program, of a loading above LIMIT and above GRAVE
 HARD_SHARE = 0.93  # of the loading that trips a line at once, is the most that an outage may cause
 SOON, LATER = 5, 80  # the least and the most steps between a remedy's revisions
-PERIOD, SAVED = 16, 10  # on average there is one revision in PERIOD steps, and SAVED may be saved up
+SAVED = 10  # revisions that may be saved up
 STARTS = 7  # searches from different substations, before the first is tried again
 WORSE = 0.04  # a remedy that has grown this much worse is revised soon
 GAIN = 0.005  # of loading, that a revision or a split made ahead of time must bring
 SAFE = 0.93  # the most that a split made ahead of time may load a line now
 HELD = 18  # steps before its merging is tried again
-
-
-@dataclass(frozen=True, eq=False)
-class Exposure:
-    """One threat, as it stands. Without a remedy, its outage is a blackout at once."""
-
-    lines: list[int]  # the loss of any one has the same effect
-    remedy: Plan | None
-
-    @property
-    def loading(self) -> float:
-        """After the remedy. An outage that trips other lines at once counts as an overload too."""
-        if not self.remedy:
-            return BLACKOUT
-        lost = self.remedy.before
-        return max(self.remedy.after.loading, lost.loading / lost.protections.hard)
 
 
 @dataclass
@@ -75,11 +53,11 @@ class _Progress:
 
 
 class Prevention:
-    def __init__(self, remedies: Remedies, steps: int) -> None:
-        self._remedies, self._steps = remedies, steps
+    def __init__(self, remedies: Remedies, pricing: Pricing, steps: int) -> None:
+        self._remedies, self._pricing, self._steps = remedies, pricing, steps
         self._progress: dict[int, _Progress] = {}
         self._held_until: dict[int, int] = {}  # the step until which each substation's split is kept
-        self._spent_until = -PERIOD * SAVED  # the step up to which the budget of revisions is spent
+        self._spent_until = -pricing.period * SAVED  # the step up to which the budget of revisions is spent
         self.exposures: list[Exposure] = []  # at the last review, worst first
 
     def review(self, state: State) -> None:
@@ -101,12 +79,14 @@ class Prevention:
 
     def allows(self, plan: Plan) -> bool:
         """Whether a switching that no overload forces leaves the threats little worse."""
-        before, after = (_shortfall(self._exposures(state)) for state in (plan.before, plan.after))
+        before, after = (
+            self._pricing.shortfall(self._exposures(state)) for state in (plan.before, plan.after)
+        )
         return after < before + WORSE
 
     @property
     def is_short(self) -> bool:
-        return any(exposure.remedy and exposure.loading > SHORT for exposure in self.exposures)
+        return any(exposure.remedy and self._pricing.is_short(exposure) for exposure in self.exposures)
 
     def limits(self) -> list[Limit]:
         """No power is moved for a threat whose remedy has yet to be searched for."""
@@ -115,14 +95,14 @@ class Prevention:
             if remedy := exposure.remedy:
                 limits.append(Limit(remedy.before, HARD_SHARE * remedy.before.protections.hard, WEIGHT))
                 if self._progress_of(exposure.lines[0]).revisions:
-                    limits += [Limit(remedy.after, LIMIT, WEIGHT), Limit(remedy.after, GRAVE, GRAVE_WEIGHT)]
+                    limits += self._pricing.limits(exposure.lines, remedy)
         return limits
 
     def _progress_of(self, line: int) -> _Progress:
         return self._progress.setdefault(line, _Progress())
 
     def _exposures(self, state: State) -> list[Exposure]:
-        exposures = [Exposure(lines, self._known_remedy(state, lines[0])) for lines in _severe_threats(state)]
+        exposures = [Exposure(lines, self._known_remedy(state, lines[0])) for lines in severe_threats(state)]
         return sorted(exposures, key=lambda exposure: -exposure.loading)
 
     def _known_remedy(self, state: State, line: int) -> Plan | None:
@@ -139,7 +119,10 @@ class Prevention:
             [substation] = plan.substations
             is_held = step < self._held_until.get(substation, 0)
             if not (self.exposures and is_held):
-                if _shortfall(self._exposures(plan.after)) < _shortfall(self.exposures) + GAIN / 4:
+                if (
+                    self._pricing.shortfall(self._exposures(plan.after))
+                    < self._pricing.shortfall(self.exposures) + GAIN / 4
+                ):
                     return plan
                 self._held_until[substation] = step + HELD
         return None
@@ -150,7 +133,8 @@ class Prevention:
             progress, old = self._progress_of(exposure.lines[0]), exposure.remedy
             has_budget = step >= self._spent_until or not progress.revisions
             if old and has_budget and progress.is_due(old.after.loading, step):
-                self._spent_until = max(self._spent_until, step - PERIOD * SAVED) + PERIOD
+                period = self._pricing.period
+                self._spent_until = max(self._spent_until, step - period * SAVED) + period
                 new = self._revised(progress, old)
                 has_gained = new.after.loading < old.after.loading - GAIN
                 progress.wait = SOON if has_gained else min(2 * progress.wait or SOON, LATER)
@@ -165,7 +149,7 @@ class Prevention:
         remedies, lost = self._remedies, remedy.before
         turn, is_replacement = divmod(progress.revisions, 2)
         progress.revisions += 1
-        remedy = best_of([remedy, remedies.recalled(lost, self._steps)])
+        remedy = self._pricing.best([remedy, remedies.recalled(lost, self._steps)])
         if remedy.after.loading < AMPLE:
             return remedy
         if is_replacement:
@@ -173,7 +157,7 @@ class Prevention:
         if len(progress.started) >= STARTS:
             progress.started.clear()
         remedies.keep(other := remedies.search(lost, self._steps, progress.started))
-        return best_of([remedy, other])
+        return self._pricing.best([remedy, other])
 
     def _early_split(self, state: State, progress: _Progress, remedy: Plan, step: int) -> Plan | None:
         """Of a remedy with one split too many, the split that does most for all the threats."""
@@ -194,30 +178,10 @@ class Prevention:
             and p.after.loading < max(SAFE, state.loading + GAIN)
             and not p.after.islanding.any()
         ]
-        left = [_shortfall(self._exposures(plan.after)) for plan in safe]
-        if not safe or min(left) > _shortfall(self.exposures) - GAIN:
+        left = [self._pricing.shortfall(self._exposures(plan.after)) for plan in safe]
+        if not safe or min(left) > self._pricing.shortfall(self.exposures) - GAIN:
             progress.setting = known
             return None
         plan = safe[int(np.argmin(left))]
         self._held_until[plan.substations[0]] = step + HELD
         return plan
-
-
-def _shortfall(exposures: list[Exposure]) -> float:
-    """How far the remedies fall short, over all the threats."""
-    return sum(max(exposure.loading - AMPLE, 0) for exposure in exposures)
-
-
-def _severe_threats(state: State) -> list[list[int]]:
-    """The threats that overload a line badly, with those that are alike together."""
-    threats = np.flatnonzero(state.threats & state.solved.line_status)
-    if not threats.size:
-        return []
-    outages, groups = state.outages, dict[int, list[int]]()
-    mild = MILD if state.buses.max() == 1 else 1
-    for line in threats[outages.worst[threats] > mild].tolist():
-        alike = (
-            first for first in groups if np.abs(outages.loading[first] - outages.loading[line]).max() < ALIKE
-        )
-        groups.setdefault(line if outages.islands[line] else next(alike, line), []).append(line)
-    return [*groups.values()]

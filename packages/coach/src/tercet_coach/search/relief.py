@@ -2,8 +2,8 @@
 
 from itertools import product
 
-from tercet_coach.search.plans import Plan
-from tercet_coach.search.remedies import Remedies, best_of
+from tercet_coach.search.plans import Plan, safest_plan
+from tercet_coach.search.remedies import Remedies
 from tercet_coach.search.state import State
 
 ENOUGH = 0.96  # a remedy that ends above this loading is worth revising
@@ -17,7 +17,7 @@ def relieve(state: State, remedies: Remedies) -> tuple[Plan, Plan]:
     if state.loading < 1:
         return plan, plan
     if steps == 1:
-        plan = best_of([plan, remedies.recalled(state, 1)])
+        plan = safest_plan([plan, remedies.recalled(state, 1)])
         plan = remedies.revised(plan, 1, 0) if plan.after.tripping.size else plan
         return plan, plan
     if _is_enough(plan):
@@ -34,11 +34,11 @@ def _is_enough(plan: Plan) -> bool:
 def _remedy(state: State, remedies: Remedies, first: Plan, steps: int) -> Plan:
     best = remedies.recalled(state, steps)
     if not _is_enough(best) and (greedy := Plan.waiting(state).switching(first.after.buses)):
-        best = best_of([best, remedies.completed(greedy, steps)])
+        best = remedies.best([best, remedies.completed(greedy, steps)])
     started = [*first.substations]
     for _ in range(RESTARTS // state.layout.n_lines):
         if best.after.loading > TIGHT:
-            best = best_of([best, remedies.search(state, steps, started)])
+            best = remedies.best([best, remedies.search(state, steps, started)])
     for turn in range(steps):
         if best.after.loading > ENOUGH and best.steps:
             best = remedies.revised(best, steps, turn)
@@ -53,4 +53,4 @@ def _first_step(state: State, remedy: Plan, steps: int) -> Plan | None:
     if len(whole.lines) < steps and substations:
         lines.append([])
     plans = [*filter(None, (whole.part(*parts) for parts in product(substations or [[]], lines or [[]])))]
-    return best_of(plans) if plans else None
+    return safest_plan(plans) if plans else None

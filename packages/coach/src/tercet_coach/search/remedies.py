@@ -15,6 +15,7 @@ from tercet_coach.grid.moves import split_substations
 from tercet_coach.grid.wiring import Ints
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.plans import Plan
+from tercet_coach.search.pricing import Pricing
 from tercet_coach.search.state import State, safest
 
 CLEAR = 0.9  # a remedy that ends below this loading is searched no further
@@ -22,7 +23,8 @@ KEPT = 32  # remedies, of which the oldest is dropped first
 
 
 class Remedies:
-    def __init__(self, families: Sequence[Family]) -> None:
+    def __init__(self, families: Sequence[Family], pricing: Pricing) -> None:
+        self.best, self._known = pricing.best, pricing.remedies
         self._of_substations = [family for family in families if family.switches == "substation"]
         self._of_lines = [family for family in families if family.switches == "line"]
         self._kept: dict[tuple[int, ...], Ints] = {}  # by their substations, oldest first
@@ -56,23 +58,30 @@ class Remedies:
             if len(parts) == steps:
                 del parts[turn % steps]
         rest = plan.part(substations, lines) or plan
-        return best_of([plan, self.extended(rest, steps)])
+        return self.best([plan, self.extended(rest, steps)])
 
     def keep(self, plan: Plan) -> Ints:
-        """Remembers a remedy. Returns its setting, which includes the splits that were already in place."""
-        layout, after = plan.after.layout, plan.after.buses
-        substations = tuple(sorted({*plan.substations, *split_substations(layout, plan.after.solved)}))
-        setting: Ints = np.where(
-            after > 0, after * np.isin(layout.substation, substations), -1 * (plan.before.buses > 0)
-        )
+        """Remembers a remedy, and returns its setting."""
+        substations, setting = _substations_of(plan), setting_of(plan)
         self._kept.pop(substations, None)
         self._kept = dict([*self._kept.items(), (substations, setting)][-KEPT:])
         return setting
 
     def recalled(self, state: State, steps: int) -> Plan:
-        """The best of those that are kept, or waiting."""
-        plans = (replayed(state, setting, steps) for setting in self._kept.values())
-        return best_of([Plan.waiting(state), *filter(None, plans)])
+        """The best of those that are kept or were learnt for a line that is out, or waiting."""
+        known = (s for line, own in self._known.items() if not state.solved.line_status[line] for s in own)
+        plans = (replayed(state, setting, steps) for setting in (*self._kept.values(), *known))
+        return self.best([Plan.waiting(state), *filter(None, plans)])
+
+
+def setting_of(remedy: Plan) -> Ints:
+    """It includes the splits that were already in place."""
+    after, is_part = remedy.after.buses, np.isin(remedy.after.layout.substation, _substations_of(remedy))
+    return np.where(after > 0, after * is_part, -1 * (remedy.before.buses > 0))
+
+
+def _substations_of(remedy: Plan) -> tuple[int, ...]:
+    return tuple(sorted({*remedy.substations, *split_substations(remedy.after.layout, remedy.after.solved)}))
 
 
 def _with_best_part(plan: Plan, families: Sequence[Family], steps: int, avoiding: Sequence[int] = ()) -> Plan:
@@ -98,8 +107,3 @@ def replayed(state: State, setting: Ints, steps: int) -> Plan | None:
     """A remedy that was found for another state, if it can be had in time. It closes no line."""
     plan = Plan.waiting(state).switching(setting * (state.buses > 0))
     return plan if plan and plan.steps <= steps and plan.is_free else None
-
-
-def best_of(plans: Sequence[Plan]) -> Plan:
-    after = safest([plan.after for plan in plans])
-    return next(plan for plan in plans if plan.after is after)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 ArmName = Literal[
-    "backbone", "random", "rule", "screen", "menu", "llm", "llm-plain", "scrambled", "llm4teach",
+    "backbone", "random", "rule", "screen", "menu", "llm", "llm4teach",
     "coevolve", "frozen",
     "no-actor", "no-critic", "one-round", "no-validation",
     "llm-alone", "do-nothing", "reconnect", "greedy", "shortlist",
@@ -36,10 +36,6 @@ ARMS: dict[ArmName, Arm] = {
     "screen": Arm("tutored by screening's best moves", {"proposer": "screen"}),
     "menu": Arm("tutored by random picks from the model's menu", {"proposer": "random", "form": "choice"}),
     "llm": Arm("tutored by the model", {"proposer": "llm"}),
-    "llm-plain": Arm("the model is shown no estimates", {"proposer": "llm", "assist": False}),
-    "scrambled": Arm(
-        "the model is shown the wrong lines' figures", {"proposer": "llm", "assist": False, "scramble": True}
-    ),
     "llm4teach": Arm(
         "pulled toward the model's moves, which are not simulated",
         {"proposer": "llm", "guidance": "kl", "critic": False},

@@ -85,12 +85,12 @@ def _cell(config: StudyConfig, name: ArmName, seed: int, tested: list[str], pare
         | arm.changes
     )
     if config.eval_seed is not None:  # so that no two episodes of an arm share their times of attack
-        first = config.eval_seed + (seed - config.seed) * len(tested)
+        first = config.eval_seed + (seed - config.seed) * len(tested) * config.eval_passes
         settings["eval_seed" if arm.trains else "seed"] = first
     if not arm.trains:
         settings |= {
             "scenarios": config.eval_scenarios or config.scenarios,
             "only": tested if config.hold_out else [],
-            **{"seeds": 1, "workers": 1},  # the study's own are for its runs
+            **{"seeds": config.eval_passes, "workers": 1},  # the study's own are for its runs
         }
     return Cell(name, seed, kind.model_validate(settings))

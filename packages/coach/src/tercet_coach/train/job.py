@@ -50,7 +50,7 @@ def train(config: TrainConfig, run: Run) -> RunFolder:
             episodes = play(
                 test_grid,
                 agent,
-                split.evaluation.scenarios,
+                split.evaluation.scenarios * config.eval_passes,
                 config.first_eval_seed,
                 config.max_steps,
                 challenge,
@@ -122,7 +122,16 @@ def _report(progress: Progress, since: int, steps: int) -> None:
 def _training(
     config: TrainConfig, progress: Progress, tutor: Tutor | None, folder: RunFolder
 ) -> dict[str, Any]:
-    counted = ("lessons", "skipped", "proposals", "confirmed", "simulations", "reviews", "ungraded")
+    counted: tuple[str, ...] = (
+        "lessons",
+        "skipped",
+        "proposals",
+        "confirmed",
+        "simulations",
+        "reviews",
+        "ungraded",
+    )
+    counted += ("tuning_simulations",) * config.coevolve
     name = tutor.actor.proposer.name if tutor else None
     if config.coevolve and config.tuning_rounds:  # its name is by now that of one round's adapter
         name = f"{config.model}, fine-tuned as it coached"

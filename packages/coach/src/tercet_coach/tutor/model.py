@@ -20,7 +20,6 @@ logger = logging.getLogger("tercet.coach")
 
 PROMPTS = Path(__file__).with_name("prompts")
 SHOWN_ESTIMATES = 8
-_SCRAMBLING = 1000  # a stream of random numbers that no round uses
 
 
 class Model:
@@ -110,9 +109,8 @@ class ModelProposer:
 
     def _variables(self, case: Case) -> dict[str, Any]:
         situation, options = case.situation, self._model.options
-        scrambler = case.random(_SCRAMBLING) if options.scramble else None
         return {
-            "grid": facts(situation.layout, situation.obs, scrambler),
+            "grid": facts(situation.layout, situation.obs),
             "assist": options.assist,
             "bad": _result(case, case.bad) if case.bad else None,
             "attempts": [_feedback(case, attempt) for attempt in case.attempts],

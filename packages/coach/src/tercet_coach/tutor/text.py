@@ -10,7 +10,7 @@ from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import WAIT, Move, connected
 
 SHOWN_LINES, SHOWN_SUBSTATIONS = 5, 10
-_ACTION = re.compile(r"^[^\w\n]*action\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
+ACTION = re.compile(r"^[^\w\n]*action\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
 _MOVE = re.compile(r"substation (\d{1,6}) (?:merge|bus 2((?: [lgds]\d{1,6})+))")
 _FORMS = "`ACTION: substation 4, bus 2: L7 L9 G1`, `ACTION: substation 4, merge` or `ACTION: wait`"
 
@@ -48,21 +48,17 @@ class Facts:
     substations: list[Substation]  # near those
 
 
-def facts(layout: Layout, obs: BaseObservation, scrambler: np.random.Generator | None = None) -> Facts:
-    """With a `scrambler`, each line in service gets the figures of another."""
-    source, on = np.arange(layout.n_lines), np.flatnonzero(obs.line_status)
-    if scrambler:
-        source[on] = scrambler.permutation(on)
+def facts(layout: Layout, obs: BaseObservation) -> Facts:
     lines = [
         Line(
-            f"L{number}",
+            f"L{at}",
             (origin, far),
             round(float(obs.p_or[at])),
             round(100 * float(obs.rho[at])),
             int(obs.timestep_overflow[at]),
-            not obs.line_status[number],
+            not obs.line_status[at],
         )
-        for number, ((origin, far), at) in enumerate(zip(layout.joins.tolist(), source, strict=True))
+        for at, (origin, far) in enumerate(layout.joins.tolist())
     ]
     loaded = sorted(lines, key=lambda line: -line.percent)[:SHOWN_LINES]
     shown = nearby(layout, [line.joins for line in loaded[:2]])[:SHOWN_SUBSTATIONS]
@@ -86,9 +82,13 @@ def move_text(layout: Layout, move: Move) -> str:
 
 def parse_move(layout: Layout, obs: BaseObservation, reply: str) -> Move:
     """The move on the reply's last ACTION line. A ValueError tells the model what is wrong."""
-    if not (lines := _ACTION.findall(reply)):
+    if not (lines := ACTION.findall(reply)):
         raise ValueError(f"the reply has no ACTION line, such as {_FORMS}")
-    words = " ".join(re.sub(r"[`*\"',:;.]", " ", lines[-1].lower()).split())
+    return move_in(layout, obs, lines[-1])
+
+
+def move_in(layout: Layout, obs: BaseObservation, text: str) -> Move:
+    words = " ".join(re.sub(r"[`*\"',:;.]", " ", text.lower()).split())
     if words == "wait":
         return WAIT
     if not (match := _MOVE.fullmatch(words)):

@@ -30,6 +30,7 @@ logger = logging.getLogger("tercet.coach")
 
 EXAM, ROUNDS = "coevolution/exam.json", "coevolution/rounds.jsonl"
 EXAM_EVERY = 4  # one training scenario in so many gives the exam, and no example
+GATHERED = 2  # menus are simulated for each example that a round draws, since some have no good answer
 
 
 def exam_scenarios(scenarios: list[str]) -> list[str]:
@@ -102,6 +103,9 @@ class Coevolution:
         config, records = self._config, self._progress.records
         if scenario in self._exam.scenarios or len(self._rounds) > config.tuning_rounds:
             return
+        asked = GATHERED * config.tuning_examples * (config.tuning_rounds + 1)
+        if records.counts["asked"] >= asked * self._progress.samples / config.steps:
+            return
         is_good = reward >= config.threshold and move != WAIT
         case = Case(
             situation,
@@ -114,7 +118,7 @@ class Coevolution:
         if is_good and move not in moves:
             moves[self._progress.samples % len(moves)] = move
         question = ask(self._proposer, case, moves, config.danger, config.min_gain)
-        records.counts["simulations"] += 1 + len(moves)
+        records.counts.update(asked=1, tuning_simulations=1 + len(moves))
         if question.has_an_answer:
             records.questions.append(asdict(question))
             del records.questions[: -config.tuning_buffer]

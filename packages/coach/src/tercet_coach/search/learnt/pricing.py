@@ -1,0 +1,96 @@
+"""Pricing by expected cost. For each step that it stands, a threat costs
+
+    the rate of its outage × the risk of a blackout after its remedy × the cost of a blackout now.
+
+That is counted in MW moved for one step, so the linear program moves power just while that pays.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from grid2op.Environment import Environment
+from grid2op.Observation import BaseObservation
+from scipy.special import expit
+
+from tercet_coach.grid.moves import Bools
+from tercet_coach.grid.wiring import Wiring
+from tercet_coach.search.agent import SearchAgent
+from tercet_coach.search.exposure import Exposure
+from tercet_coach.search.learnt.attacks import Watch
+from tercet_coach.search.learnt.blackouts import MOST_LOADING, features
+from tercet_coach.search.learnt.risk import Risk
+from tercet_coach.search.plans import Plan
+from tercet_coach.search.pricing import WEIGHT, Pricing
+from tercet_coach.search.program import Limit
+from tercet_coach.search.threats import NOTICE
+
+KNOTS = np.array([0.8, 0.87, 0.94, 1.01, 1.08])  # the risk is taken as linear in the loading between these
+LEAST_WEIGHT = 100.0  # no MW changes a loading by more than about a hundredth, so less than this never pays
+PRESSING = 200.0  # MW; a threat that costs more is looked at more often
+
+
+class LearntPricing(Pricing):
+    period = 32
+
+    def __init__(self, env: Environment, risk: Risk, caution: float = 1.0) -> None:
+        super().__init__(caution)
+        self._risk, self._parameters = risk, env.parameters
+        self.remedies = {line: [*map(np.array, settings)] for line, settings in risk.remedies.items()}
+        tutor = f", with remedies from {risk.tutor}" if risk.tutor else ""
+        self.origin = f"the risks that it learnt in {risk.drills:,} drills on {risk.grid}{tutor}"
+
+    def reset(self) -> None:
+        self._watch = Watch(self._parameters)
+
+    def observe(self, obs: BaseObservation) -> None:
+        self._obs = obs
+        self._watch.observe(obs)
+
+    def worth_guarding(self, threats: Bools) -> Bools:
+        """Moving power takes time, so a rate counts from NOTICE steps before it holds."""
+        obs, attacks, step = self._obs, self._risk.attacks, int(self._obs.current_step)
+        is_due = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
+        rate = max(attacks.rate(at, len(self._watch.seen)) for at in (step, step + NOTICE))
+        # The challenges charge a whole hour's price for each step of load that is not served.
+        blackout_mw = (int(obs.max_step) - step) * float(obs.load_p.sum()) * 60 / float(obs.delta_time)
+        rates = np.where(is_due, 1 / NOTICE, rate * attacks.shares(threats & ~is_due))
+        self._stakes_mw = self.caution * blackout_mw * rates
+        return threats & (self._stakes_mw > LEAST_WEIGHT)
+
+    def best(self, remedies: Sequence[Plan]) -> Plan:
+        """Waiting out a lasting overload is no remedy, so the risk decides only among those that clear it."""
+        clearing = [remedy for remedy in remedies if remedy.after.loading < 1]
+        return min(clearing, key=self._log_odds) if len(clearing) > 1 else super().best(remedies)
+
+    def shortfall(self, exposures: Sequence[Exposure]) -> float:
+        return sum(map(self._cost_mw, exposures)) / WEIGHT
+
+    def is_short(self, exposure: Exposure) -> bool:
+        return self._cost_mw(exposure) > PRESSING
+
+    def limits(self, lines: list[int], remedy: Plan) -> list[Limit]:
+        """The risk's slope is held at its steepest beyond even odds, which keeps the program convex."""
+        slope, middles = self._risk.blackouts.slope, KNOTS + np.diff(KNOTS).mean() / 2
+        risks = expit(
+            np.minimum(
+                self._log_odds(remedy) + slope * (middles - min(remedy.after.loading, MOST_LOADING)), 0
+            )
+        )
+        slopes = self._stakes_mw[lines].sum() * slope * risks * (1 - risks)
+        weights = np.diff(slopes * (slopes > LEAST_WEIGHT), prepend=0)
+        return [Limit(remedy.after, *pair) for pair in zip(KNOTS, weights, strict=True) if pair[1] > 0]
+
+    def _cost_mw(self, exposure: Exposure) -> float:
+        risk = expit(self._log_odds(exposure.remedy)) if exposure.remedy else 1
+        return float(risk * self._stakes_mw[exposure.lines].sum())
+
+    def _log_odds(self, remedy: Plan) -> float:
+        return self._risk.blackouts.log_odds(features(remedy, self._obs))
+
+
+def drilled(env: Environment, source: str | Path, danger: float) -> SearchAgent:
+    """The search agent, with the risks in this file."""
+    return SearchAgent(
+        env, danger=danger, pricing=LearntPricing(env, Risk.read(Path(source), Wiring.of(env)))
+    )
