@@ -76,6 +76,10 @@ def test_the_risks_that_made_the_drills_are_found_again():
     assert [model.intercept, *model.weights.values()] == pytest.approx([-1, 2, 0], abs=0.15)
 
 
+def test_no_accident_of_the_drills_makes_a_higher_loading_look_safer():
+    assert Blackouts.fitted([{"loading": -1.0}, {"loading": 1.0}] * 9, [True, False] * 9).slope == 0
+
+
 def risk_of(grid, rate=1 / 200, chance=0.2, **more):
     """Every attack is on line 45, and the log-odds rise by 1 for each 0.05 of loading."""
     counts = [1000 * (line == 45) for line in range(N_LINES)]
@@ -108,7 +112,7 @@ def test_power_is_moved_against_a_likely_attack_and_not_against_an_unlikely_one(
 
 
 def test_a_threat_costs_its_rate_times_its_risk_times_the_load_that_is_left(grid):
-    pricing = LearntPricing(grid.env, risk_of(grid, rate=0.01))
+    pricing = LearntPricing(grid.env, risk_of(grid, rate=0.01), caution=1)
     obs = grid.reset(grid.scenarios[0], 0)
     pricing.reset()
     pricing.observe(obs)

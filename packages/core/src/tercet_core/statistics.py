@@ -1,6 +1,7 @@
 """Intervals for small samples."""
 
 from collections.abc import Callable, Sequence
+from statistics import stdev
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
@@ -9,6 +10,13 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
 
     low, high = proportion_confint(share * count, count, alpha=0.05, method="wilson")
     return float(low), float(high)
+
+
+def student_margin(values: Sequence[float]) -> float:
+    """Half the width of Student's 95% interval for the mean of two values or more."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(len(values) - 1, 0.975) * stdev(values) / len(values) ** 0.5)
 
 
 def bootstrap_interval(statistic: Callable[..., float], *samples: Sequence[float]) -> tuple[float, float]:

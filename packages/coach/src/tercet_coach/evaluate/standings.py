@@ -1,13 +1,12 @@
 """From each agent's episodes to its means, and to the first agent's lead over it."""
 
 from collections.abc import Callable, Sequence
-from math import inf, sqrt
-from statistics import fmean, stdev
+from math import inf
+from statistics import fmean
 from typing import Any
 
-from scipy.special import stdtrit
-
 from tercet_coach.evaluate.episodes import Episode, summary
+from tercet_core.statistics import student_margin
 
 
 def standing(episodes: Sequence[Episode]) -> dict[str, Any]:
@@ -54,5 +53,5 @@ def estimate(values: Sequence[float], least: float = -inf, most: float = inf) ->
     """The mean, with Student's 95% interval if there are two values or more."""
     if len(values) < 2:
         return {"mean": values[0], "low": None, "high": None} if values else None
-    mean, margin = fmean(values), float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
+    mean, margin = fmean(values), student_margin(values)
     return {"mean": mean, "low": max(mean - margin, least), "high": min(mean + margin, most)}

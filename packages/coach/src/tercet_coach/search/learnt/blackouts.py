@@ -18,6 +18,8 @@ Features = Mapping[str, float]
 PENALTY = 0.5  # on each weight's square
 LOADING_UNIT = 0.05
 MOST_LOADING = 1.4
+# The agent can change these, so no accident of the drills may teach it that more of them is safer.
+HARMFUL = ("loading", "shock", "other strain")
 
 
 def features(remedy: Plan, obs: BaseObservation) -> dict[str, float]:
@@ -27,10 +29,7 @@ def features(remedy: Plan, obs: BaseObservation) -> dict[str, float]:
     found = {
         "loading": (min(after.loading, MOST_LOADING) - 1) / LOADING_UNIT,
         "shock": 3 * (min(lost.loading / lost.protections.hard, MOST_LOADING) - 0.7),
-        "trips at once": lost.loading > lost.protections.hard,
         "other strain": (after.least_risk - after.loading) / LOADING_UNIT,
-        "steps": remedy.steps / 2,
-        "island": after.islanding.any(),
         "lines out": np.count_nonzero(~lost.solved.line_status) - 1,
         "maintenance": ((obs.time_next_maintenance > 0) & (obs.time_next_maintenance < 48)).any(),
         "power moved": np.abs(obs.actual_dispatch).sum() / max(obs.gen_max_ramp_up.sum(), 1),
@@ -60,7 +59,8 @@ class Blackouts(BaseModel):
             misfit = (np.logaddexp(0, logits) - outcomes * logits).sum()
             return misfit + penalty @ weights**2, rows.T @ (expit(logits) - outcomes) + 2 * penalty * weights
 
-        intercept, *weights = minimize(loss, np.zeros(len(penalty)), jac=True).x.tolist()
+        bounds = [(0 if name in HARMFUL else None, None) for name in ("", *names)]
+        intercept, *weights = minimize(loss, np.zeros(len(penalty)), jac=True, bounds=bounds).x.tolist()
         return cls(intercept=intercept, weights=dict(zip(names, weights, strict=True)))
 
     def log_odds(self, drill: Features) -> float:

@@ -27,13 +27,14 @@ from tercet_coach.search.threats import NOTICE
 
 KNOTS = np.array([0.8, 0.87, 0.94, 1.01, 1.08])  # the risk is taken as linear in the loading between these
 LEAST_WEIGHT = 100.0  # no MW changes a loading by more than about a hundredth, so less than this never pays
+CAUTION = 0.3  # of the expected cost; all of it moved more power, and lost no fewer weeks of training
 PRESSING = 200.0  # MW; a threat that costs more is looked at more often
 
 
 class LearntPricing(Pricing):
-    period = 32
+    period = 400  # it starts with good remedies, and revisions were most of the search's power flows
 
-    def __init__(self, env: Environment, risk: Risk, caution: float = 1.0) -> None:
+    def __init__(self, env: Environment, risk: Risk, caution: float = CAUTION) -> None:
         super().__init__(caution)
         self._risk, self._parameters = risk, env.parameters
         self.remedies = {line: [*map(np.array, settings)] for line, settings in risk.remedies.items()}
@@ -59,8 +60,8 @@ class LearntPricing(Pricing):
         return threats & (self._stakes_mw > LEAST_WEIGHT)
 
     def best(self, remedies: Sequence[Plan]) -> Plan:
-        """Waiting out a lasting overload is no remedy, so the risk decides only among those that clear it."""
-        clearing = [remedy for remedy in remedies if remedy.after.loading < 1]
+        """Few drills end in an overload or near an island, so the risk decides only among the others."""
+        clearing = [r for r in remedies if r.after.loading < 1 and not r.after.islanding.any()]
         return min(clearing, key=self._log_odds) if len(clearing) > 1 else super().best(remedies)
 
     def shortfall(self, exposures: Sequence[Exposure]) -> float:
