@@ -25,7 +25,7 @@ from tercet_evolve.environment import locomotion
 from tercet_evolve.environment.making import inspect_task, make
 from tercet_evolve.environment.vector import Copies
 from tercet_evolve.ppo.algorithm import PPO
-from tercet_evolve.ppo.settings import PPOSettings
+from tercet_evolve.ppo.settings import PPOSettings, Training
 from tercet_evolve.program.source import MANUAL
 from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Rules, Trial
@@ -77,7 +77,7 @@ def mujoco_alone(name: str, settings: PPOSettings, steps: int, seed: int) -> flo
 
 
 def sb3(name: str, settings: PPOSettings, steps: int, seed: int) -> float:
-    """Its default network is the manual design."""
+    """Its default network is the paper's plain design."""
     envs = VecNormalize(DummyVecEnv([lambda: make(name, HERE)] * settings.envs), gamma=settings.gamma)
     model = stable_baselines3.PPO(
         "MlpPolicy",
@@ -104,17 +104,17 @@ def tercet(name: str, settings: PPOSettings, steps: int, seed: int) -> float:
     torch.manual_seed(seed)
     network = program["ActorCritic"](task.obs_dim, task.act_dim)
     with closing(Copies(task, HERE, range(seed, seed + settings.envs))) as envs:
-        return timed(lambda: PPO(network, envs, task, settings, seed).learn(steps))
+        return timed(lambda: PPO(network, envs, task, Training(**settings.model_dump()), seed).learn(steps))
 
 
 def tercet_through_gymnasium(name: str, settings: PPOSettings, steps: int, seed: int) -> float:
     """As on any environment that has no batched stepper."""
-    with mock.patch.dict(locomotion.STEPPERS, clear=True):
+    with mock.patch.dict(locomotion.WALKERS, clear=True):
         return tercet(name, settings, steps, seed)
 
 
 def tercet_sandboxed(name: str, settings: PPOSettings, steps: int, seed: int) -> float:
-    rules = Rules(inspect_task(name, HERE, None), HERE, settings, 50_000, None, allow_unisolated=False)
+    rules = Rules(inspect_task(name, HERE, None), HERE, settings, None, allow_unisolated=False)
     with tempfile.TemporaryDirectory() as store, Pool(rules, 1, Path(store)) as pool:
         return pool.score(Trial(MANUAL, "network", steps, seed, episodes=1)).training_seconds
 

@@ -5,8 +5,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from gymnasium import spaces
 
 from tercet_core.cli import main
+from tercet_evolve.environment.parts import action_part, parts_of
+from tercet_evolve.environment.task import Task
 from tercet_evolve.trial import pool, process
 
 HERE = Path(__file__).parent
@@ -106,3 +109,16 @@ def read():
         )
 
     return parsed
+
+
+@pytest.fixture(scope="session")
+def toy_task():
+    def make(observation=(3,), action=(2,), low=-1.0, high=1.0):
+        """Each of the two is a space, or a Box's shape."""
+        observation, action = (
+            spaces.Box(-1, 1, s) if isinstance(s, tuple) else s for s in (observation, action)
+        )
+        count = action.shape[0] if isinstance(action, spaces.Box) else 0
+        return Task("toy", parts_of(observation), action_part(action), [low] * count, [high] * count, 10)
+
+    return make

@@ -70,8 +70,9 @@ def with_spaces(**replaced):
     return type("Odd", (Echo,), replaced)
 
 
-Switches = with_spaces(action_space=spaces.MultiBinary(3))
-Pixels = with_spaces(observation_space=spaces.Box(0, 255, (96, 96, 3), np.uint8))
+Counts = with_spaces(action_space=spaces.Box(0, 9, (2,), int))
+Wide = with_spaces(observation_space=spaces.Box(0, 1, (5000,)))
+Pixels = with_spaces(observation_space=spaces.Box(0, 255, (96, 96, 4), np.uint8))
 Words = with_spaces(observation_space=spaces.Sequence(spaces.Discrete(4)))
 Mislabelled = with_spaces(observation_space=spaces.Box(-1, 1, (2,)))
 OldStyle = with_spaces(step=lambda self, action: (self.shown, 0.0, False, {}))
@@ -119,3 +120,53 @@ FirstRewardNan = spoilt(1, reward=np.nan)
 LateRewardNan = spoilt(7, reward=np.nan)
 LastSightInfinite = spoilt(7, observation=np.float32([np.inf]), truncated=True)
 EndsInNan = spoilt(10, observation=np.float32([np.nan]))
+
+
+class Panel(gymnasium.Env):
+    """Set one dial to the gear that is shown, and the other to the side on which the camera sees light."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+    observation_space = spaces.Dict(
+        {"gear": spaces.Discrete(3, start=-1), "camera": spaces.Box(0, 255, (8, 12, 3), np.uint8)}
+    )
+    action_space = spaces.MultiDiscrete([3, 2], start=[-1, 5])
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.show(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        reward = (action == self.wanted).mean()
+        return self.show(), reward, self.steps == 10, False, {}
+
+    def show(self):
+        gear, side = self.np_random.integers(-1, 2), self.np_random.integers(2)
+        self.picture = np.zeros((8, 12, 3), np.uint8)
+        self.picture[:, 6 * side : 6 * side + 6] = 255
+        self.wanted = self.answer(gear, side)
+        return {"gear": gear, "camera": self.picture}
+
+    def answer(self, gear, side):
+        return np.array([gear, 5 + side])
+
+    def render(self):
+        assert self.render_mode == "rgb_array"
+        return np.full_like(self.picture, 25 * self.steps)
+
+
+class Switches(Panel):
+    action_space = spaces.MultiBinary((1, 2))
+
+    def answer(self, gear, side):
+        return np.array([[gear > 0, side]])
+
+
+class Blind(Panel):
+    def render(self):
+        raise RuntimeError("no screen")

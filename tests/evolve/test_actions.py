@@ -14,9 +14,9 @@ from tercet_evolve import SearchConfig, TrainConfig, run
 from tercet_evolve.designer.brief import Brief
 from tercet_evolve.designer.model import ModelDesigner
 from tercet_evolve.environment.making import inspect_task, make
-from tercet_evolve.environment.task import Task
 from tercet_evolve.program.source import MANUAL, with_loader
 from tercet_evolve.sb3 import EvolvedPolicy
+from tercet_evolve.schedule import Schedule
 
 VALVE = "evolve_toys:Valve"
 
@@ -46,8 +46,8 @@ def test_a_valve_between_16_and_30_is_learnt_and_exported_in_its_own_units(tmp_p
     ("low", "high", "centre", "scale"),
     [(-1, 1, 0, 1), (16, 30, 23, 7), (5, 5, 5, 1), (16, 1e30, 17, 1), (-1e30, 9, 0, 1), (-1e30, 1e30, 0, 1)],
 )
-def test_each_kind_of_bounds_has_its_map(low, high, centre, scale):
-    task = Task("toy", 1, 1, False, [low], [high], 1)
+def test_each_kind_of_bounds_has_its_map(toy_task, low, high, centre, scale):
+    task = toy_task((1,), (1,), low, high)
     assert task.action_map() == ([centre], [scale])
     assert replace(task, rescale_actions=False).action_map() == ([0], [1])
 
@@ -55,7 +55,7 @@ def test_each_kind_of_bounds_has_its_map(low, high, centre, scale):
 @pytest.mark.parametrize(("evolves", "bounds"), [("network", "[-1, 1]"), ("policy", "[16, 30]")])
 def test_a_designer_is_told_the_bounds_that_its_program_meets(evolves, bounds):
     config = SearchConfig(env=VALVE, model="openai/unused", evolves=evolves)
-    designer = ModelDesigner(config, inspect_task(VALVE, Path(), 10), "", replies=None)
+    designer = ModelDesigner(Schedule(config, 10, MANUAL), inspect_task(VALVE, Path(), 10), "", replies=None)
     assert f"each clipped to {bounds}" in designer._question(Brief(1, "initialise", (), ()))
 
 

@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 from tercet_core.cli import main
 from tercet_evolve import SearchConfig
 from tercet_evolve.admission import admit
-from tercet_evolve.program.source import MANUAL
 
 TORCH_ALONE = """
 import sys
@@ -34,7 +33,7 @@ def trained(tmp_path_factory):
 
 def test_train_leaves_the_promised_run_folder(trained, read):
     result, record = read(trained / "result.json"), read(trained / "run.json")
-    assert 9 < result["return"] <= 10
+    assert 8.5 < result["return"] <= 10  # a constant action earns 7.5
     assert result["steps"] == 12_000
     assert result["steps_per_second"] > 0
     assert (record["status"], record["seeds"]) == ("done", [3])
@@ -47,7 +46,7 @@ def test_the_trained_policy_loads_and_acts_with_torch_alone(trained):
         [sys.executable, "-B", "-c", TORCH_ALONE], cwd=trained, capture_output=True, check=True
     )
     tensors, program = load_file(trained / "best.safetensors"), {}
-    exec(MANUAL, program)
+    exec((trained / "program.py").read_text(), program)
     network = program["ActorCritic"](1, 1)
     network.load_state_dict({k.removeprefix("network."): v for k, v in tensors.items() if "obs_" not in k})
     standard = (torch.tensor([[0.5], [-0.5], [100.0]]) - tensors["obs_mean"]) / tensors["obs_std"]
@@ -88,7 +87,9 @@ def test_an_environment_in_the_working_folder_without_a_time_limit_is_cut_at_the
     [
         ("train", "ENV is missing"),
         ("train Nowhere-v0", "Nowhere-v0: no such Gymnasium environment"),
-        ("study evolve_toys:Switches", "action space MultiBinary"),
+        ("study evolve_toys:Counts", "action space Box"),
+        ("search CartPole-v1 --baseline missing.py", "missing.py: no such file"),
+        ("search CartPole-v1 --designer optuna --strategy paper", "leaves alone"),
         ("train CartPole-v1 --program missing.py", "missing.py: no such file"),
         ("train CartPole-v1 --steps 0", "--steps: Input should be greater"),
         ("search CartPole-v1 --seed -1", "--seed: Input should be greater"),
@@ -118,7 +119,11 @@ def test_a_program_that_fails_its_checks_is_bad_input(tercet, network, read):
 def test_without_a_sandbox_only_tercets_own_programs_run_unasked(tercet, network, monkeypatch, caplog):
     monkeypatch.setattr("platform.system", lambda: "Darwin")
     Path("mine.py").write_text(network())
-    for line in ("train CartPole-v1 --program mine.py", "search CartPole-v1 --model openai/gpt-4o"):
+    for line in (
+        "train CartPole-v1 --program mine.py",
+        "search CartPole-v1 --model openai/gpt-4o",
+        "search CartPole-v1 --baseline mine.py",
+    ):
         status, _, err = tercet(f"evolve {line}")
         assert (status, "--allow-unisolated" in err) == (2, True)
     assert admit(SearchConfig(env="CartPole-v1")).allow_unisolated

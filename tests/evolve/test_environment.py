@@ -16,7 +16,7 @@ from tercet_evolve.environment.vector import Copies
 HERE = Path()
 
 
-@pytest.mark.parametrize("name", locomotion.STEPPERS)
+@pytest.mark.parametrize("name", locomotion.WALKERS)
 def test_batched_locomotion_matches_gymnasium_bit_for_bit_across_resets(name):
     task = inspect_task(name, HERE, 120)
     copies, plain = Copies(task, HERE, [3, 4]), make(name, HERE)
@@ -25,12 +25,15 @@ def test_batched_locomotion_matches_gymnasium_bit_for_bit_across_resets(name):
     for actions in np.random.default_rng(0).normal(0, 1, (400, 2, task.act_dim)).astype(np.float32):
         step = copies.step(actions)
         observation, reward, terminated, _, _ = plain.step(actions[1].clip(-1, 1))
-        assert (step.reached[1] == np.float32(observation)).all()
+        if step.truncated[1] or not terminated:
+            assert (
+                (step.cut_off if step.truncated[1] else step.observation)[-1] == np.float32(observation)
+            ).all()
         assert (step.reward[1], step.terminated[1]) == (reward, terminated)
         falls += terminated
         if terminated or step.truncated[1]:
             assert (step.observation[1] == np.float32(plain.reset()[0])).all()
-    assert bool(falls) == name.startswith("Ant")
+    assert bool(falls) == name.startswith(("Ant", "Hopper", "Walker"))
 
 
 def test_a_copy_gives_its_last_observation_and_starts_again_in_the_same_step():
@@ -38,7 +41,7 @@ def test_a_copy_gives_its_last_observation_and_starts_again_in_the_same_step():
     copies = Copies(task, HERE, [0])
     copies.reset()
     *_, last = [copies.step(np.array([action])) for action in (0, 1, 2)]
-    assert sorted(last.reached[0]) == [0, 1, 3]  # the step, and "odd" as one-hot
+    assert sorted(last.cut_off[0]) == [0, 1, 3]  # the step, and "odd" as one-hot
     assert sorted(last.observation[0]) == [0, 0, 1]
     assert (last.terminated[0], last.truncated[0]) == (False, True)
     assert copies.episodes == [(3, 5 + 6 + 7)]
@@ -64,8 +67,9 @@ def test_registered_tasks_have_their_documented_sizes(name, sizes, tmp_path, mon
         ("no_such_module:make", "No module named 'no_such_module'"),
         ("evolve_toys:missing", "has no factory 'missing'"),
         ("os:getcwd", "returned str"),
-        ("evolve_toys:Switches", r"action space MultiBinary\(3\)"),
-        ("evolve_toys:Pixels", "Images are not supported"),
+        ("evolve_toys:Counts", r"action space Box\(0, 9, \(2,\), int64\)"),
+        ("evolve_toys:Pixels", "images hold 36,864 numbers, and the limit is 84×84×4"),
+        ("evolve_toys:Wide", "holds 5,000 numbers, and the limit is 4,096"),
         ("evolve_toys:Words", "not a fixed list of numbers"),
         ("evolve_toys:Mislabelled", "holds 1 numbers, but its space says 2"),
         ("evolve_toys:OldStyle", "not enough values to unpack"),

@@ -7,13 +7,13 @@ import torch
 from torch import distributions, nn
 
 from tercet_evolve.environment.making import inspect_task
-from tercet_evolve.environment.task import Step, Task
+from tercet_evolve.environment.task import Step
 from tercet_evolve.environment.vector import Copies
 from tercet_evolve.ppo.adam import FlatAdam
 from tercet_evolve.ppo.algorithm import PPO, advantages
 from tercet_evolve.ppo.distributions import Categorical, Gaussian
-from tercet_evolve.ppo.normalise import Moments, RewardScale
-from tercet_evolve.ppo.settings import PPOSettings
+from tercet_evolve.ppo.normalise import Moments, ObservationScale, RewardScale
+from tercet_evolve.ppo.settings import Training
 from tercet_evolve.program.source import MANUAL
 
 DEVICES = [
@@ -36,7 +36,7 @@ def trained(name, steps, seed=0, **settings):
     torch.manual_seed(seed)
     envs = Copies(task, Path(), range(16))
     network = program["ActorCritic"](task.obs_dim, task.act_dim)
-    PPO(network, envs, task, PPOSettings(**settings), seed).learn(steps)
+    PPO(network, envs, task, Training(**settings), seed).learn(steps)
     return envs
 
 
@@ -57,7 +57,7 @@ class TwoRooms:
         return np.zeros((1, 1), np.float32)
 
     def step(self, actions):
-        return Step(self.reset() + 1, self.reset(), np.zeros(1), np.array([False]), np.array([True]))
+        return Step(self.reset(), np.zeros(1), np.array([False]), np.array([True]), cut_off=self.reset() + 1)
 
 
 class ValueIsObservation(nn.Linear):
@@ -65,9 +65,9 @@ class ValueIsObservation(nn.Linear):
         return super().forward(obs), self.bias, obs[:, 0]
 
 
-def test_a_time_limit_bootstraps_from_the_state_reached_and_not_from_the_reset():
-    task = Task("rooms", 1, 1, False, [-1], [1], 1)
-    ppo = PPO(ValueIsObservation(1, 1), TwoRooms(), task, PPOSettings(envs=1, gamma=0.5), seed=0)
+def test_a_time_limit_bootstraps_from_the_state_reached_and_not_from_the_reset(toy_task):
+    task = toy_task((1,), (1,))
+    ppo = PPO(ValueIsObservation(1, 1), TwoRooms(), task, Training(envs=1, gamma=0.5), seed=0)
     with torch.no_grad():
         targets = ppo._collect(4).target
     assert targets.tolist() == [0.5 * 10] * 4  # room 1 is standardised to the limit of 10; room 0 to 0
@@ -105,17 +105,56 @@ def test_flat_adam_takes_the_same_steps_as_torchs_adam_with_clipping():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_the_distributions_agree_with_torchs():
-    generator = torch.Generator().manual_seed(0)
-    head, log_std, action = torch.randn(3, 5, 4, generator=generator)
-    normal, choices = distributions.Normal(head, log_std.exp()), distributions.Categorical(logits=head)
-    torch.testing.assert_close(Gaussian.log_prob(head, log_std, action), normal.log_prob(action).sum(-1))
-    torch.testing.assert_close(Gaussian.entropy(head, log_std), normal.entropy().sum(-1))
-    chosen = action.argmax(-1)
-    torch.testing.assert_close(Categorical.log_prob(head, None, chosen), choices.log_prob(chosen))
-    torch.testing.assert_close(Categorical.entropy(head, None), choices.entropy())
-    drawn = Categorical.sample(head[0], None, Categorical.noise((20_000, 4), generator))
-    torch.testing.assert_close(drawn.bincount() / 20_000, choices.probs[0], atol=0.01, rtol=0)
+def test_the_normals_agree_with_torchs():
+    head, log_std, action = torch.randn(3, 5, 4, generator=torch.Generator().manual_seed(0))
+    normal = distributions.Normal(head, log_std.exp())
+    torch.testing.assert_close(Gaussian().log_prob(head, log_std, action), normal.log_prob(action).sum(-1))
+    torch.testing.assert_close(Gaussian().entropy(head, log_std), normal.entropy().sum(-1))
+
+
+@pytest.mark.parametrize("sizes", [[4], [2, 2, 2], [3, 1, 5]])
+def test_the_choices_agree_with_torchs(sizes):
+    generator, ours = torch.Generator().manual_seed(0), Categorical(sizes)
+    head = torch.randn(sum(sizes), generator=generator).expand(20_000, -1)
+    theirs = [distributions.Categorical(logits=logits) for logits in head.split(sizes, -1)]
+    drawn = ours.sample(head, None, ours.noise(head.shape, generator))
+    expected = sum(own.log_prob(chosen) for own, chosen in zip(theirs, drawn.T, strict=True))
+    torch.testing.assert_close(ours.log_prob(head, None, drawn), expected)
+    torch.testing.assert_close(ours.entropy(head, None), sum(own.entropy() for own in theirs))
+    for own, chosen in zip(theirs, drawn.T, strict=True):
+        torch.testing.assert_close(chosen.bincount() / 20_000, own.probs[0], atol=0.01, rtol=0)
+
+
+def test_a_schedule_joins_its_values_by_straight_lines():
+    training = Training(learning_rate=0.004, schedules={"clip": [0.1, 0.3, 0.2]})
+    assert [training.at("clip", done) for done in (0, 0.25, 0.5, 0.75, 1)] == pytest.approx(
+        [0.1, 0.2, 0.3, 0.25, 0.2]
+    )
+    assert (training.at("learning_rate", 0.75), training.at("noise", 0.5)) == (0.001, 1)
+
+
+def test_a_schedule_of_noise_reaches_the_actions_after_they_are_traced(toy_task, monkeypatch):
+    monkeypatch.setattr("tercet_evolve.ppo.algorithm.TRACED_STEPS", 0)
+
+    class Still(TwoRooms):
+        taken = []  # noqa: RUF012
+
+        def step(self, actions):
+            self.taken.append(actions.item())
+            return super().step(actions)
+
+    network = ValueIsObservation(1, 1)
+    nn.init.zeros_(network.bias)
+    settings = Training(envs=1, rollout=200, schedules={"noise": [2, 0.1, 0.1], "learning_rate": [0, 0]})
+    (ppo := PPO(network, Still(), toy_task((1,), (1,)), settings, seed=0)).learn(400)
+    assert ppo.act.traces
+    assert np.reshape(Still.taken, (2, -1)).std(1) == pytest.approx([2, 0.1], rel=0.15)
+
+
+def test_pixels_go_from_0_to_1_and_other_numbers_are_standardised():
+    scale = ObservationScale(np.array([True, False]))
+    scale.see(rows := np.float32([[255, 1], [51, 3]]))
+    assert scale(rows) == pytest.approx(np.array([[1, -1], [0.2, 1]]), abs=1e-3)
 
 
 def test_running_moments_equal_those_of_all_rows_together():

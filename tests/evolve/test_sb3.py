@@ -55,7 +55,7 @@ def exported(tmp_path, monkeypatch):
         state = {f"network.{name}": tensor.contiguous() for name, tensor in network.state_dict().items()}
         state |= {"obs_mean": torch.zeros(task.obs_dim).double()}
         state |= {"obs_std": torch.full((task.obs_dim,), 100.0).double()}
-        card = {key: value for key, value in vars(task).items() if key not in without}
+        card = {key: value for key, value in task.card().items() if key not in without}
         card |= {"centre": 23.0, "scale": 7.0}
         safetensors.torch.save_file(state, tmp_path / "best.safetensors", {"task": json.dumps(card)})
         (tmp_path / "best.py").write_text(with_loader(MANUAL))
@@ -81,6 +81,29 @@ def test_it_acts_as_best_py_does_and_trains_on(exported, space):
     before = policy.network.log_std.clone()
     model.learn(8)
     assert not torch.equal(before, policy.network.log_std)
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        Slides.action_space,
+        spaces.Discrete(3, start=5),
+        spaces.MultiDiscrete([3, 2], start=[-1, 5]),
+        spaces.MultiBinary(3),
+    ],
+    ids=type,
+)
+def test_predict_takes_and_gives_the_environments_own_values_as_sb3_does(exported, actions):
+    policy = exported(MIXED, actions)
+    model = ppo(policy)
+    for observation in (MIXED.sample() for _ in range(5)):
+        assert actions.contains(action := policy.predict(observation))
+        assert model.predict(observation, deterministic=True)[0] == pytest.approx(action)
+    model.learn(8)
+    with pytest.raises(
+        ValueError, match=r"observation\['camera'\] has the shape \[3, 5, 6\], not \[6, 5, 3\]"
+    ):
+        policy.predict(observation | {"camera": observation["camera"].T})
 
 
 def test_choices_count_from_the_spaces_start(exported):

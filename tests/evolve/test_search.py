@@ -1,5 +1,7 @@
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,10 +13,12 @@ import psutil
 import pytest
 
 from tercet_core.cli import main
+from tercet_evolve.program.source import MANUAL
 
 ECHO = "evolve_toys:Echo --episodes 2 --horizon 10"
 SMALL = f"{ECHO} --steps 200"
 MUTATE = f"evolve search {ECHO} --steps 600 --candidates 8 --fresh-seeds 2 --seed 1"  # long enough to stop
+EDIT = "Wider.\n<<<<<<< SEARCH\n{}\n=======\n{}\n>>>>>>> REPLACE"
 RATIONALE = "Try <script>alert(1)</script> width."
 
 
@@ -25,6 +29,8 @@ def reply(source):
 def asked_number(messages):
     content = messages[0]["content"]
     text = content if isinstance(content, str) else content[0]["text"]
+    if text.startswith("You keep the notes"):
+        return -1, text
     return int(re.search(r"Yours is number (\d+)|Write c(\d+)", text)[0].split()[-1].lstrip("c")), text
 
 
@@ -44,7 +50,7 @@ def test_a_search_with_no_model_mutates_halves_and_proves(unbroken, read):
     )
     assert sorted(line["rung"] for line in lines) == [1] * 6 + [3] * 2
     assert result["best"]["fitness"] == max(line["fitness"] for line in lines if line["rung"] == 3)
-    assert result["designer"] == "the structural mutator (no model)"
+    assert result["designer"] == "the mutator (no model)"
     assert result["fresh_seeds"] == [1500, 1501]
     assert len(result["winner"]["returns"]) == len(result["manual"]["returns"]) == 2
     best = next(line for line in lines if line["id"] == result["best"]["id"])
@@ -101,12 +107,14 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
 ):
     def answer(messages):
         number, repairing = asked_number(messages)[0], len(messages) > 1
-        good = network(width=10 + number)
+        good = network(width=4 * 2**number if number > 0 else 1)
         return {
             1: reply(good if repairing else network("value = value[:, None]")),
             2: reply(network("if self.calls > 20:\n    1 / 0")),
             3: "I would rather not.",
-            4: reply(good if repairing else network(width=11).replace("critic", "judge")),
+            -1: "- Width helps.",
+            5: EDIT.format("" if repairing else "no such line", "PPO = {'clip': 0.3}"),
+            4: reply(good if repairing else network(width=8).replace("critic", "judge")),
         }.get(number, reply(good))
 
     endpoint.answer = answer
@@ -119,12 +127,17 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
 
     lines, calls = read("run/candidates.jsonl"), read("run/calls.jsonl")
     assert [line["status"] for line in lines] == ["ok", "ok", "crashed", "invalid", "ok", "ok", "ok"]
-    assert [line["repairs"] for line in lines] == [0, 1, 0, 1, 1, 0, 0]
+    assert [line["repairs"] for line in lines] == [0, 1, 0, 1, 1, 1, 0]
     assert lines[2]["fitness"] is lines[3]["fitness"] is None
     prompts = {call["label"].split()[1]: call["prompt"][-1]["content"] for call in calls}
     assert "value has the shape [7, 1]" in prompts["c001-1"]
     assert "same program as c001" in prompts["c004-1"]
+    assert "occur 0 times" in prompts["c005-1"]
+    assert lines[5]["source"].startswith(lines[int(lines[5]["parents"][0][1:])]["source"])
+    assert lines[5]["rationale"] == "Wider."
     for part in (
+        "- Width helps.",
+        "| gae_lambda | 0.9 | 0.0 to 1.0 |",
         "Repeat the number",
         "ZeroDivisionError",
         RATIONALE,
@@ -147,7 +160,7 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
         number, text = asked_number(messages)
         if "class Policy" in text:
             return reply(f"class Policy:\n    def act(self, obs):\n        return obs * {1 - number / 8}\n")
-        return reply(network(width=10 + number))
+        return reply(network(width=4 * 2 ** abs(number)))
 
     endpoint.answer = answer
     line = (
@@ -156,7 +169,7 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
     status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
     assert status == 0
     methods = read("run/result.json")["methods"]
-    assert list(methods) == ["evom", "random", "mutate", "rich", "mles"]
+    assert list(methods) == ["evom", "random", "mutate", "rich", "mles", "tuned"]
     assert all(2400 <= own["search_steps"] <= 2600 for own in methods.values())  # 4×200 + 2×2×400 + scoring
     assert all(read(f"run/{method}/run.json")["seeds"] == [0, 1, 2, 500, 501] for method in methods)
     assert not any(line["parents"] for line in read("run/random/candidates.jsonl"))
@@ -165,6 +178,8 @@ def test_a_study_gives_every_method_the_same_budget_and_seeds(tercet, endpoint, 
 
     texts = [asked_number(request["messages"])[1] for request in endpoint.requests]
     assert len(set(texts)) == len(texts)  # methods share a reply, or a replay could not tell theirs apart
+    assert "Drawn by Optuna" in read("run/tuned/candidates.jsonl")[3]["rationale"]
+    assert "× tuned" in out
     assert sum("Learning curve" in text for text in texts) == 2  # the rich search's second generation
     shown = [request["messages"][0]["content"] for request in endpoint.requests]
     with_plots = [parts for parts in shown if isinstance(parts, list)]
@@ -177,12 +192,12 @@ def test_a_method_whose_every_candidate_fails_is_reported_and_the_study_goes_on(
     endpoint.answer = lambda messages: ""
     line = f"evolve study {SMALL} --methods mles mutate --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1"
     status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
-    assert (status, list(read("run/result.json")["methods"])) == (0, ["mutate"])
+    assert (status, list(read("run/result.json")["methods"])) == (0, ["mutate", "tuned"])
     assert "mles: no candidate finished. c000, invalid: The reply holds no complete" in out
 
 
 def test_a_spent_call_cap_can_be_raised_on_resume(tercet, endpoint, network, read):
-    endpoint.answer = lambda messages: reply(network(width=10 + asked_number(messages)[0]))
+    endpoint.answer = lambda messages: reply(network(width=10 * asked_number(messages)[0]))
     line = f"evolve search {SMALL} --candidates 3 --rungs 1 --fresh-seeds 0 --workers 1 --max-calls 1"
     assert tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")[0] == 1
     assert "--max-calls: Input should be greater" in tercet("resume run --max-calls -1")[2]
@@ -217,3 +232,77 @@ def test_a_nan_from_the_environment_is_named_and_the_run_resumes_once_it_is_mend
     assert (status, "The environment gave a reward of nan at step 7 of an episode" in err) == (1, True)
     Path("nan_env.py").write_text("from evolve_toys import Echo as Env")
     assert tercet("resume run")[0] == 0
+
+
+def test_a_finished_search_is_extended_and_keeps_all_that_it_had(unbroken, tercet, read):
+    shutil.copytree(unbroken, "run")
+    Path("run/run.json").write_text(json.dumps(read("run/run.json") | {"started_in": None}))
+    before = {path: path.read_bytes() for path in Path("run/trials").iterdir()}
+    status, out, _ = tercet("resume run --candidates 9 --fresh-seeds 3 --long-seeds 2")
+    lines, result = read("run/candidates.jsonl"), read("run/result.json")
+    assert [line["source"] for line in lines[:8]] == [
+        line["source"] for line in read(unbroken / "candidates.jsonl")
+    ]
+    assert (status, len(lines), read("run/run.json")["seeds"][-3:]) == (0, 9, [1500, 1501, 1502])
+    assert len(result["long"]["winner"]["returns"]) == 2
+    assert list(Path("run/trials").glob("*-7200-1500-*.json"))
+    assert "At 4 times the steps" in out
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_users_network_is_the_bar_and_the_change_that_beats_it_is_found(tercet, endpoint, network, read):
+    deaf = network("mean = mean * 1e-6 + 1")
+    Path("mine.py").write_text(deaf)
+    better = deaf.replace("1e-6 + 1", "0.5").replace("nn.Tanh()", "nn.ELU()")
+    endpoint.answer = lambda messages: reply(better)
+    line = f"evolve search {ECHO} --episodes 20 --steps 400 --candidates 2 --rungs 1 --workers 1 --baseline mine.py"
+    status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
+    assert (status, read("run/candidates.jsonl")[0]["source"]) == (0, deaf)
+    assert "the winner beats the baseline" in out
+    assert re.search(r"<h1>.*the winner beats the baseline", Path("run/report.html").read_text())
+    scale, activation = read("run/result.json")["changes"]
+    assert (scale["change"], "ELU" in activation["change"]) == ("mean = mean * 0.5", True)
+    assert scale["gain"]["low"] > 0.5 > abs(activation["gain"]["value"])
+
+    Path("mine.py").write_text("changed")  # the run has its own copy
+    assert tercet("resume run --redo")[0] == 0
+
+
+def test_a_baseline_that_cannot_train_is_named(tercet, network):
+    Path("mine.py").write_text(network("value = value[:, None]"))
+    status, _, err = tercet(f"evolve search {SMALL} --baseline mine.py --out run")
+    assert (status, "--baseline mine.py: invalid. For 7 observations" in err) == (2, True)
+
+
+def test_the_papers_search_changes_no_setting_and_keeps_no_notes(tercet, endpoint, network, read):
+    def answer(messages):
+        number = asked_number(messages)[0]
+        return reply(network(width=10 + number) + "PPO = {'clip': 0.3}\n" * (len(messages) == 1))
+
+    endpoint.answer = answer
+    line = f"evolve search {SMALL} --candidates 3 --population 2 --rungs 1 --fresh-seeds 0 --strategy paper"
+    assert tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")[0] == 0
+    calls = read("run/calls.jsonl")
+    assert [call["label"] for call in calls] == [
+        "initialise c001-0",
+        "initialise c001-1",
+        "mutate c002-0",
+        "mutate c002-1",
+    ]
+    assert "may not change PPO's settings" in calls[1]["prompt"][-1]["content"]
+
+
+def test_a_study_of_several_searches_sets_each_method_beside_optuna(tercet, read):
+    line = f"evolve study {SMALL} --methods mutate plain --candidates 2 --rungs 1 --fresh-seeds 2 --workers 1"
+    assert tercet(line, "--out", "run")[0] == 0
+    status, out, _ = tercet("resume run --searches 2")
+    result = read("run/result.json")
+    assert (status, result["further_searches"][0]["fresh_seeds"]) == (0, [1500, 1501])
+    over = result["over_searches"]
+    assert over["tuned"]["each"] == [
+        read(f"run/{name}/result.json")["winner"]["iqm"]["value"] for name in ("tuned", "tuned-1")
+    ]
+    gains = [a - b for a, b in zip(over["mutate"]["each"], over["tuned"]["each"], strict=True)]
+    assert over["mutate"]["over"]["tuned"]["difference"]["value"] == pytest.approx(sum(gains) / 2)
+    assert read("run/plain/candidates.jsonl")[0]["source"] == MANUAL
+    assert "Optuna's tuning" in out

@@ -1,12 +1,13 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from tercet_evolve import SearchConfig
 from tercet_evolve.designer.brief import Candidate, Draft
-from tercet_evolve.evidence import compare
-from tercet_evolve.schedule import Schedule
-from tercet_evolve.search.selection import briefs, promoted, ranked
+from tercet_evolve.evidence import compare, over_searches
+from tercet_evolve.schedule import Schedule, seeds_of
+from tercet_evolve.search.selection import archive, briefs, promoted, ranked, survivors
 from tercet_evolve.trial.records import Score
 
 
@@ -50,7 +51,7 @@ def test_a_quarter_go_up_counting_those_already_there():
 
 def test_the_elite_always_breeds_and_so_do_others_but_never_the_failed_or_the_culled():
     history = [candidate(0, [None]), candidate(1, [5], [6, 6]), *(candidate(n, [n]) for n in range(2, 8))]
-    asked = briefs(range(8, 48), history, population=4, seed=0)
+    asked = briefs(range(8, 48), history, survivors(history, 4), seed=0)
     assert numbers(asked[0].parents) == [1]
     children = Counter(parent.number for brief in asked for parent in brief.parents)
     assert set(children) == {1, 7, 6, 5}
@@ -60,13 +61,32 @@ def test_the_elite_always_breeds_and_so_do_others_but_never_the_failed_or_the_cu
     assert all(first is not second for first, second in crossovers)
 
 
+def test_one_family_does_not_crowd_the_others_out_of_the_archive():
+    children = [replace(candidate(n, [10 + n]), parents=(f"c00{n - 1}",)) for n in range(2, 7)]
+    history = [candidate(0, [1]), candidate(1, [10]), *children]
+    assert numbers(survivors(history, 3)) == [6, 5, 4]
+    assert numbers(archive(history, 3)) == [6, 5, 0]
+
+
+def test_methods_are_compared_search_by_search():
+    gain = over_searches([110, 220, 440], [100, 200, 400])
+    assert (gain["ratio"].low, gain["ratio"].high) == pytest.approx((1.1, 1.1))
+    assert gain["difference"].high == pytest.approx(70 / 3 + 4.303 * 15.275 / 3**0.5, rel=1e-3)
+    assert over_searches([1, 2], [-1, 2])["ratio"] is None
+
+
 def test_with_no_survivor_the_designer_starts_afresh():
-    assert [brief.operator for brief in briefs([1, 2], [candidate(0, [None])], 2, 0)] == ["initialise"] * 2
+    assert [brief.operator for brief in briefs([1, 2], [candidate(0, [None])], [], 0)] == ["initialise"] * 2
 
 
 def test_no_seed_is_used_twice_within_or_between_searches():
     largest = [SearchConfig(env="x", seed=seed, rungs=10, fresh_seeds=400) for seed in (0, 1)]
-    seeds = [seed for config in largest for seed in Schedule(config, 10).seeds]
+    seeds = [seed for config in largest for seed in seeds_of(config, config.seed)]
+    schedule = Schedule(largest[0], 10, "")
+    assert seeds[:455] == [
+        *(s for rung in range(1, 11) for s in schedule.rung_seeds(rung)),
+        *schedule.fresh_seeds,
+    ]
     assert len(set(seeds)) == len(seeds) == 2 * (55 + 400)
 
 

@@ -5,9 +5,9 @@ import torch
 
 from tercet_evolve.environment.making import inspect_task
 from tercet_evolve.environment.vector import Copies
-from tercet_evolve.ppo import tracing
+from tercet_evolve.ppo import algorithm, tracing
 from tercet_evolve.ppo.algorithm import PPO
-from tercet_evolve.ppo.settings import PPOSettings
+from tercet_evolve.ppo.settings import Training
 from tercet_evolve.program.source import MANUAL
 
 
@@ -16,15 +16,15 @@ def trained(name):
     exec(MANUAL, program)
     torch.manual_seed(0)
     network = program["ActorCritic"](task.obs_dim, task.act_dim)
-    ppo = PPO(network, Copies(task, Path(), range(16)), task, PPOSettings(entropy_weight=0.01), 0)
+    ppo = PPO(network, Copies(task, Path(), range(16)), task, Training(entropy_weight=0.01), 0)
     return ppo, ppo.learn(1600)
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
 def test_tracing_changes_no_weight_and_no_statistic(name, monkeypatch):
-    traced, statistics = trained(name)
-    monkeypatch.setattr(tracing, "FIRST_TRACED_CALL", 0)
     plain, expected = trained(name)
+    monkeypatch.setattr(algorithm, "TRACED_STEPS", 0)
+    traced, statistics = trained(name)
     assert [len(ppo.act.traces) + len(ppo.differentiate.traces) for ppo in (traced, plain)] == [2, 0]
     assert statistics == expected
     torch.testing.assert_close(traced.network.state_dict(), plain.network.state_dict(), rtol=0, atol=0)

@@ -20,7 +20,7 @@ def _warm_start():
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
-    rules = Rules(inspect_task("evolve_toys:Fragile", Path(), 10), Path(), PPOSettings(), 1000, 2, False)
+    rules = Rules(inspect_task("evolve_toys:Fragile", Path(), 10), Path(), PPOSettings(), 2, False)
     with pytest.MonkeyPatch.context() as patch, Pool(rules, 1, tmp_path_factory.mktemp("trials")) as pool:
         patch.setenv("SOME_SECRET", KEY)
         yield pool

@@ -120,6 +120,11 @@ class RunFolder:
         digests = {self.path / name: digest for name, digest in self.record.files.items()}
         return [path for path, digest in digests.items() if not path.is_file() or _sha256(path) != digest]
 
+    def amend(self, settings: Mapping[str, Any], seeds: Sequence[int]) -> None:
+        """For a run that has been extended since it began."""
+        record = self.record
+        self._save(record.model_copy(update={"config": record.config | {**settings}, "seeds": [*seeds]}))
+
     def set_headline(self, text: str) -> None:
         """The outcome in a few words, for `tercet runs`."""
         self._save(self.record.model_copy(update={"headline": text}))

@@ -5,19 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from tercet_core import InputError
+from tercet_core.files import read_text
 from tercet_core.sandbox import Sandbox, WarmSandbox
-from tercet_evolve.config import SearchConfig, SearchOptions, StudyConfig, TrainConfig
-from tercet_evolve.designer.mutator import MUTATOR
+from tercet_evolve.config import SearchConfig, SearchOptions, StudyConfig, TrainConfig, TrialOptions
+from tercet_evolve.designer.design import default_baseline
 from tercet_evolve.environment.making import inspect_task
+from tercet_evolve.environment.task import Task
 from tercet_evolve.ppo.settings import PPOSettings
-from tercet_evolve.program.source import manual_parameters
+from tercet_evolve.program.source import MANUAL, problem_in, without_loader
 from tercet_evolve.trial.records import Rules
 from tercet_llm import Client, Prompts
 
 logger = logging.getLogger("tercet.evolve")
 
 DEFAULT_HORIZON = 1000
-DEFAULT_MAX_PARAMETERS = 50_000
 
 
 def admit(config: TrainConfig | SearchConfig | StudyConfig) -> Rules:
@@ -35,20 +36,33 @@ def admit(config: TrainConfig | SearchConfig | StudyConfig) -> Rules:
 
         if not torch.cuda.is_available():
             raise InputError("--device cuda: torch finds no GPU. Leave the flag out to train on the CPU.")
-    foreign_code = bool(config.program) if isinstance(config, TrainConfig) else config.uses_model
+    is_foreign = bool(config.program) if isinstance(config, TrainConfig) else config.uses_model
     if isinstance(config, SearchOptions):
         Prompts(Path(), config.prompts)  # this and the client raise if their folder or file is missing
-        logger.info("Designer: %s.", Client(config).name if foreign_code else MUTATOR)
+        if is_foreign:
+            logger.info("Designer: %s.", Client(config).name)
+    foreign_code = is_foreign or bool(config.baseline_file)
     ppo = PPOSettings(**{name: getattr(config, name) for name in PPOSettings.model_fields})
     unisolated = config.allow_unisolated or not foreign_code  # Tercet's own programs need no consent
-    cap = config.max_parameters or max(
-        DEFAULT_MAX_PARAMETERS, 2 * manual_parameters(task.obs_dim, task.act_dim)
-    )
-    rules = Rules(task, home, ppo, cap, config.time_limit, unisolated, cluster)
+    rules = Rules(task, home, ppo, config.time_limit, unisolated, cluster)
     if isolation(rules) == "none":
         risk = "with access to your files, keys and network" if foreign_code else "but all are Tercet's own"
         logger.warning("Programs run without isolation here, %s.", risk)
     return rules
+
+
+def baseline_of(config: TrialOptions, task: Task) -> str:
+    if config.baseline_file:
+        return read_program(config.baseline_file)
+    return MANUAL if config.baseline == "plain" else default_baseline(task)
+
+
+def read_program(path: Path) -> str:
+    """It may be a run's best.py."""
+    source = without_loader(read_text(path))
+    if problem := problem_in(source, "network"):
+        raise InputError(f"{path}: {problem}")
+    return source
 
 
 def isolation(rules: Rules) -> str:

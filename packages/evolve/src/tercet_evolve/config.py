@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -13,7 +13,8 @@ from tercet_evolve.program.source import Kind
 from tercet_llm import ModelOptions
 from tercet_llm.errors import NEEDS_MODEL
 
-Method = Literal["evom", "random", "mutate", "rich", "mles"]
+Method = Literal["evom", "random", "mutate", "rich", "mles", "paper", "tuned", "plain"]
+WITHOUT_MODEL = ("mutate", "tuned", "plain")
 Seed = Annotated[int, Field(ge=0, lt=2**48)]
 ENV_HELP = "a Gymnasium id, such as HalfCheetah-v5, or module:factory"
 
@@ -37,6 +38,10 @@ PRESETS = {
 class TrialOptions(PPOSettings):
     model_config = ConfigDict(title="each training run")
 
+    baseline: str = Field(
+        default="default",
+        description="the network to beat: default, plain (the paper's), or a file that defines ActorCritic",
+    )
     episodes: int = Field(default=10, ge=1, description="evaluation episodes after training")
     horizon: int | None = Field(
         default=None,
@@ -49,7 +54,7 @@ class TrialOptions(PPOSettings):
     max_parameters: int | None = Field(
         default=None,
         ge=1,
-        description="largest network allowed (default: 50,000, or twice the manual design if more)",
+        description="largest network allowed (default: 50,000, or twice the baseline if more)",
     )
     time_limit: float | None = Field(
         default=None,
@@ -57,16 +62,22 @@ class TrialOptions(PPOSettings):
         description="CPU seconds that a program may use (default: 60, and 1 for each 500 steps)",
     )
     allow_unisolated: AllowUnisolated = False
+    tensorboard: bool = Field(default=False, description="log each training, live, in the run's tensorboard/")
+    video: bool = Field(default=True, description="film the trained policy, if the environment can render")
+
+    @property
+    def baseline_file(self) -> Path | None:
+        return None if self.baseline in ("default", "plain") else Path(self.baseline)
 
 
 class TrainConfig(TrialOptions):
     env: str = Field(description=ENV_HELP)
     program: Path | None = Field(
-        default=None, description="a file that defines ActorCritic (default: the manual design)"
+        default=None, description="a file that defines ActorCritic (default: the baseline)"
     )
     steps: int = Field(default=1_000_000, ge=1, description="environment steps to train for")
     seed: Seed = Field(default=0, description="the same seed gives the same policy")
-    max_parameters: int | None = Field(default=2_000_000, ge=1, description="largest network allowed")
+    max_parameters: int | None = Field(default=2_000_000, ge=1, description="largest --program allowed")
     out: Out = None
 
 
@@ -76,19 +87,32 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
     preset: Literal["quick", "laptop", "paper"] = Field(
         default="laptop", description="the size: candidates, population, steps, rungs and fresh seeds"
     )
-    candidates: int | None = Field(
-        default=None, ge=1, description="programs to try, the manual design among them"
+    strategy: Literal["tercet", "paper"] = Field(
+        default="tercet",
+        description="paper evolves the architecture alone, by whole programs and with no lessons",
+    )
+    candidates: Adjustable[int | None] = Field(
+        default=None, ge=1, description="programs to try, the baseline among them"
     )
     population: int | None = Field(default=None, ge=1, description="programs in each generation")
     steps: int | None = Field(default=None, ge=1, description="steps of every candidate's first training")
-    rungs: int | None = Field(
+    rungs: Adjustable[int | None] = Field(
         default=None, ge=1, le=10, description="rung n trains n times as long, on n new seeds"
     )
-    fresh_seeds: int | None = Field(
+    fresh_seeds: Adjustable[int | None] = Field(
         default=None, ge=0, le=400, description="unseen seeds to retrain the winner on"
     )
-    final_steps: int | None = Field(
+    final_steps: Adjustable[int | None] = Field(
         default=None, ge=1, description="steps on a fresh seed (default: the top rung's)"
+    )
+    long_seeds: Adjustable[int] = Field(
+        default=0, ge=0, le=400, description="fresh seeds on which the winner also trains four times as long"
+    )
+    explain: Adjustable[int | None] = Field(
+        default=None,
+        ge=0,
+        le=100,
+        description="the winner's changes to undo one at a time (default: 4, if a search's is better)",
     )
     seed: Seed = Field(default=0, description="decides the mutations, the parents and the training seeds")
     repairs: int = Field(
@@ -116,13 +140,19 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
         return self.model_copy(update=asdict(self.budget))
 
     @property
+    def extent(self) -> dict[str, Any]:
+        """The settings by which a finished run can be extended."""
+        names = {"candidates", "population", "rungs", "fresh_seeds", "final_steps", "long_seeds", "explain"}
+        return self.in_full().model_dump(include=names)
+
+    @property
     def worker_count(self) -> int:
         return worker_count(self.workers, self.cluster)
 
 
 class SearchConfig(SearchOptions):
     env: str = Field(description=ENV_HELP)
-    designer: Literal["llm", "mutate"] | None = Field(
+    designer: Literal["llm", "mutate", "optuna"] | None = Field(
         default=None, description="who writes the programs (default: llm if a model is set, else mutate)"
     )
     feedback: Literal["scores", "rich"] = Field(
@@ -136,6 +166,11 @@ class SearchConfig(SearchOptions):
     def uses_model(self) -> bool:
         return self.designer == "llm" or (self.designer is None and self.model is not None)
 
+    @property
+    def is_papers(self) -> bool:
+        """Whether only a network's or a policy's code evolves, by whole programs."""
+        return self.strategy == "paper" or self.evolves == "policy"
+
     @model_validator(mode="after")
     def _designer_can_do_it(self) -> Self:
         if self.designer == "llm" and not self.model:
@@ -144,6 +179,8 @@ class SearchConfig(SearchOptions):
             raise ValueError(
                 "--evolves policy and --feedback rich need a model as the designer. Give --model"
             )
+        if self.designer == "optuna" and self.is_papers:
+            raise ValueError("--designer optuna tunes PPO's settings, which --strategy paper leaves alone")
         return self
 
 
@@ -151,21 +188,25 @@ class StudyConfig(SearchOptions):
     env: str = Field(default="HalfCheetah-v4", description=ENV_HELP)
     methods: list[Method] = Field(
         default=[],
-        description="to compare with the manual design (default: all, or mutate with no model)",
+        description="to compare (default: evom, random, mutate, rich and mles, or mutate with no model)",
+    )
+    tuned: bool = Field(default=True, description="add the method tuned, and compare the others with it")
+    searches: Adjustable[int] = Field(
+        default=1, ge=1, le=100, description="by each method, from --seed upward"
     )
 
     @property
     def chosen_methods(self) -> list[Method]:
         default: list[Method] = ["evom", "random", "mutate", "rich", "mles"] if self.model else ["mutate"]
-        return list(dict.fromkeys(self.methods or default))
+        return list(dict.fromkeys([*(self.methods or default), *(["tuned"] if self.tuned else [])]))  # type: ignore[list-item]
 
     @property
     def uses_model(self) -> bool:
-        return self.chosen_methods != ["mutate"]
+        return any(method not in WITHOUT_MODEL for method in self.chosen_methods)
 
     @model_validator(mode="after")
     def _can_be_compared(self) -> Self:
-        if not self.model and (needy := [method for method in self.chosen_methods if method != "mutate"]):
+        if not self.model and (needy := [m for m in self.chosen_methods if m not in WITHOUT_MODEL]):
             raise ValueError(f"the method {needy[0]} {NEEDS_MODEL}")
         if self.budget.fresh_seeds < 2:
             raise ValueError("a study needs --fresh-seeds of 2 or more")

@@ -5,22 +5,28 @@ from pathlib import Path
 
 from tercet_core import RunFolder
 from tercet_core.files import check_format, read_json_lines, reading_back
+from tercet_evolve.designer.model import program_in
 from tercet_evolve.store import FORMAT
-from tercet_llm import code_block
 from tercet_llm.finetune import Example, replies_of
 
 
 def examples(folder: RunFolder) -> Iterator[Example]:
     """A study has one log for the searches in all its subfolders."""
-    confirmed = {design for path in folder.path.rglob("candidates.jsonl") for design in _confirmed(path)}
+    confirmed = [design for path in folder.path.rglob("candidates.jsonl") for design in _confirmed(path)]
     for reply in replies_of(folder):
-        code = code_block(reply.text) or code_block(reply.text, "") or ""
-        if (reply.label, code.strip()) in confirmed:
+        if any(label == reply.label and _gives(reply.text, *sources) for label, *sources in confirmed):
             yield reply.example("evolve design", "PPO training")
 
 
-def _confirmed(path: Path) -> Iterator[tuple[str, str]]:
-    """The label of the call that wrote each, and its source. All are compared on the first rung."""
+def _gives(reply: str, parent: str, source: str) -> bool:
+    try:
+        return program_in(reply, parent).strip() == source.strip()
+    except ValueError:
+        return False
+
+
+def _confirmed(path: Path) -> Iterator[tuple[str, str, str]]:
+    """The label of the call that wrote each, its first parent, and itself. All are compared on rung 1."""
     candidates = []
     with reading_back(path, "`tercet resume --redo` writes it again."):
         for number, line in read_json_lines(path):
@@ -32,4 +38,5 @@ def _confirmed(path: Path) -> Iterator[tuple[str, str]]:
         if all(
             first_rung[line["id"]] > first_rung[parent] for parent in line["parents"] if parent in first_rung
         ):
-            yield f"{line['operator']} {line['id']}-{line['repairs']}", line["source"].strip()
+            parent = next((c["source"] for c in candidates if c["id"] in line["parents"][:1]), "")
+            yield f"{line['operator']} {line['id']}-{line['repairs']}", parent, line["source"]

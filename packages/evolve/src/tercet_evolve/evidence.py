@@ -1,12 +1,13 @@
-"""What the fresh seeds say about a winner, beside the manual design."""
+"""What the fresh seeds say about a winner, beside the baseline."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import exp, log
 from statistics import fmean
 
 from pydantic import BaseModel
 
-from tercet_core.statistics import bootstrap_interval
+from tercet_core.statistics import bootstrap_interval, student_margin
 from tercet_evolve.trial.records import Score
 
 SEEDS_FOR_A_VERDICT = 5  # with fewer, equal designs are told apart far more often than 1 time in 20
@@ -38,8 +39,43 @@ class Evidence(BaseModel):
         return "worse" if self.difference.high < 0 else "no clear difference"
 
 
+class Worth(BaseModel):
+    """Of one of a winner's changes."""
+
+    change: str
+    returns: list[float | None]  # with it undone
+    gain: Estimate | None  # the winner's IQM, less theirs
+
+
+def worth(change: str, winner: Sequence[Score], without: Sequence[Score]) -> Worth:
+    undone, whole = compare(without, winner)
+    return Worth(change=change, returns=undone.returns, gain=whole.difference)
+
+
+def over_searches(ours: Sequence[float], theirs: Sequence[float] = ()) -> dict[str, Estimate | None]:
+    """From each search's IQM. Searches with one seed share their fresh seeds, so differences are paired.
+
+    The intervals are Student's, since a bootstrap of three values is far too narrow.
+    """
+    pairs = list(zip(ours, theirs, strict=False))
+    logs = [log(a / b) for a, b in pairs] if min((*ours, *theirs)) > 0 else []
+    ratio = _student(logs)
+    return {
+        "iqm": _student(ours),
+        "difference": _student([a - b for a, b in pairs]),
+        "ratio": ratio and Estimate(**{name: exp(value) for name, value in ratio}),
+    }
+
+
+def _student(values: Sequence[float]) -> Estimate | None:
+    if len(values) < 2:
+        return None
+    mean, margin = fmean(values), student_margin(values)
+    return Estimate(value=mean, low=mean - margin, high=mean + margin)
+
+
 def compare(manual: Sequence[Score], *winners: Sequence[Score]) -> list[Evidence]:
-    """The manual design's evidence, then each winner's.
+    """The baseline's evidence, then each winner's.
 
     A failed seed counts as the lowest return of them all: leaving it out would reward failing.
     """

@@ -17,9 +17,14 @@ _job = partial(
     Job[Any, RunFolder],
     argument="env",
     packages=("tercet-evolve", "torch", "gymnasium", "mujoco"),
-    former={"rescale_actions": False},
+    former={"rescale_actions": False, "baseline": "plain", "video": False},
 )
-_searching = partial(_job, width=_waiting_steps, confirmed=Lazy("tercet_evolve.confirmed:examples"))
+_searching = partial(
+    _job,
+    width=_waiting_steps,
+    confirmed=Lazy("tercet_evolve.confirmed:examples"),
+    former=_job.keywords["former"] | {"strategy": "paper", "explain": 0, "tuned": False},
+)
 
 TRAIN = _job(
     "evolve-train",
@@ -37,11 +42,11 @@ SEARCH = _searching(
     Lazy("tercet_evolve.search.job:search"),
     Lazy("tercet_evolve.report.summary:of_search"),
     example={"env": "HalfCheetah-v5", "preset": "quick"},
-    main=("model", "seed"),
+    main=("model", "baseline", "seed"),
 )
 STUDY = _searching(
     "evolve-study",
-    "compare search methods with the manual design, at equal budgets",
+    "compare search methods with the baseline and with Optuna, at equal budgets",
     StudyConfig,
     Lazy("tercet_evolve.study.job:study"),
     Lazy("tercet_evolve.report.summary:of_study"),

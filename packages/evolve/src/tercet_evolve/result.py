@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tercet_evolve.designer.brief import Candidate
+from tercet_evolve.evidence import Worth
 from tercet_evolve.trial.records import Score
 
 
@@ -11,7 +12,10 @@ class SearchResult:
     candidates: list[Candidate]
     best: Candidate
     fresh: list[Score]  # the winner, on seeds that the search never saw
-    manual: list[Score]  # the manual design, on the same seeds
+    manual: list[Score]  # the baseline, on the same seeds
+    long: list[Score]  # the two again, at several times the steps
+    manual_long: list[Score]
+    worths: list[Worth]  # of the winner's changes
 
     @property
     def steps(self) -> int:

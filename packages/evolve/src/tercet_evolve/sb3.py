@@ -27,7 +27,8 @@ class EvolvedPolicy(ActorCriticPolicy):
         space = self.observation_space
         self._parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
         self._transposed = {key for key, part in self._parts.items() if _is_transposed(key, part, network)}
-        self._first_choice = int(getattr(self.action_space, "start", 0))
+        first = torch.as_tensor(getattr(self.action_space, "start", 0))
+        self.register_buffer("_first_choice", first, persistent=False)
         if hasattr(module := sys.modules.get(type(network).__module__), "load_policy"):
             # Every run's module is named best, so what is saved must hold the code and not that name.
             cloudpickle.register_pickle_by_value(module)
@@ -74,7 +75,11 @@ class EvolvedPolicy(ActorCriticPolicy):
 
     def _heads(self, obs: PyTorchObs) -> tuple[Distribution, Tensor]:
         head, log_std, value = self.network(self._flat(obs))
-        parameters = (head,) if isinstance(self.action_space, spaces.Discrete) else (head, log_std)
+        if isinstance(
+            self.action_space, spaces.MultiBinary
+        ):  # each switch has a logit for off and one for on
+            head = head[:, 1::2] - head[:, ::2]
+        parameters = (head, log_std) if isinstance(self.action_space, spaces.Box) else (head,)
         distribution = make_proba_distribution(self.action_space).proba_distribution(*parameters)
         return distribution, torch.unsqueeze(value, -1)
 

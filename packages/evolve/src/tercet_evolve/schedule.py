@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass
 
-from tercet_evolve.config import SearchConfig
-from tercet_evolve.program.source import MANUAL, Kind
+from tercet_evolve.config import SearchConfig, SearchOptions
+from tercet_evolve.program.source import Kind
 from tercet_evolve.trial.records import Trial
 
 SEEDS_PER_SEARCH = 1000
 FIRST_FRESH_SEED = 500  # ten rungs use 55 seeds, so the search never comes near these
+LONG = 4  # times the final steps
+
+
+def seeds_of(options: SearchOptions, search_seed: int) -> list[int]:
+    """All that one search trains on."""
+    budget, fresh = options.budget, max(options.budget.fresh_seeds, options.long_seeds)
+    own = *range(budget.rungs * (budget.rungs + 1) // 2), *range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + fresh)
+    return [SEEDS_PER_SEARCH * search_seed + seed for seed in own]
 
 
 @dataclass(frozen=True)
 class Schedule:
     config: SearchConfig
     horizon: int
+    baseline: str  # its source
 
     @property
     def final_steps(self) -> int:
@@ -24,9 +33,8 @@ class Schedule:
         return self._seeds(FIRST_FRESH_SEED, self.config.budget.fresh_seeds)
 
     @property
-    def seeds(self) -> list[int]:
-        rungs = range(1, self.config.budget.rungs + 1)
-        return [*(seed for rung in rungs for seed in self.rung_seeds(rung)), *self.fresh_seeds]
+    def long_seeds(self) -> range:
+        return self._seeds(FIRST_FRESH_SEED, self.config.long_seeds)
 
     def rung_seeds(self, rung: int) -> range:
         """Rung n has n seeds of its own, the same for every candidate: luck below earns nothing above."""
@@ -40,10 +48,11 @@ class Schedule:
         episodes = max(config.episodes, affordable)
         return [Trial(source, "policy", 0, seed, episodes, config.images) for seed in self.rung_seeds(rung)]
 
-    def proof(self, source: str) -> list[Trial]:
-        kind: Kind = "network" if source == MANUAL else self.config.evolves
-        steps = self.final_steps if kind == "network" else 0
-        return [Trial(source, kind, steps, seed, self.config.episodes) for seed in self.fresh_seeds]
+    def proof(self, source: str, is_long: bool = False) -> list[Trial]:
+        kind: Kind = "network" if source == self.baseline else self.config.evolves
+        steps = self.final_steps * (LONG if is_long else 1) if kind == "network" else 0
+        seeds = self.long_seeds if is_long else self.fresh_seeds
+        return [Trial(source, kind, steps, seed, self.config.episodes) for seed in seeds]
 
     def _seeds(self, first: int, count: int) -> range:
         start = SEEDS_PER_SEARCH * self.config.seed + first

@@ -18,7 +18,7 @@ from tercet_core.runs import RunFolder
 
 
 def register(commands: Commands, with_flags: bool) -> None:
-    parser = add_command(commands, "resume", "finish a run that was interrupted", _resume)
+    parser = add_command(commands, "resume", "finish a run that was interrupted, or extend a search", _resume)
     parser.add_argument("folder", type=Path, metavar="DIR", help="the run's folder")
     parser.add_argument(
         "--redo", action="store_true", help="write a finished run's files again, from its stored work"
@@ -40,15 +40,16 @@ def _adjustable() -> dict[str, Any]:
 def _resume(arguments: argparse.Namespace) -> int:
     folder = RunFolder(arguments.folder)
     record = folder.record
+    changes = {name: getattr(arguments, name) for name in _adjustable() if name in arguments}
     if record.status == "done" and not arguments.redo:
         _check_results(folder)
-        print(f"{folder.path}: this run has already finished.", file=sys.stderr)
-        return 0
+        if not changes:
+            print(f"{folder.path}: this run has already finished.", file=sys.stderr)
+            return 0
     if not (job := jobs().get(record.kind)):
         if (part := COMMANDS.get(record.kind.partition("-")[0])) and not version_of(part.distribution):
             raise missing(f"{folder.path}: {part.distribution}, which made this run,", part.target)
         raise InputError(f"{folder.path}: no installed package resumes runs of the kind {record.kind!r}.")
-    changes = {name: getattr(arguments, name) for name in _adjustable() if name in arguments}
     for name in changes:
         if ADJUSTABLE not in getattr(job.config.model_fields.get(name), "metadata", ()):
             raise InputError(f"{flag(name)}: a run of the kind {record.kind!r} has no such setting.")

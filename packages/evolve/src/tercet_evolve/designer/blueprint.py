@@ -20,7 +20,7 @@ Tower = tuple[Layer, ...]
 
 @dataclass(frozen=True)
 class Blueprint:
-    """The defaults are the manual design."""
+    """The defaults are the paper's plain design."""
 
     trunk: Tower = ()
     actor: Tower = (Layer(), Layer())
@@ -29,6 +29,7 @@ class Blueprint:
     spread: Spread = "learned"
     log_std: float = 0.0
     bypass: bool = False  # a linear path from the observation to the action
+    images: tuple[str, ...] = ()  # the parts of an observation that go through convolutions first
 
 
 _HEAD = """\
@@ -65,13 +66,48 @@ class Dense(nn.Sequential):
 }
 
 
+_EYES = """\
+class Eye(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.channels_last = len(shape) == 3 and shape[2] < shape[0]
+        channels, *sides = self.upright(torch.zeros(1, *shape)).shape[1:]
+        layers = []
+        for width, stride in [(16, 4 if min(sides) >= 64 else 2), (32, 2)]:
+            layers += [nn.Conv2d(channels, width, stride + 1, stride, padding=stride // 2), nn.ReLU()]
+            channels = width
+        self.layers = nn.Sequential(*layers, nn.Flatten())
+        self.out = linear(self.layers(self.upright(torch.zeros(1, *shape))).shape[1], 64)
+
+    def upright(self, image):
+        if self.channels_last:
+            return image.permute(0, 3, 1, 2)
+        return image.reshape(len(image), -1, *image.shape[-2:])
+
+    def forward(self, image):
+        return self.out(self.layers(self.upright(image))).relu()
+
+
+class Senses(nn.ModuleList):
+    def __init__(self, shapes, images):
+        super().__init__(Eye(shape) if name in images else nn.Flatten() for name, shape in shapes.items())
+        self.size = sum(64 if name in images else torch.Size(shape).numel() for name, shape in shapes.items())
+
+    def forward(self, parts):
+        return torch.cat([sense(part) for sense, part in zip(self, parts.values())], -1)
+"""
+
+
 def render(plan: Blueprint) -> str:
     made: list[str] = []
     forward: list[str] = []
+    if plan.images:
+        made = [f"self.senses = Senses(shapes, images={[*plan.images]!r})", "obs_dim = self.senses.size"]
+        forward = ["obs = self.senses(obs)"]
     features, shared = "obs", _Size(1, 0)
     if plan.trunk:
-        made, shared = _tower("trunk", plan.trunk, shared)
-        features, forward = "shared", ["shared = self.trunk(obs)"]
+        trunk, shared = _tower("trunk", plan.trunk, shared)
+        features, made, forward = "shared", made + trunk, [*forward, "shared = self.trunk(obs)"]
     actor, actor_size = _tower("actor", plan.actor, shared)
     critic, critic_size = _tower("critic", plan.critic, shared)
     made += [*actor, *critic, f"self.mean = linear({actor_size}, act_dim, gain=0.01)"]
@@ -92,12 +128,13 @@ def render(plan: Blueprint) -> str:
     forward.append(f"return mean, {log_std}, self.value(self.critic({features})).squeeze(-1)")
     network = (
         "class ActorCritic(nn.Module):\n"
-        "    def __init__(self, obs_dim, act_dim):\n        super().__init__()\n"
+        f"    def __init__(self, obs_dim, act_dim{', shapes' * bool(plan.images)}):\n"
+        "        super().__init__()\n"
         f"{_indented(made)}\n    def forward(self, obs):\n{_indented(forward)}"
     )
     used = "".join(made)
     wirings = [text for wiring, text in _WIRINGS.items() if f"{wiring.title()}(" in used]
-    return "\n\n".join([_HEAD.format(gain=plan.gain), *wirings, network])
+    return "\n\n".join([_HEAD.format(gain=plan.gain), *[_EYES] * bool(plan.images), *wirings, network])
 
 
 @dataclass(frozen=True)

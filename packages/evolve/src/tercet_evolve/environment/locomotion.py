@@ -1,10 +1,16 @@
-"""HalfCheetah and Ant, with their observations and rewards computed for all copies at once.
+"""Gymnasium's walkers, with their observations and rewards computed for all copies at once.
 
-Gymnasium spends a third of each step in Python, around the simulator. These take the same steps without
-that cost; a test holds them to Gymnasium's numbers, bit for bit.
+Gymnasium spends a third of each step in Python, around the simulator. All these tasks pay
+
+    reward = forward speed + 1 while healthy − weight × ‖action‖² − weight × ‖contact forces‖²,
+
+so each is one row of a table. A test holds every row to Gymnasium's numbers, bit for bit. MuJoCo's `rollout`
+is no faster than calling `mj_step` for each copy, and loses the solver's warm start.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,49 +20,77 @@ from tercet_evolve.environment.task import Array
 Transitions = tuple[Array, Array, Array, Array]  # observation, reward, terminated, truncated
 
 
-class _Simulators:
-    def __init__(self, envs: Sequence[Any]) -> None:
+@dataclass(frozen=True)
+class Walker:
+    control_cost: float
+    hidden: int = 1  # positions that the observation leaves out
+    top_speed: float = inf  # that the observation shows
+    healthy: dict[int, tuple[float, float]] = field(
+        default_factory=dict
+    )  # the range of each of these positions
+    healthy_state: float = inf  # the size of every other position and speed
+    pays_for_a_fall: bool = True  # the step that ends an episode still earns the healthy reward
+    follows_torso: bool = False  # for its speed, and not the first position
+    contact_cost: float = 0.0  # with one, the observation shows the contact forces too
+
+
+_HOPPER = Walker(1e-3, top_speed=10, healthy={1: (0.7, inf), 2: (-0.2, 0.2)}, healthy_state=100)
+_WALKER = Walker(1e-3, top_speed=10, healthy={1: (0.8, 2), 2: (-1, 1)})
+_ANT = Walker(0.5, hidden=2, healthy={2: (0.2, 1)}, follows_torso=True)
+WALKERS = {
+    **dict.fromkeys(("HalfCheetah-v4", "HalfCheetah-v5"), Walker(0.1)),
+    **dict.fromkeys(("Swimmer-v4", "Swimmer-v5"), Walker(1e-4, hidden=2)),
+    "Hopper-v4": _HOPPER,
+    "Hopper-v5": replace(_HOPPER, pays_for_a_fall=False),
+    "Walker2d-v4": _WALKER,
+    "Walker2d-v5": replace(_WALKER, pays_for_a_fall=False),
+    "Ant-v4": _ANT,
+    "Ant-v5": replace(_ANT, pays_for_a_fall=False, contact_cost=5e-4),
+}
+
+
+class Walkers:
+    def __init__(self, walker: Walker, envs: Sequence[Any]) -> None:
         import mujoco
 
         first = envs[0].unwrapped
-        self._mj_step, self._model, self._frames = mujoco.mj_step, first.model, first.frame_skip
+        self._walker, self._mujoco, self._model = walker, mujoco, first.model
+        self._frames, self._dt = first.frame_skip, first.dt
         self._data = [env.unwrapped.data for env in envs]
-        self._controls = [data.ctrl for data in self._data]
-        self.dt = first.dt
         # Views into the simulators' memory, which stay valid across resets.
-        self.qpos = [data.qpos for data in self._data]
-        self.qvel = [data.qvel for data in self._data]
-        self.torso = [data.body("torso").xpos for data in self._data]
+        self._controls = [data.ctrl for data in self._data]
+        self._states = [part for data in self._data for part in (data.qpos, data.qvel)]
+        self._ahead = [(d.body("torso").xpos if walker.follows_torso else d.qpos)[:1] for d in self._data]
+        self._forces = [data.cfrc_ext for data in self._data]
+        self._high = np.full(first.model.nq + first.model.nv, walker.healthy_state, float)
+        self._low = -self._high
+        self._low[0], self._high[0] = -inf, inf
+        for at, (low, high) in walker.healthy.items():
+            self._low[at], self._high[at] = low, high
 
-    def advance(self, actions: Array) -> None:
+    def __call__(self, actions: Array) -> Transitions:
+        walker, before = self._walker, np.concatenate(self._ahead)
+        step, model, frames = self._mujoco.mj_step, self._model, self._frames
         for data, control, action in zip(self._data, self._controls, actions, strict=True):
             control[:] = action
-            self._mj_step(self._model, data, self._frames)
-
-
-class _HalfCheetah(_Simulators):
-    def __call__(self, actions: Array) -> Transitions:
-        x_before = np.array(self.qpos)[:, 0]
-        self.advance(actions)
-        state = np.concatenate((self.qpos, self.qvel), axis=1)
-        reward = (state[:, 0] - x_before) / self.dt - 0.1 * np.square(actions).sum(1)
+            step(model, data, frames)
+        state = np.concatenate(self._states).reshape(len(actions), -1)
+        reward = (np.concatenate(self._ahead) - before) / self._dt
+        cost = walker.control_cost * np.square(actions).sum(1)
         terminated, truncated = np.zeros((2, len(actions)), bool)
-        return state[:, 1:].astype(np.float32), reward, terminated, truncated
+        if walker.healthy:
+            is_healthy = ((self._low < state) & (state < self._high)).all(1)
+            reward, terminated = reward + (is_healthy | walker.pays_for_a_fall), ~is_healthy
+        if walker.top_speed < inf:
+            state[:, model.nq :].clip(-walker.top_speed, walker.top_speed, out=state[:, model.nq :])
+        if walker.contact_cost:
+            forces = self._contact_forces()
+            cost = cost + walker.contact_cost * np.square(forces).sum(1)
+            state = np.concatenate((state, forces[:, 6:]), axis=1)  # less the world's own
+        return state[:, walker.hidden :].astype(np.float32), reward - cost, terminated, truncated
 
-
-class _Ant(_Simulators):
-    def __call__(self, actions: Array) -> Transitions:
-        x_before = np.array(self.torso)[:, 0]
-        self.advance(actions)
-        state = np.concatenate((self.qpos, self.qvel), axis=1)
-        speed = (np.array(self.torso)[:, 0] - x_before) / self.dt
-        reward = speed + 1.0 - 0.5 * np.square(actions).sum(1)
-        healthy = np.isfinite(state).all(1) & (state[:, 2] >= 0.2) & (state[:, 2] <= 1.0)
-        return state[:, 2:].astype(np.float32), reward, ~healthy, np.zeros(len(actions), bool)
-
-
-STEPPERS: dict[str, Callable[[Sequence[Any]], Callable[[Array], Transitions]]] = {
-    "HalfCheetah-v4": _HalfCheetah,
-    "HalfCheetah-v5": _HalfCheetah,
-    "Ant-v4": _Ant,
-}
+    def _contact_forces(self) -> Array:
+        for data in self._data:
+            self._mujoco.mj_rnePostConstraint(self._model, data)
+        forces: Array = np.concatenate(self._forces).reshape(len(self._data), -1).clip(-1, 1)
+        return forces

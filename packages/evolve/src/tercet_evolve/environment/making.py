@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import math
 import re
 import sys
 import traceback
@@ -16,19 +17,24 @@ import numpy as np
 from gymnasium import spaces
 
 from tercet_core.errors import InputError, suggest
+from tercet_evolve.environment.parts import action_part, parts_of
 from tercet_evolve.environment.steps import BadStepError, not_finite, one_number
-from tercet_evolve.environment.task import UNBOUNDED, Task
+from tercet_evolve.environment.task import UNBOUNDED, Task, is_image
 
 Env = gymnasium.Env[Any, Any]
-MAX_OBSERVATION_SIZE = 4096
+PICTURES = "rgb_array"  # a render mode
+MAX_NUMBERS, MAX_PIXELS = 4096, 84 * 84 * 4  # in an observation
 
 
-def make(name: str, folder: Path) -> Env:
-    """A registered id, `module:id`, `module:factory` or `file.py:factory`. Files lie in `folder`."""
+def make(name: str, folder: Path, **options: str) -> Env:
+    """A registered id, `module:id`, `module:factory` or `file.py:factory`. Files lie in `folder`.
+
+    A factory gets those of the `options` that it has parameters for.
+    """
     _silence_mujoco()
     try:
         with warnings.catch_warnings(record=True):  # Gymnasium calls every v4 task out of date
-            env = _from_module(name, folder) if ":" in name else _registered(name)
+            env = _from_module(name, folder, options) if ":" in name else _registered(name, options)
     except InputError:
         raise
     except Exception as error:
@@ -43,19 +49,19 @@ def inspect_task(name: str, folder: Path, horizon: int | None) -> Task:
     with closing(make(name, folder)) as env:
         obs_dim = _observation_size(name, env.observation_space)
         horizon = min(filter(None, (horizon, *_time_limits(env))), default=0)
-        actions = env.action_space
-        if isinstance(actions, spaces.Discrete):
-            act_dim, low, high = int(actions.n), [], []
-        elif isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype or float, np.floating):
+        actions, low, high = env.action_space, [], []
+        if not (action := action_part(actions)):
+            raise InputError(
+                f"{name}: has the action space {actions}. "
+                "Use a Box of floats, Discrete, MultiDiscrete or MultiBinary."
+            )
+        if isinstance(actions, spaces.Box):
             low, high = (
                 np.clip(bound.astype(float).ravel(), -UNBOUNDED, UNBOUNDED).tolist()
                 for bound in (actions.low, actions.high)
             )
-            act_dim = len(low)
-        else:
-            raise InputError(f"{name}: has the action space {actions}. Use a Box of floats or Discrete.")
         _try_one_step(name, env, obs_dim)
-    return Task(name, obs_dim, act_dim, not low, low, high, horizon, _grid_shapes(env.observation_space))
+    return Task(name, parts_of(env.observation_space), action, low, high, horizon, _fps(name, folder, env))
 
 
 def summarise(name: str, folder: Path) -> str:
@@ -84,9 +90,9 @@ def locate(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _registered(name: str) -> Env:
+def _registered(name: str, options: dict[str, Any]) -> Env:
     try:
-        return gymnasium.make(name, disable_env_checker=True)
+        return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv):
         raise InputError(
             f"{name}: no such Gymnasium environment. {suggest(name, gymnasium.registry)} "
@@ -94,15 +100,18 @@ def _registered(name: str) -> Env:
         ) from None
 
 
-def _from_module(name: str, folder: Path) -> Any:
+def _from_module(name: str, folder: Path, options: dict[str, Any]) -> Any:
     module_name, home = _module_of(name, folder)
     if str(home) not in sys.path:
         sys.path.append(str(home))
     module, attribute = importlib.import_module(module_name), name.rpartition(":")[2]
     if hasattr(module, attribute):
-        return getattr(module, attribute)()
+        factory = getattr(module, attribute)
+        return factory(
+            **{key: options[key] for key in options if key in inspect.signature(factory).parameters}
+        )
     if attribute in gymnasium.registry:
-        return _registered(attribute)
+        return _registered(attribute, options)
     origin = getattr(module, "__file__", None) or module_name
     raise InputError(f"{name}: {origin} has no factory {attribute!r}, and registers no such id.")
 
@@ -122,6 +131,17 @@ def _time_limits(env: Env) -> Iterator[int]:
         env = env.env
 
 
+def _fps(name: str, folder: Path, env: Env) -> float | None:
+    """None unless it can be made to render pictures."""
+    module = sys.modules.get(_module_of(name, folder)[0]) if ":" in name else None
+    factory = getattr(module, name.rpartition(":")[2], None)
+    can_be_told = not factory or "render_mode" in inspect.signature(factory).parameters
+    can_render = env.render_mode == PICTURES or (
+        can_be_told and PICTURES in env.metadata.get("render_modes", ())
+    )
+    return float(env.metadata.get("render_fps") or 30) if can_render else None
+
+
 def _observation_size(name: str, space: spaces.Space[Any]) -> int:
     try:
         size = spaces.flatdim(space)
@@ -129,18 +149,18 @@ def _observation_size(name: str, space: spaces.Space[Any]) -> int:
         size = 0
     if not size or isinstance(space, spaces.Text):
         raise InputError(f"{name}: has the observation space {space}, which is not a fixed list of numbers.")
-    if size > MAX_OBSERVATION_SIZE:
+    pixels = sum(math.prod(part["shape"]) for part in parts_of(space) if is_image(part))
+    if pixels > MAX_PIXELS:
         raise InputError(
-            f"{name}: an observation holds {size:,} numbers, and the limit is {MAX_OBSERVATION_SIZE:,}. "
-            "Images are not supported: wrap the environment so that it gives features."
+            f"{name}: an observation's images hold {pixels:,} numbers, and the limit is 84×84×4. "
+            "Wrap the environment in ResizeObservation or GrayscaleObservation."
+        )
+    if size - pixels > MAX_NUMBERS:
+        raise InputError(
+            f"{name}: an observation holds {size - pixels:,} numbers, and the limit is {MAX_NUMBERS:,}. "
+            "A larger one must be an image: a Box of uint8, with two or three dimensions."
         )
     return size
-
-
-def _grid_shapes(space: spaces.Space[Any]) -> dict[str, list[int]]:
-    parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
-    boxes = {str(key): part for key, part in parts.items() if isinstance(part, spaces.Box)}
-    return {key: list(box.shape) for key, box in boxes.items() if len(box.shape) == 3}
 
 
 def _try_one_step(name: str, env: Env, obs_dim: int) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -16,12 +17,12 @@ from tercet_evolve.environment.task import Array, Step, Task
 class Copies:
     """One copy for each seed. It keeps the account of steps and returns that scores are made from."""
 
-    def __init__(self, task: Task, folder: Path, seeds: Sequence[int]) -> None:
+    def __init__(self, task: Task, folder: Path, seeds: Sequence[int], **options: str) -> None:
         self._task, self._seeds = task, seeds
-        self._envs = [make(task.name, folder) for _ in seeds]
+        self._envs = [make(task.name, folder, **options) for _ in seeds]
         self._low, self._high = np.array([task.action_low, task.action_high], np.float32)
-        batched = locomotion.STEPPERS.get(task.name)
-        self._advance = batched(self._envs) if batched else self._step_each
+        walker = locomotion.WALKERS.get(task.name)
+        self._advance = locomotion.Walkers(walker, self._envs) if walker else self._step_each
         self._returns, self._lengths = np.zeros(len(seeds)), np.zeros(len(seeds), int)
         self.steps = 0
         self.episodes: list[tuple[int, float]] = []  # the step count at its end, and its return
@@ -39,12 +40,16 @@ class Copies:
         truncated |= self._lengths >= self._task.horizon
         if not (math.isfinite(reward.sum()) and np.isfinite(reached).all()):
             self._check(reached, reward, actions, is_unused=terminated & ~truncated)
-        observation = reached.copy()
+        cut_off = reached[truncated]
         for copy in (terminated | truncated).nonzero()[0].tolist():
             self.episodes.append((self.steps, float(self._returns[copy])))
             self._returns[copy] = self._lengths[copy] = 0
-            observation[copy] = self._start(copy)
-        return Step(reached, observation, reward, terminated, truncated)
+            reached[copy] = self._start(copy)
+        return Step(reached, reward, terminated, truncated, cut_off)
+
+    def picture(self) -> Array:
+        """Of the first copy."""
+        return np.asarray(self._envs[0].render())
 
     def close(self) -> None:
         for env in self._envs:
@@ -67,11 +72,12 @@ class Copies:
                 )
 
     def _step_each(self, actions: Array) -> locomotion.Transitions:
-        space = self._envs[0].action_space
-        if isinstance(space, spaces.Discrete):
-            native = (actions + space.start).tolist()
-        else:
-            native = actions.astype(space.dtype).reshape(len(actions), *(space.shape or ()))
+        part = self._task.action
+        if part["choices"]:
+            actions = actions.reshape(len(actions), -1) + part["start"]
+        native: Any = actions.astype(part["dtype"]).reshape(len(actions), *part["shape"])
+        if part["choices"] and not part["shape"]:
+            native = native.tolist()
         steps = [env.step(action) for env, action in zip(self._envs, native, strict=True)]
         reached, reward, terminated, truncated, _ = zip(*steps, strict=True)
         return (

@@ -1,4 +1,4 @@
-"""PPO's hyperparameters. They are the same for every candidate: only the architecture is searched."""
+"""PPO's hyperparameters: a run's, and those that one program trains with."""
 
 from typing import Literal
 
@@ -24,3 +24,18 @@ class PPOSettings(BaseModel):
     entropy_weight: float = Field(default=0.0, ge=0, description="weight of the entropy bonus")
     max_grad_norm: float = Field(default=0.5, gt=0, description="longer gradients are shortened to this")
     device: Literal["cpu", "cuda"] = Field(default="cpu", description="where the network runs")
+
+
+class Training(PPOSettings):
+    """With a schedule for any of `learning_rate`, `clip`, `entropy_weight` and `noise`."""
+
+    noise: float = Field(default=1.0, description="scales the spread of Box actions, in training only")
+    schedules: dict[str, list[float]] = {}  # values at even intervals, joined by straight lines
+
+    def at(self, name: str, done: float) -> float:
+        """A setting's value when this share of the training is done."""
+        value = getattr(self, name)
+        values = self.schedules.get(name) or [value, 0 if name == "learning_rate" else value]
+        place, share = divmod(done * (len(values) - 1), 1)
+        first, second = [*values, values[-1]][int(place) : int(place) + 2]
+        return float(first + share * (second - first))

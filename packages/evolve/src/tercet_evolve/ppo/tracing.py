@@ -1,20 +1,19 @@
 """Run a function of tensors as a recorded list of torch's operations, gradients included.
 
-A small network spends half its time in Python and in autograd's bookkeeping, and a trace has neither.
-It runs the same kernels, so only the speed changes. torch.compile would change the numbers, need a
+A small network spends half its time in its modules' Python and in autograd's bookkeeping, and a trace has
+neither. It runs the same kernels, so only the speed changes. torch.compile would change the numbers, need a
 compiler, and take longer than a short training does.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch import Tensor, fx, nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 Function = Callable[..., tuple[Tensor, ...]]
 
@@ -24,13 +23,22 @@ _UNREPEATABLE = {
     torch.Tag.dynamic_output_shape,
     torch.Tag.nondeterministic_seeded,
 }
+_ATEN = torch.ops.aten
+# The same kernels, by functions that take a third as long to call.
+_DIRECT = {
+    getattr(_ATEN, name): getattr(torch, name)
+    for name in (
+        *("add", "addcmul", "addmm", "cat", "clamp", "div", "dot", "exp", "le", "mm", "mul", "neg"),
+        *("relu", "sigmoid", "squeeze", "sub", "sum", "t", "tanh", "unsqueeze", "where"),
+    )
+} | {_ATEN.view: torch.reshape}
 
 
 class Traced:
     """`function`, traced once for each shape of its input. It runs as it is where a trace would differ."""
 
     def __init__(self, function: Function, network: nn.Module) -> None:
-        self._function, self._network = function, network
+        self._function, self._network, self.is_worth_it = function, network, True
         self._calls: Counter[torch.Size] = Counter()
         self.traces: dict[torch.Size, Function] = {}
 
@@ -38,7 +46,7 @@ class Traced:
         shape = inputs[0].shape
         self._calls[shape] += 1
         calls = self._calls[shape]
-        if calls == FIRST_TRACED_CALL:
+        if calls == FIRST_TRACED_CALL and self.is_worth_it:
             self._try_tracing(shape, inputs)
             return self._function(*inputs)
         if (trace := self.traces.get(shape)) is None:
@@ -46,8 +54,10 @@ class Traced:
         if calls & (calls - 1):
             return trace(*inputs)
         # At each power of two, since a trace cannot see values that pass through Python.
-        outputs = self._function(*inputs)
-        if not all(map(torch.equal, outputs, trace(*inputs))):
+        outputs, is_same = self._function(*inputs), False
+        with suppress(Exception):
+            is_same = all(map(torch.equal, outputs, trace(*inputs)))
+        if not is_same:
             del self.traces[shape]
         return outputs
 
@@ -59,55 +69,50 @@ class Traced:
                 self.traces[shape] = trace
 
 
+def warm_up() -> None:
+    """Torch imports much on a first trace. A process that forks guests pays for that once."""
+    weight = torch.ones(1, requires_grad=True)
+    _trace(lambda row: torch.autograd.grad(row * weight, weight, row), (torch.ones(1),))
+
+
 def _python_numbers(network: nn.Module) -> list[float]:
     values = (value for module in network.modules() for value in vars(module).values())
     return [value for value in values if isinstance(value, int | float)]
 
 
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__()
-        self.steps: list[tuple[Any, Any, Any]] = []  # an operation, its arguments and its results
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or torch imports its compiler, which takes seconds
-
-    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if _UNREPEATABLE.intersection(operation.tags):
-            raise NotImplementedError(f"{operation} cannot be traced")
-        results = operation(*args, **(kwargs or {}))
-        self.steps.append((operation, (args, kwargs or {}), results))
-        return results
-
-
 def _trace(function: Function, inputs: tuple[Tensor, ...]) -> Function:
-    with _Recorder() as recorder:
-        outputs = function(*inputs)
-    # Whatever is read before it is made, such as a weight, is a further input.
-    known, captured = set(map(id, inputs)), []
-    for _, arguments, results in recorder.steps:
-        for leaf in tree_leaves(arguments):
-            if isinstance(leaf, Tensor) and id(leaf) not in known:
-                known.add(id(leaf))
-                captured.append(leaf)
-        known.update(map(id, tree_leaves(results)))
-
-    def repeat(*given: Tensor) -> tuple[Tensor, ...]:
-        current = dict(zip(map(id, (*inputs, *captured)), given, strict=True))
-        for operation, arguments, results in recorder.steps:
-            args, kwargs = tree_map_only(Tensor, lambda old: current[id(old)], arguments)
-            made = tree_leaves(operation(*args, **kwargs))
-            current.update(zip(map(id, tree_leaves(results)), made, strict=True))
-        return tuple(current[id(output)] for output in outputs)
-
-    weights = tuple(tensor.detach() for tensor in captured)  # views, which follow the optimiser's steps
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        script = torch.jit.trace(repeat, (*inputs, *weights), check_trace=False)
+    module = make_fx(lambda *given: function(*given))(*inputs)
+    graph, held = module.graph, SimpleNamespace()
+    for node in [*graph.nodes]:
+        if node.op == "get_attr":  # a view, which follows the optimiser's steps
+            setattr(held, node.target, getattr(module, node.target).detach())
+        elif node.op == "call_function":
+            _simplify(node, held)
+    for node in reversed(graph.nodes):
+        if not (node.users or node.is_impure()):
+            graph.erase_node(node)
+        node.target = _DIRECT.get(getattr(node.target, "overloadpacket", None), node.target)
+    graph.set_codegen(fx.graph.CodeGen())
+    code = graph.python_code("self")
+    exec(code.src, code.globals)
+    forward = code.globals["forward"]
 
     def run(*given: Tensor) -> tuple[Tensor, ...]:
-        with torch.inference_mode(), torch.jit.optimized_execution(False):  # fusing would change the numbers
-            results: tuple[Tensor, ...] = script(*given, *weights)
-        return results
+        with torch.inference_mode():
+            return tuple(forward(held, *given))
 
     return run
+
+
+def _simplify(node: Any, held: SimpleNamespace) -> None:
+    """Views of the weights are taken once, and steps that change nothing are left out."""
+    if _UNREPEATABLE.intersection(getattr(node.target, "tags", ())):
+        raise NotImplementedError(f"{node.target} cannot be traced")
+    source: Any = node.args[0] if node.args else None
+    if node.target in (_ATEN.detach.default, _ATEN.alias.default):
+        node.replace_all_uses_with(source)
+    elif node.target is _ATEN.t.default and source.target is _ATEN.t.default:
+        node.replace_all_uses_with(source.args[0])
+    elif node.target is _ATEN.t.default and source.op == "get_attr":
+        setattr(held, node.name, getattr(held, source.target).t())
+        node.op, node.target, node.args = "get_attr", node.name, ()

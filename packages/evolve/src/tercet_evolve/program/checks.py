@@ -19,8 +19,8 @@ def count_parameters(network: nn.Module) -> int:
     return sum(parameter.numel() for parameter in network.parameters())
 
 
-def check_network(build: Callable[[int, int], Any], task: Task, max_parameters: int) -> None:
-    network = build(task.obs_dim, task.act_dim)
+def check_network(build: Callable[[], Any], task: Task, max_parameters: int) -> None:
+    network = build()
     if not isinstance(network, nn.Module):
         raise InvalidProgramError("ActorCritic must extend torch.nn.Module.")
     if (count := count_parameters(network)) > max_parameters:
@@ -32,7 +32,7 @@ def check_network(build: Callable[[int, int], Any], task: Task, max_parameters: 
         _check_outputs(network, batch, task)
     _check_rows_stand_alone(network, observations, task)
     _check_gradients(network, observations, task)
-    _check_weights_are_all(network, build(task.obs_dim, task.act_dim), observations, task)
+    _check_weights_are_all(network, build(), observations, task)
 
 
 def _outputs(network: nn.Module, observations: Tensor, task: Task) -> dict[str, Any]:

@@ -4,23 +4,22 @@ import ast
 import hashlib
 import sys
 import threading
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from tercet_evolve.program import settings
 
 Kind = Literal["network", "policy"]  # an actor-critic for PPO to train, or a control law written out
 
 MANUAL = Path(__file__).with_name("manual.txt").read_text(encoding="utf-8")
 LOADER_MARK = "# ---- Loading the trained policy ----"
 MAX_CHARACTERS = 20_000
+NEAR = 0.12  # of a number
 CLASS_NAMES: dict[Kind, str] = {"network": "ActorCritic", "policy": "Policy"}
 _LOADER = Path(__file__).with_name("loader.txt").read_text(encoding="utf-8")
 _LIBRARIES: dict[Kind, str] = {"network": "torch", "policy": "numpy"}
 _parsing = threading.Lock()  # in some versions of Python, two parses at once raise SystemError
-
-
-def manual_parameters(obs_dim: int, act_dim: int) -> int:
-    hidden = 64 * (obs_dim + 1) + 64 * 65
-    return (hidden + 65 * act_dim + act_dim) + (hidden + 65)  # the actor with its spread, and the critic
 
 
 def problem_in(source: str, kind: Kind) -> str | None:
@@ -47,12 +46,37 @@ def problem_in(source: str, kind: Kind) -> str | None:
                     )
     if not any(isinstance(node, ast.ClassDef) and node.name == CLASS_NAMES[kind] for node in tree.body):
         return f"The program must define a class named {CLASS_NAMES[kind]}."
+    try:
+        settings.own_settings(tree)
+    except ValueError as error:
+        return str(error)
     return None
 
 
+def settings_in(source: str) -> dict[str, Any]:
+    """Those of PPO that a program sets for itself."""
+    return settings.own_settings(_parse(source))
+
+
+def with_settings(source: str, own: dict[str, Any]) -> str:
+    """The program with these settings of PPO at its end, in place of any that it has."""
+    lines = source.splitlines(keepends=True)
+    for line in filter(settings.assigns, reversed(_parse(source).body)):
+        del lines[line.lineno - 1 : line.end_lineno]
+    rows = "".join(f'    "{name}": {value},\n' for name, value in own.items())
+    return "".join(lines).rstrip() + "\n" + f"\n\n{settings.NAME} = {{\n{rows}}}\n" * bool(own)
+
+
+@lru_cache(maxsize=1024)
 def fingerprint(source: str) -> str:
     """The same for programs that differ only in layout, comments, docstrings and the names they chose."""
     return hashlib.sha256(ast.dump(_normalised(source)).encode()).hexdigest()[:16]
+
+
+def is_near_copy(first: str, second: str) -> bool:
+    """Whether they differ only by numbers so close that no training could tell them apart."""
+    (shape, ours), (other, theirs) = _shape_and_numbers(first), _shape_and_numbers(second)
+    return shape == other and all(map(_are_close, ours, theirs))
 
 
 def distance(first: str, second: str) -> float:
@@ -101,6 +125,23 @@ def _normalised(source: str) -> ast.Module:
         name = getattr(node, field)
         setattr(node, field, numbers.get((field == "attr", name), name))
     return tree
+
+
+@lru_cache(maxsize=1024)
+def _shape_and_numbers(source: str) -> tuple[str, list[float]]:
+    tree, numbers = _normalised(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+            numbers.append(node.value)
+            node.value = 0
+    return ast.dump(tree), numbers  # type: ignore[return-value]
+
+
+def _are_close(a: float, b: float) -> bool:
+    """A discount of 0.98 is far from one of 0.99."""
+    if min(a, b) >= 0.8 and max(a, b) < 1:
+        a, b = 1 - a, 1 - b
+    return max(a, b) * (1 - NEAR) <= min(a, b) if max(a, b) < 1e300 else a == b
 
 
 def _is_remark(statement: ast.stmt) -> bool:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 BLUE = PALETTE[0]
 GREY, PALE, RED = "#5d5d5d", "#c3c9d1", "#b3261e"
 MAX_LABELS = 40
+_COLOURS = (*(colour for colour in PALETTE if colour != GREY), RED)  # one for each method
 
 
 CURVE = "Learning curve, with exploration noise"
@@ -23,8 +24,8 @@ FRESH = "Interquartile mean, its 95% interval, and each seed"
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
-    """The first is the manual design, which is always grey."""
-    return dict(zip(names, (GREY, *PALETTE), strict=False))
+    """The first is the baseline, which is always grey."""
+    return dict(zip(names, (GREY, *_COLOURS), strict=False))
 
 
 def fresh_returns(axes: "Axes", rows: Mapping[str, Evidence]) -> None:
@@ -77,7 +78,7 @@ def best_so_far(axes: "Axes", candidates: Sequence[Candidate]) -> None:
 
 
 def best_so_far_by_method(axes: "Axes", searches: Mapping[str, Sequence[Candidate]]) -> None:
-    for (name, candidates), colour in zip(searches.items(), PALETTE, strict=False):
+    for (name, candidates), colour in zip(searches.items(), _COLOURS, strict=False):
         _running_best(axes, candidates, colour, name)
     _label_candidates(axes)
 
@@ -153,14 +154,14 @@ def _legend(axes: "Axes") -> None:
 
 
 def _highlight(candidate: Candidate, best: Candidate | None) -> tuple[str | None, str | None]:
-    """A colour and a label for the winner and the manual design, and neither for the rest."""
+    """A colour and a label for the winner and the baseline, and neither for the rest."""
     if candidate is best or candidate.operator == "manual":
         return BLUE if candidate is best else GREY, _title(candidate)
     return None, None
 
 
 def _title(candidate: Candidate) -> str:
-    return "manual design" if candidate.operator == "manual" else f"{candidate.id}, the winner"
+    return "baseline" if candidate.operator == "manual" else f"{candidate.id}, the winner"
 
 
 def _short(value: float, position: float) -> str:

@@ -1,5 +1,6 @@
 """report.html, for each kind of run."""
 
+import base64
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,19 +13,26 @@ from tercet_evolve.config import Method, TrainConfig
 from tercet_evolve.designer.brief import Candidate
 from tercet_evolve.evidence import compare
 from tercet_evolve.methods import TITLES
-from tercet_evolve.report import charts
-from tercet_evolve.report.text import interval, number
+from tercet_evolve.report import charts, tables
+from tercet_evolve.report.text import number, verdict
 from tercet_evolve.result import SearchResult
-from tercet_evolve.schedule import Schedule
+from tercet_evolve.schedule import LONG, Schedule
+from tercet_evolve.study.standings import Outcomes, against
 from tercet_evolve.trial.records import Score
 
 Figure = tuple[str, Markup]  # a caption and its chart
 
 
-def train_page(config: TrainConfig, source: str, score: Score, isolation: str) -> str:
+def train_page(config: TrainConfig, source: str, score: Score, isolation: str, video: bytes | None) -> str:
     curve = _figure(charts.CURVE, charts.mean_curves, {f"seed {config.seed}": [score.curve]})
     return _render(
-        "train.html", config=config, source=source, score=score, isolation=isolation, figures=[curve]
+        "train.html",
+        config=config,
+        source=source,
+        score=score,
+        isolation=isolation,
+        figures=[curve],
+        video=_embedded(video),
     )
 
 
@@ -34,6 +42,7 @@ def search_page(
     isolation: str,
     candidates: Sequence[Candidate],
     outcome: SearchResult | None,
+    video: bytes | None,
 ) -> str:
     """Without an outcome, the search so far."""
     best = outcome.best if outcome else None
@@ -52,49 +61,73 @@ def search_page(
         isolation=isolation,
         candidates=candidates,
         best=best,
-        proof=_proof({outcome.best.id: outcome}) if outcome and len(outcome.fresh) > 1 else None,
+        video=_embedded(video),
+        **_findings(outcome),
         figures=figures,
         diffs={c.id: _diff(by_id[c.parents[0]].source, c.source) for c in candidates if c.parents},
     )
 
 
 def study_page(
-    schedule: Schedule,
-    designer: str,
+    schedules: Mapping[int, Schedule],
+    result: Mapping[str, Any],
     isolation: str,
-    outcomes: Mapping[Method, SearchResult],
-    failures: Sequence[str],
-    spent: Mapping[str, float],
+    searches: Mapping[int, Outcomes],
+    folders: Mapping[tuple[int, Method], str],
+    fresh: Sequence[Mapping[str, Sequence[Score]]],
 ) -> str:
-    titled = {TITLES[method]: outcome for method, outcome in outcomes.items()}
-    searches = {title: outcome.candidates for title, outcome in titled.items()}
-    proof = _proof(titled)
-    proof["figures"].append(
-        _figure("Best so far on rung 1, one seed each", charts.best_so_far_by_method, searches)
-    )
+    """Each of the mappings is by the search's seed."""
+    proofs = {}
+    for (seed, outcomes), scores in zip(searches.items(), fresh, strict=True):
+        proofs[seed] = _proof({TITLES[name]: own for name, own in scores.items()})
+        tried = {TITLES[method]: outcome.candidates for method, outcome in outcomes.items()}
+        proofs[seed]["figures"].append(
+            _figure("Best so far on rung 1, one seed each", charts.best_so_far_by_method, tried)
+        )
+        beside_tuned = {TITLES[name]: row for name, row in against("tuned", scores).items()}
+        proofs[seed]["tuned"] = beside_tuned and tables.evidence(beside_tuned, "tuned")
     return _render(
         "study.html",
-        schedule=schedule,
-        designer=designer,
+        schedules=schedules,
+        schedule=next(iter(schedules.values())),
+        result=result,
         isolation=isolation,
-        outcomes=outcomes,
+        searches=searches,
+        folders=folders,
         titles=TITLES,
-        proof=proof,
-        failures=failures,
-        spent=spent,
+        proofs=proofs,
+        over_searches=tables.over_searches(result["over_searches"]),
+        long=tables.over_searches(result["long"]),
     )
 
 
-def _proof(outcomes: Mapping[str, SearchResult]) -> dict[str, Any]:
-    manual = next(iter(outcomes.values())).manual
-    scores = {TITLES["manual"]: manual} | {name: outcome.fresh for name, outcome in outcomes.items()}
+def _findings(outcome: SearchResult | None) -> dict[str, Any]:
+    if not outcome:
+        return {"verdict": "the search so far", "proof": None, "long": None, "changes": None}
+    names = TITLES["manual"], outcome.best.id
+    long = dict(zip(names, compare(outcome.manual_long, outcome.long), strict=True))
+    return {
+        "verdict": verdict(outcome.best.operator, compare(outcome.manual, outcome.fresh)[1]),
+        "proof": len(outcome.fresh) > 1
+        and _proof(dict(zip(names, (outcome.manual, outcome.fresh), strict=True))),
+        "long": len(outcome.long) > 1 and tables.evidence(long),
+        "changes": tables.changes([worth.model_dump() for worth in outcome.worths]),
+    }
+
+
+def _proof(scores: Mapping[str, Sequence[Score]]) -> dict[str, Any]:
+    """The baseline's come first."""
     rows = dict(zip(scores, compare(*scores.values()), strict=True))
     curves = {name: [score.curve for score in own] for name, own in scores.items()}
     figures = [
         _figure(charts.FRESH, charts.fresh_returns, rows),
         _figure("Learning curves on the fresh seeds", charts.mean_curves, curves),
     ]
-    return {"rows": rows, "figures": figures}
+    return {"table": tables.evidence(rows), "figures": figures}
+
+
+def _embedded(video: bytes | None) -> str | None:
+    return f"data:image/webp;base64,{base64.b64encode(video).decode()}" if video else None
 
 
 def _figure(caption: str, draw: Callable[..., None], *data: object) -> Figure:
@@ -106,4 +139,4 @@ def _diff(before: str, after: str) -> list[str]:
 
 
 def _render(name: str, **variables: Any) -> str:
-    return render_page(Path(__file__).with_name(name), number=number, interval=interval, **variables)
+    return render_page(Path(__file__).with_name(name), number=number, times=LONG, **variables)

@@ -16,11 +16,15 @@ def interval(estimate: Estimate | None, digits: int | None = None) -> str:
     return "{} [{}, {}]".format(*(number(part) if digits is None else f"{part:.{digits}f}" for part in parts))
 
 
-def standing(name: str, evidence: Evidence) -> str:
-    """A winner beside the manual design, in a few words."""
-    figure = (
-        f"{evidence.ratio.value:.2f} × the manual design"
-        if evidence.ratio
-        else f"return {interval(evidence.iqm)}"
-    )
-    return f"{name}, {figure} ({evidence.verdict})" if evidence.iqm else f"{name} ({evidence.verdict})"
+def verdict(operator: str, evidence: Evidence) -> str:
+    """What a search came to, by the winner's operator and its fresh seeds."""
+    if operator == "manual":
+        return "nothing beat the baseline"
+    size = f" ({evidence.ratio.value:.2f} ×)" if evidence.ratio else ""
+    return {
+        "better": f"the winner beats the baseline{size}",
+        "worse": f"the search's pick is worse than the baseline{size}",
+        "no clear difference": f"no clear gain over the baseline{size}",
+        "too few seeds to say": f"too few seeds to judge the search's pick{size}",
+        "not compared": "the search's pick was not compared with the baseline",
+    }[evidence.verdict]

@@ -7,15 +7,18 @@ import functools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tercet_core import Executor, TercetError
 from tercet_core.executor import meanwhile
 from tercet_evolve.designer.brief import Candidate, Designer, Draft
-from tercet_evolve.program.source import MANUAL
+from tercet_evolve.evidence import Worth, compare
+from tercet_evolve.program.source import MANUAL, settings_in
 from tercet_evolve.result import SearchResult
 from tercet_evolve.schedule import Schedule
 from tercet_evolve.search import selection
 from tercet_evolve.search.drafting import Drafting
+from tercet_evolve.search.explaining import explain
 from tercet_evolve.search.steps import in_order
 from tercet_evolve.trial.pool import Pool
 from tercet_evolve.trial.records import Score, Trial
@@ -24,6 +27,7 @@ logger = logging.getLogger("tercet.evolve")
 
 FINALISTS = 2  # at least; one alone would have nothing to be compared with
 SHARE_BEFORE_PROOF = 0.6  # of a search's time, roughly, for a progress bar
+EXPLAINED = 4  # changes of a winner that is better, unless the settings say otherwise
 MANUAL_RATIONALE = "The manual design: two separate 64×64 tanh networks and a learned constant spread."
 
 
@@ -40,10 +44,12 @@ class Search:
         pool: Pool,
         executor: Executor,
         on_change: Callable[[list[Candidate]], object],
+        logs: Path | None,
     ) -> None:
         self._name, self._schedule, self._pool, self._executor = name, schedule, pool, executor
         self._config, self._budget, self._on_change = schedule.config, schedule.config.budget, on_change
-        self._drafting = Drafting(designer, self._config.evolves, self._config.repairs, pool, executor)
+        self._drafting = Drafting(designer, self._config, settings_in(schedule.baseline), pool, executor)
+        self._logs = logs
         self._candidates: list[Candidate] = []
 
     def run(self) -> SearchResult:
@@ -65,8 +71,16 @@ class Search:
     def _starting_point(self) -> tuple[Candidate, ...]:
         if self._config.evolves == "policy":
             return ()
-        check = self._pool.score(Trial(MANUAL, "network"))
-        draft = Draft(MANUAL, MANUAL_RATIONALE, problem=check.detail)
+        baseline, cap = self._schedule.baseline, self._config.max_parameters
+        check = self._check(baseline)
+        if cap and check.parameters > cap:  # it is still the bar
+            check = Score(
+                status="invalid",
+                detail=f"The network has {check.parameters:,} parameters; the limit is {cap:,}.",
+            )
+        draft = Draft(
+            baseline, MANUAL_RATIONALE if baseline == MANUAL else "The baseline.", problem=check.detail
+        )
         return (Candidate(0, 0, "manual", (), (draft,), check.status, check.detail, check.parameters),)
 
     def _design(self, earlier: tuple[Candidate, ...], number: int) -> list[Candidate]:
@@ -74,7 +88,13 @@ class Search:
         numbers = range(len(earlier), min(budget.candidates, (number + 1) * budget.population))
         if numbers:
             logger.info("%s: designing generation %d, %d programs", self._name, number, len(numbers))
-        briefs = selection.briefs(numbers, earlier if number else (), budget.population, self._config.seed)
+        history = earlier if number else ()
+        parents = (selection.survivors if self._config.is_papers else selection.archive)(
+            history, budget.population
+        )
+        if self._config.designer == "optuna":  # it learns from all the scores, and has no parents
+            parents = []
+        briefs = selection.briefs(numbers, history, parents, self._config.seed)
         designed = self._drafting.generation(briefs, number, earlier)
         for candidate in designed:
             if candidate.status != "ok":
@@ -109,14 +129,35 @@ class Search:
         return finished[0]
 
     def _prove(self, best: Candidate) -> SearchResult:
-        jobs = [(best.id, "fresh", trial) for trial in self._schedule.proof(best.source)]
-        jobs += [("manual", "fresh", trial) for trial in self._schedule.proof(MANUAL)]
-        scores = in_order(self._executor, self._train, jobs)
-        return SearchResult(self._candidates, best, scores[: len(jobs) // 2], scores[len(jobs) // 2 :])
+        both = [(best.id, best.source), ("baseline", self._schedule.baseline)]
+        fresh, manual = self._on_fresh_seeds(both)
+        long, manual_long = self._on_fresh_seeds(both, is_long=True)
+        return SearchResult(
+            self._candidates, best, fresh, manual, long, manual_long, self._explain(best, fresh, manual)
+        )
+
+    def _explain(self, best: Candidate, fresh: list[Score], manual: list[Score]) -> list[Worth]:
+        if (most := self._config.explain) is None:
+            most = EXPLAINED * (compare(manual, fresh)[1].verdict == "better")
+        if not most or len(fresh) < 2 or self._config.evolves == "policy":
+            return []
+        return explain(self._schedule.baseline, best.source, fresh, most, self._check, self._on_fresh_seeds)
+
+    def _on_fresh_seeds(
+        self, programs: Sequence[tuple[str, str]], is_long: bool = False
+    ) -> list[list[Score]]:
+        proofs = [(name, self._schedule.proof(source, is_long)) for name, source in programs]
+        jobs = [(name, "long" if is_long else "fresh", trial) for name, trials in proofs for trial in trials]
+        scores = iter(in_order(self._executor, self._train, jobs))
+        return [[next(scores) for _ in trials] for _, trials in proofs]
+
+    def _check(self, source: str) -> Score:
+        return self._pool.score(Trial(source, "network"))
 
     def _train(self, job: tuple[str, str, Trial]) -> Score:
         who, stage, trial = job
-        score = self._pool.score(trial)
+        log = self._logs and self._logs / who / f"{stage}, seed {trial.seed}"
+        score = self._pool.score(trial, log=log if trial.steps else None)
         news = f"return {score.value:,.1f}" if score.status == "ok" else f"{score.status}: {score.detail}"
         logger.info("%s: %s, %s, seed %d: %s", self._name, who, stage, trial.seed, news)
         return score

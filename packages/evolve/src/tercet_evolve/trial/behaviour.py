@@ -31,7 +31,10 @@ def describe(episodes: list[Episode], task: Task) -> str:
         f"Observation spreads: {_row(observations.std(0))}",
     ]
     if task.discrete:
-        shares = np.bincount(actions.ravel(), minlength=task.act_dim) / len(actions)
+        counts = [
+            np.bincount(own, minlength=size) for own, size in zip(actions.T, task.choices, strict=False)
+        ]
+        shares = np.concatenate(counts) / len(actions)
         lines.append(f"Share of each action: {_row(shares[:MAX_COLUMNS])}")
     else:
         bounded = (actions <= task.action_low[:MAX_COLUMNS]) | (actions >= task.action_high[:MAX_COLUMNS])

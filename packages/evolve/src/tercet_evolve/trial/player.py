@@ -1,12 +1,12 @@
 """The sandbox's side of a trial: it runs the program, and sees the environment only through the referee."""
 
-import dataclasses
 import json
 import random
 import re
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -17,17 +17,17 @@ import torch
 from tercet_core.sandbox import Channel
 from tercet_evolve.environment.task import Array, Step, Task
 from tercet_evolve.ppo.algorithm import PPO
-from tercet_evolve.ppo.settings import PPOSettings
+from tercet_evolve.ppo.settings import Training
+from tercet_evolve.ppo.tracing import warm_up
 from tercet_evolve.program.checks import InvalidProgramError, check_network, count_parameters
 from tercet_evolve.program.source import with_loader
 from tercet_evolve.trial import wire
 
 FILE_NAME = "program.py"
-WEIGHTS_FORMAT = 2  # as program/loader.txt reads it
+WEIGHTS_FORMAT = 3  # as program/loader.txt reads it
 
 torch.set_num_threads(1)
-# Autograd imports this on first use, which would cost every guest most of a second.
-__import__("torch.fx.experimental.symbolic_shapes")
+warm_up()
 
 
 def main(channel: Channel) -> None:
@@ -50,31 +50,38 @@ class _Remote:
     """Environments that the referee steps."""
 
     def __init__(self, channel: Channel, task: Task) -> None:
-        self._channel, self._task = channel, task
+        self._channel, self._task, self._news = channel, task, b""
+
+    def tell(self, statistics: dict[str, float]) -> None:
+        self._news = json.dumps(statistics).encode()
 
     def reset(self) -> Array:
         return wire.unpack_observations(self._channel.receive(), self._task)
 
     def step(self, actions: Array) -> Step:
-        self._channel.send(wire.pack_actions(actions, self._task))
+        self._channel.send(wire.pack_actions(actions, self._task) + self._news)
+        self._news = b""
         return wire.unpack_step(self._channel.receive(), len(actions), self._task)
 
 
 def _train(channel: Channel, task: Task, order: dict[str, Any]) -> None:
-    program = _load(order["source"])
-    check_network(program.ActorCritic, task, order["max_parameters"])
+    card = {"format": WEIGHTS_FORMAT, **task.card()}
+    build = partial(_load(with_loader(order["source"]))._network, card)
+    check_network(build, task, order["max_parameters"])
     _seed(order["seed"])
-    network = program.ActorCritic(task.obs_dim, task.act_dim)
+    network = build()
     channel.send(wire.REPORT + json.dumps({"parameters": count_parameters(network)}).encode())
     if not order["steps"]:
         return
-    ppo = PPO(network, _Remote(channel, task), task, PPOSettings(**order["ppo"]), order["seed"])
-    channel.send(wire.REPORT + json.dumps(ppo.learn(order["steps"])).encode())
+    envs = _Remote(channel, task)
+    ppo = PPO(network, envs, task, Training(**order["ppo"]), order["seed"])
+    channel.send(wire.REPORT + json.dumps(ppo.learn(order["steps"], envs.tell)).encode())
     state = {f"network.{name}": tensor for name, tensor in network.state_dict().items()}
-    state |= {"obs_mean": torch.tensor(ppo.moments.mean), "obs_std": torch.tensor(ppo.moments.std)}
+    state |= {
+        "obs_mean": torch.tensor(ppo.scale.mean).double(),
+        "obs_std": torch.tensor(ppo.scale.std).double(),
+    }
     unshared = {name: tensor.cpu().contiguous().clone() for name, tensor in state.items()}
-    centre, scale = (part.tolist() for part in task.action_map())
-    card = {"format": WEIGHTS_FORMAT, **dataclasses.asdict(task), "centre": centre, "scale": scale}
     channel.send(wire.WEIGHTS + safetensors.torch.save(unshared, {"task": json.dumps(card)}))
 
 
@@ -94,8 +101,8 @@ def _written_policy(source: str, task: Task) -> Callable[[Array, bool], Array]:
             policies[:] = [program.Policy() for _ in observations]
         rows = observations.astype(float)
         actions = np.array([policy.act(row) for policy, row in zip(policies, rows, strict=True)], float)
-        if actions.size != len(rows) * (1 if task.discrete else task.act_dim):
-            wanted = "one whole number" if task.discrete else f"{task.act_dim} numbers"
+        if actions.size != len(rows) * (count := len(task.choices) or task.act_dim):
+            wanted = f"{count} whole number{'s' * (count > 1)}" if task.discrete else f"{count} numbers"
             raise InvalidProgramError(f"act must return {wanted}, not the shape {list(actions.shape[1:])}.")
         return actions
 

@@ -1,23 +1,29 @@
 """Warm workers, shared by every thread of a run, and the folder that remembers their trials."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
 from safetensors import SafetensorError, safe_open
 
-from tercet_core import InputError, RunFolder
+from tercet_core import InputError, RunFolder, TercetError
 from tercet_core.cluster import Cluster
 from tercet_core.files import write_whole
 from tercet_evolve.store import Store
+from tercet_evolve.trial import tensorboard
 from tercet_evolve.trial.process import Worker
 from tercet_evolve.trial.records import ENVIRONMENT_FAULT, Progress, Rules, Score, Trial
 from tercet_evolve.trial.remote import RemoteWorker
+
+
+def _ignore(steps: int, figures: Mapping[str, float]) -> None:
+    pass
 
 
 class Pool:
@@ -33,16 +39,28 @@ class Pool:
             self._idle.put(worker)
         self._queue = ThreadPoolExecutor(workers)  # first come, first served
 
-    def score(self, trial: Trial, progress: Progress = lambda steps, recent: None) -> Score:
+    def score(self, trial: Trial, progress: Progress = _ignore, log: Path | None = None) -> Score:
+        """`log` is a folder for TensorBoard."""
+
         def run() -> Score:
             # In the caller's context, or the progress would miss its flow run's log.
-            score, weights = self._queue.submit(copy_context().run, self._run, trial, progress).result()
+            score, weights = self._queue.submit(copy_context().run, self._run, trial, progress, log).result()
             if weights:
                 write_whole(self.weights(trial), weights)  # counts only once the score is there too
                 score.weights_sha256 = hashlib.sha256(weights).hexdigest()
             return score
 
         return self._store.once(trial.key, run, lambda score: self._check(trial, score))
+
+    def film(self, trial: Trial) -> bytes:
+        """A video of a trial's policy. A TercetError says why there is none."""
+        if not (path := self._store.folder / f"{trial.key}.webp").exists():
+            filming = replace(trial, to_film=self.weights(trial).read_bytes() if trial.steps else b"")
+            score, video = self._queue.submit(self._run, filming, _ignore, None).result()
+            if score.status != "ok":
+                raise TercetError(score.detail)
+            write_whole(path, video)
+        return path.read_bytes()
 
     def weights(self, trial: Trial) -> Path:
         return self._store.folder / f"{trial.key}.safetensors"
@@ -76,10 +94,17 @@ class Pool:
         if trial.steps and not _are_whole(path := self.weights(trial), score.weights_sha256):
             raise InputError(f"{path}: is missing or damaged.")
 
-    def _run(self, trial: Trial, progress: Progress) -> tuple[Score, bytes]:
+    def _run(self, trial: Trial, progress: Progress, log: Path | None) -> tuple[Score, bytes]:
+        def tell(steps: int, figures: Mapping[str, float]) -> None:
+            progress(steps, figures)
+            write(steps, figures)
+
         worker = self._idle.get()
         try:
-            return worker.run(trial, progress)
+            with tensorboard.logging_to(log) if log else nullcontext(_ignore) as write:
+                score, weights = worker.run(trial, tell)
+                tensorboard.conclude(write, score, was_live=not self.rules.cluster)
+            return score, weights
         finally:
             self._idle.put(worker)
 

@@ -1,7 +1,7 @@
 """What a trial asks, and what comes of it."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,8 +13,9 @@ from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.source import Kind
 
 Status = Literal["ok", "invalid", "duplicate", "crashed", "diverged", "timeout"]
-Progress = Callable[[int, float | None], object]  # steps so far, and the recent return
+Progress = Callable[[int, Mapping[str, float]], object]  # steps so far, and the recent return or statistics
 
+MAX_PARAMETERS = 20_000_000  # of any network
 ENVIRONMENT_FAULT = "The environment"  # begins the detail of a failure that may not be the program's
 
 
@@ -25,7 +26,6 @@ class Rules:
     task: Task
     folder: Path  # where a module:factory is looked for
     ppo: PPOSettings
-    max_parameters: int
     time_limit: float | None
     allow_unisolated: bool
     cluster: str | None = None
@@ -42,6 +42,8 @@ class Trial:
     seed: int = 0
     episodes: int = 0  # of evaluation; with none, the program is only checked
     plot: bool = False  # draw a policy's behaviour
+    max_parameters: int = MAX_PARAMETERS
+    to_film: bytes | None = None  # trained weights; with these it plays for a video, and nothing else
 
     @property
     def key(self) -> str:

@@ -9,18 +9,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tercet_core.sandbox import Failure, Guest, Limits, ScriptError, WarmSandbox
-from tercet_evolve.environment.making import locate
+from tercet_evolve.environment.making import PICTURES, locate
 from tercet_evolve.environment.steps import BadStepError
 from tercet_evolve.environment.task import Array
 from tercet_evolve.environment.vector import Copies
-from tercet_evolve.program.source import MANUAL, manual_parameters
+from tercet_evolve.program.settings import training
+from tercet_evolve.program.source import settings_in
 from tercet_evolve.trial import behaviour, wire
 from tercet_evolve.trial.records import ENVIRONMENT_FAULT, Progress, Rules, Score, Status, Trial
+from tercet_evolve.trial.video import Video
 
 CURVE_POINTS = 40
 EVALUATION_COPIES = 16
@@ -41,12 +44,15 @@ class Referee:
         self._score = Score(seed=trial.seed)
         self._training_episodes: list[tuple[int, float]] = []
         self._stepping: Copies | None = None
+        self._training = training({}, rules.ppo)
 
     def run(self) -> tuple[Score, bytes]:
-        """The score, and the trained weights as safetensors."""
+        """The score, and the trained weights as safetensors, or else the video."""
         trial, score, weights = self._trial, self._score, b""
         started = time.process_time()
         try:
+            if trial.to_film is not None:
+                return score, self._film(trial.to_film)
             if trial.kind == "network":
                 weights = self._train()
             if trial.episodes or trial.kind == "policy":
@@ -61,9 +67,13 @@ class Referee:
         return score, weights
 
     def _train(self) -> bytes:
-        score, task, count = self._score, self._rules.task, self._rules.ppo.envs
+        try:
+            self._training = training(settings_in(self._trial.source), self._rules.ppo)
+        except ValueError as error:
+            raise _FailedError("invalid", str(error)) from None
+        score, task, count = self._score, self._rules.task, self._training.envs
         with self._guest("train") as guest:
-            score.parameters = int(_report(guest, ("parameters",))["parameters"])
+            score.parameters = int(_numbers(_expect(guest, wire.REPORT), ("parameters",))["parameters"])
             if not self._trial.steps:
                 return b""
             with self._copies(count, _TRAINING) as envs:
@@ -71,10 +81,12 @@ class Referee:
                 started = time.monotonic()
                 guest.send(_trusted(envs.reset).tobytes())
                 while envs.steps < self._trial.steps:
-                    actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), count, task)
-                    guest.send(wire.pack_step(_trusted(envs.step, actions)))
+                    message, news = wire.split_news(_expect(guest, wire.ACTIONS), count, task)
+                    guest.send(wire.pack_step(_trusted(envs.step, wire.unpack_actions(message, count, task))))
                     score.steps = envs.steps
-            score.statistics = _report(guest, STATISTICS)
+                    if news:
+                        self._progress(score.steps, self._recent() | _numbers(news, STATISTICS))
+            score.statistics = _numbers(_expect(guest, wire.REPORT), STATISTICS)
             score.training_seconds = time.monotonic() - started
             return _expect(guest, wire.WEIGHTS)
 
@@ -98,6 +110,23 @@ class Referee:
             score.behaviour = behaviour.describe(shown, self._rules.task)
             score.plot = behaviour.plot(shown) if trial.plot else ""
 
+    def _film(self, weights: bytes) -> bytes:
+        task = self._rules.task
+        video = Video(task.fps or 1)
+        with self._guest("act") as guest, self._copies(1, _EVALUATION, 0, render_mode=PICTURES) as envs:
+            if weights:
+                guest.send(weights)
+            observation, tag = _trusted(envs.reset), wire.NEW_EPISODES
+            while envs.steps < video.steps and not envs.episodes:
+                if video.wants(envs.steps):
+                    _trusted(video.add, _trusted(envs.picture))
+                    self._tick()
+                guest.renew()  # drawing is no fault of the program's
+                guest.send(tag + observation.tobytes())
+                actions = wire.unpack_actions(_expect(guest, wire.ACTIONS), 1, task)
+                observation, tag = _trusted(envs.step, actions).observation, wire.SAME_EPISODES
+        return bytes(_trusted(video.webp))
+
     def _play(self, guest: Guest, count: int, batch: int, length: int) -> list[behaviour.Episode]:
         """The first episode of each of `count` new copies. Later ones would favour short episodes."""
         history: list[tuple[Array, Array, Array]] = []
@@ -117,24 +146,23 @@ class Referee:
         return [behaviour.Episode(*(c[:steps, copy] for c in columns)) for copy, steps in enumerate(lengths)]
 
     @contextmanager
-    def _copies(self, count: int, *stream: int) -> Iterator[Copies]:
+    def _copies(self, count: int, *stream: int, **options: str) -> Iterator[Copies]:
         seeds = np.random.SeedSequence(self._trial.seed, spawn_key=stream).generate_state(count).tolist()
-        with closing(_trusted(Copies, self._rules.task, self._rules.folder, seeds)) as envs:
+        with closing(
+            _trusted(partial(Copies, self._rules.task, self._rules.folder, seeds, **options))
+        ) as envs:
             self._stepping = envs
             yield envs
 
     @contextmanager
     def _guest(self, job: str) -> Iterator[Guest]:
         trial, rules = self._trial, self._rules
-        order = asdict(trial) | {"job": job, "task": asdict(rules.task), "ppo": rules.ppo.model_dump()}
+        order = asdict(trial) | {"job": job, "task": asdict(rules.task), "ppo": self._training.model_dump()}
         steps = trial.steps if job == "train" else trial.episodes * rules.task.horizon
-        cap = rules.max_parameters
-        if trial.source == MANUAL and trial.steps:  # it is the baseline even where it is too large to compete
-            cap = manual_parameters(rules.task.obs_dim, rules.task.act_dim)
-        limits = Limits(seconds=rules.seconds(steps), result_mb=16 + 8 * cap / 2**20)
+        limits = Limits(seconds=rules.seconds(steps), result_mb=16 + 8 * trial.max_parameters / 2**20)
         with self._sandbox.start(limits, self._tick) as guest:
             try:
-                guest.send(json.dumps(order | {"max_parameters": cap}).encode())
+                guest.send(json.dumps(order | {"to_film": None}).encode())
                 yield guest
             except ScriptError as error:
                 status: Status = "timeout" if error.failure is Failure.TIME_LIMIT else "crashed"
@@ -148,8 +176,11 @@ class Referee:
                 self._score.cpu_seconds += guest.cpu_seconds
 
     def _tick(self) -> None:
-        recent = [total for _, total in self._training_episodes[-self._rules.ppo.envs :]]
-        self._progress(self._score.steps, sum(recent) / len(recent) if recent else None)
+        self._progress(self._score.steps, {})
+
+    def _recent(self) -> dict[str, float]:
+        recent = [total for _, total in self._training_episodes[-self._training.envs :]]
+        return {"return": sum(recent) / len(recent)} if recent else {}
 
 
 def _expect(guest: Guest, tag: bytes) -> bytes:
@@ -162,8 +193,8 @@ def _expect(guest: Guest, tag: bytes) -> bytes:
     return message[1:]
 
 
-def _report(guest: Guest, names: tuple[str, ...]) -> dict[str, float]:
-    sent = json.loads(_expect(guest, wire.REPORT))
+def _numbers(report: bytes, names: tuple[str, ...]) -> dict[str, float]:
+    sent = json.loads(report)
     numbers = {name: float(sent[name]) for name in names}
     for name, value in numbers.items():
         if not math.isfinite(value):

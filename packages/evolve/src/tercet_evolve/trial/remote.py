@@ -31,7 +31,7 @@ def referee(rules: Rules, code: Archive | None, trial: Trial) -> tuple[Score, by
     """The step that runs on the cluster."""
     warm = _Warm.take(rules, code)
     try:
-        return warm.worker.run(trial, lambda steps, recent: None)
+        return warm.worker.run(trial, lambda steps, figures: None)
     finally:
         warm.put_back()
 

@@ -1,5 +1,7 @@
 """The bytes that cross the sandbox's wall: a tag, then JSON or raw arrays. Never a pickle."""
 
+import math
+
 import numpy as np
 
 from tercet_evolve.environment.task import Array, Step, Task
@@ -11,15 +13,15 @@ NEW_EPISODES, SAME_EPISODES = b"N", b"S"
 
 
 def pack_step(step: Step) -> bytes:
-    return b"".join(part.tobytes() for part in (step.reward, *step[:2], step.terminated, step.truncated))
+    return b"".join((step.reward, step.observation, step.cut_off, step.terminated, step.truncated))  # type: ignore[arg-type]
 
 
 def unpack_step(data: bytes, copies: int, task: Task) -> Step:
-    reached, observation = np.frombuffer(data, np.float32, 2 * copies * task.obs_dim, 8 * copies).reshape(
-        2, copies, -1
+    rows = np.frombuffer(data, np.float32, (len(data) - 10 * copies) // 4, 8 * copies).reshape(
+        -1, task.obs_dim
     )
-    endings = np.frombuffer(data[-2 * copies :], bool)
-    return Step(reached, observation, np.frombuffer(data, float, copies), endings[:copies], endings[copies:])
+    endings, reward = np.frombuffer(data[-2 * copies :], bool), np.frombuffer(data, float, copies)
+    return Step(rows[:copies], reward, endings[:copies], endings[copies:], rows[copies:])
 
 
 def unpack_observations(data: bytes, task: Task) -> Array:
@@ -30,14 +32,20 @@ def pack_actions(actions: Array, task: Task) -> bytes:
     return ACTIONS + actions.astype(np.int64 if task.discrete else np.float32, copy=False).tobytes()
 
 
+def split_news(data: bytes, copies: int, task: Task) -> tuple[bytes, bytes]:
+    """In training, the last update's statistics may follow the actions, which saves them a crossing."""
+    size = copies * (8 * len(task.choices) or 4 * task.act_dim)
+    return data[:size], data[size:]
+
+
 def unpack_actions(data: bytes, copies: int, task: Task) -> Array:
     """Raises ValueError for the wrong count or range, and FloatingPointError for NaN or infinity."""
     if task.discrete:
-        choices = np.frombuffer(data, np.int64).reshape(copies)
-        if choices.min() < 0 or choices.max() >= task.act_dim:
-            raise ValueError(f"an action must be a whole number from 0 to {task.act_dim - 1}")
-        return choices
+        chosen = np.frombuffer(data, np.int64).reshape(copies, len(task.choices))
+        for _, at in np.argwhere((chosen < 0) | (chosen >= task.choices))[:1]:
+            raise ValueError(f"an action must be a whole number from 0 to {task.choices[at] - 1}")
+        return chosen
     actions = np.frombuffer(data, np.float32).reshape(copies, task.act_dim)
-    if not np.isfinite(actions).all():
+    if not math.isfinite(actions.sum(dtype=float)):
         raise FloatingPointError(f"an action is not finite, but {actions[~np.isfinite(actions)][0]}")
     return actions
