@@ -14,7 +14,7 @@ from tercet_coach.drill.outage import Outage
 from tercet_coach.drill.tutor import RemedyTutor
 from tercet_coach.grid.environment import open_grid
 from tercet_coach.search.agent import SearchAgent
-from tercet_coach.search.learnt.attacks import Attacks, Watch
+from tercet_coach.search.learnt.attacks import Attacks, Watch, opponent_of
 from tercet_coach.search.learnt.blackouts import Blackouts
 from tercet_coach.search.learnt.pricing import LearntPricing
 from tercet_coach.search.learnt.risk import Risk
@@ -84,7 +84,8 @@ def risk_of(grid, rate=1 / 200, chance=0.2, **more):
     """Every attack is on line 45, and the log-odds rise by 1 for each 0.05 of loading."""
     counts = [1000 * (line == 45) for line in range(N_LINES)]
     known = {"grid": grid.layout.name, "wiring": grid.layout.elements_digest, "drills": 1, "tutor": None}
-    known["attacks"] = Attacks(period=None, rates=[rate] * 5, counts=counts)
+    known["opponent"] = opponent_of(grid.env)
+    known["attacks"] = Attacks(period=None, longest=2016, rates=[rate] * 5, counts=counts)
     known["blackouts"] = Blackouts(intercept=logit(chance), weights={"loading": 1})
     return Risk(**known | {"remedies": {}} | more)
 
@@ -156,6 +157,8 @@ def test_one_step_may_hold_every_family():
         ("redispatch G99 +1", "names no unit that can do that"),
         ("storage S0 1", "names no unit that can do that"),
         ("curtail G1 5", "does not allow"),
+        ("open L7; close L7", "twice"),
+        (" ** ", "is empty"),
         ("shed D3", "is in none of the forms"),
         ("substation 28, bus 2: L1", "and no L1"),
     ],
@@ -210,9 +213,71 @@ def test_a_resume_plays_only_the_missing_episodes_and_learns_the_same(drilled, t
     assert (copy / "risk.json").read_text() == (drilled / "risk.json").read_text()
 
 
-def test_drills_that_never_fail_teach_nothing_and_say_so(tmp_path):
-    with pytest.raises(InputError, match="no drill ended in a blackout"):
-        run(DrillConfig(env="l2rpn_case14_sandbox", passes=1, max_steps=3, out=tmp_path))
+def test_a_resume_refuses_scenarios_that_have_moved(drilled, tmp_path, capsys):
+    copy = shutil.copytree(drilled, tmp_path / "run")
+    (copy / "drills.jsonl").write_text((copy / "drills.jsonl").read_text().splitlines(keepends=True)[1])
+    assert main(["resume", str(copy), "--redo"]) == 2
+    assert "the scenarios have changed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"env": "l2rpn_case14_sandbox"}, "nothing to drill"), ({"horizon": 2}, "no drill ended in a blackout")],
+)
+def test_drills_that_teach_nothing_say_why(tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        run(DrillConfig(passes=1, max_steps=3, out=tmp_path, **settings))
+
+
+def test_the_remedies_that_are_kept_relieve_their_line(drilled, grid):
+    [first, *_] = Risk.read(drilled / "risk.json", grid.layout).remedies[45]
+    assert 28 in grid.layout.substation[np.array(first) == 2]
+
+
+def test_a_learnt_remedy_is_played_though_the_agent_could_not_have_found_it(grid):
+    setting = (grid.layout.substation == 28) * np.where(np.isin(grid.layout.labels, ["L42", "L57"]), 2, 1)
+    loadings = []
+    for remedies_known in ({}, {45: [setting.tolist()]}):
+        grid.reset(grid.scenarios[0], 3)
+        grid.env.fast_forward_chronics(40)
+        agent = SearchAgent(
+            grid.env, [], pricing=LearntPricing(grid.env, risk_of(grid, remedies=remedies_known))
+        )
+        loadings.append(Outage(grid.env, agent, 45, 8).played()[1].after.rho.max())
+    assert loadings[0] > 1.15 > 1 > loadings[1]
+
+
+def test_of_remedies_that_clear_an_overload_the_least_risky_is_taken(grid):
+    def remedy(loading, risk, island=False):
+        after = SimpleNamespace(loading=loading, islanding=np.array([island]))
+        return SimpleNamespace(after=after, risk=risk)
+
+    pricing = LearntPricing(grid.env, risk_of(grid))
+    pricing._log_odds = lambda own: own.risk
+    choice = [remedy(0.9, 3), remedy(0.95, 2), remedy(1.1, 0), remedy(0.8, 0, island=True)]
+    assert pricing.best(choice) is choice[1]
+
+
+def test_a_threat_weighs_nothing_after_the_days_attack_until_the_next_episode(grid, caplog):
+    attacks = Attacks(period=288, longest=2016, rates=[0, *[0.01] * 4], counts=[1] * N_LINES)
+    agent = SearchAgent(grid.env, pricing=LearntPricing(grid.env, risk_of(grid, attacks=attacks)))
+
+    def is_guarding(step, is_attacked=False, agent=agent):
+        obs = grid.reset(grid.scenarios[0], 0).copy()
+        obs.current_step, obs.time_before_cooldown_line[3] = step, 48 * is_attacked
+        agent.act(obs)
+        return agent.pricing.worth_guarding(np.arange(N_LINES) == 45).any()
+
+    assert [is_guarding(5), is_guarding(6, True), is_guarding(60), is_guarding(1)] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+    stranger = LearntPricing(grid.env, risk_of(grid, attacks=attacks, opponent="another"))
+    assert is_guarding(6, True, SearchAgent(grid.env, pricing=stranger))
+    assert "learnt against another" in caplog.text
+    assert attacks.rate(step=2017, so_far=99) == 1 / 288
 
 
 @pytest.mark.parametrize(
@@ -221,6 +286,9 @@ def test_drills_that_never_fail_teach_nothing_and_say_so(tmp_path):
         ({"wiring": "other"}, "wired differently"),
         ({"format": 2}, "format"),
         ({"remedies": {"45": [[1, 2]]}}, "does not fit its grid"),
+        ({"remedies": {"99": []}}, "remedies.99: does not fit"),
+        ({"remedies": {"45": [[-1] * 177]}}, "does not fit its grid"),
+        ({"blackouts": {"intercept": 0, "weights": {"loadnig": 1}}}, "needs loading"),
         ({"blackouts": {"intercept": "low", "weights": {}}}, "intercept"),
     ],
 )
@@ -236,6 +304,7 @@ def test_only_a_confirmed_remedy_is_an_example_to_learn_from(tmp_path):
         {"remedy": None},
         {"remedy": [0], "proposer": "a model", "prompt": prompt, "reply": "ACTION: wait"},
     ]
+    lessons = [lessons[0], *(lessons[1] | {"waiting_saves": by_luck} for by_luck in (False, True))]
     write_rows(
         folder := RunFolder.create(tmp_path, "coach-drill", {}), "drills.jsonl", [{"lessons": lessons}]
     )

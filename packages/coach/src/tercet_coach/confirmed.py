@@ -22,10 +22,10 @@ def examples(folder: RunFolder) -> Iterator[Example]:
 
 
 def remedies(folder: RunFolder) -> Iterator[Example]:
-    """Those with which a lost drill was survived."""
+    """Those with which a lost drill was survived, unless waiting did as much."""
     for episode in read_rows(folder.path / "drills.jsonl", ("lessons",)):
         for lesson in episode["lessons"]:
-            if lesson["remedy"] is not None:
+            if lesson["remedy"] is not None and not lesson["waiting_saves"]:
                 source = f"coach remedy by {lesson['proposer']}, confirmed by simulation"
                 yield Example.of(lesson["prompt"], lesson["reply"], source=source)
 

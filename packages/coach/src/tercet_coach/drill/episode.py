@@ -1,13 +1,12 @@
 """The search agent plays a scenario, and now and then one of the threats that it sees is tried."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from tercet_coach.config import DrillConfig
 from tercet_coach.drill.outage import Outage
-from tercet_coach.drill.tutor import RemedyTutor
+from tercet_coach.drill.tutor import Lesson, RemedyTutor
 from tercet_coach.grid.environment import Grid
 from tercet_coach.search.agent import SearchAgent
 from tercet_coach.search.learnt.attacks import Seen, Watch
@@ -39,7 +38,7 @@ class Episode:
     steps: int = 0
     attacks: Seen = field(default_factory=list)
     drills: list[Drill] = field(default_factory=list)
-    lessons: list[dict[str, Any]] = field(default_factory=list)
+    lessons: list[Lesson] = field(default_factory=list)
 
 
 def play(config: DrillConfig, grid: Grid, number: int, tutor: RemedyTutor | None, lessons: int) -> Episode:
@@ -66,9 +65,15 @@ def play(config: DrillConfig, grid: Grid, number: int, tutor: RemedyTutor | None
             injections = {name: own.tolist() for name, own in vars(remedy.before.solved.injections).items()}
             episode.drills.append(
                 Drill(
-                    step, line, lines, features(remedy, obs), is_lost, setting_of(remedy).tolist(), injections
+                    step,
+                    line,
+                    lines,
+                    features(remedy, obs, lines[0]),
+                    is_lost,
+                    setting_of(remedy).tolist(),
+                    injections,
                 )
             )
             if is_lost and tutor and len(episode.lessons) < lessons and tutor.may_help(remedy, played):
-                episode.lessons.append({"step": step, "line": line, **tutor.lesson(outage, played)})
+                episode.lessons.append(tutor.lesson(outage, played))
     return episode

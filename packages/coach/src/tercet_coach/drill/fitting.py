@@ -1,15 +1,19 @@
 """From the drills to the risks, and how well those foretell the drills of other scenarios."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, xlogy
 
 from tercet_coach.drill.episode import Drill, Episode
+from tercet_coach.drill.orders import switches
+from tercet_coach.drill.tutor import Lesson
 from tercet_coach.grid.environment import Grid
 from tercet_coach.grid.powerflow import Injections, Solver
-from tercet_coach.search.learnt.attacks import Attacks
+from tercet_coach.grid.wiring import Ints
+from tercet_coach.search.learnt.attacks import Attacks, opponent_of
 from tercet_coach.search.learnt.blackouts import Blackouts
 from tercet_coach.search.learnt.risk import Risk
 from tercet_coach.search.pricing import AMPLE
@@ -26,15 +30,19 @@ def fitted(grid: Grid, episodes: Sequence[Episode]) -> Risk:
         line: _remedies(grid, line, [drill for drill in drills if line in drill.alike])
         for line in sorted({line for drill in drills for line in drill.alike})
     }
-    taught = [lesson for episode in episodes for lesson in episode.lessons if any(lesson["remedy"] or ())]
-    for lesson in taught:
-        if lesson["remedy"] not in remedies[lesson["line"]]:
-            remedies[lesson["line"]].append(lesson["remedy"])
+    steps, tutor = int(grid.env.parameters.NB_TIMESTEP_OVERFLOW_ALLOWED), None
+    for lesson, drill in _taught(episodes):
+        setting = lesson["remedy"] or []
+        if 0 < _substations(grid, np.array(setting)) <= steps + 1:  # prevention may make one split early
+            tutor = lesson["proposer"]
+            for line in drill.alike:
+                remedies[line] += [setting] * (setting not in remedies[line])
     return Risk(
         grid=grid.layout.name,
         wiring=grid.layout.elements_digest,
         drills=len(drills),
-        tutor=taught[0]["proposer"] if taught else None,
+        opponent=opponent_of(grid.env),
+        tutor=tutor,
         attacks=Attacks.fitted([(e.steps, e.attacks) for e in episodes], grid.layout.n_lines),
         blackouts=_blackouts(drills),
         remedies=remedies,
@@ -72,6 +80,19 @@ def validation(episodes: Sequence[Episode]) -> dict[str, Any] | None:
     }
 
 
+def _taught(episodes: Sequence[Episode]) -> Iterator[tuple[Lesson, Drill]]:
+    """Where a proposal's own switching saved a drill that waiting did not."""
+    for episode in episodes:
+        for lesson, drill in product(episode.lessons, episode.drills):
+            is_confirmed = lesson["step"] == drill.step and lesson["remedy"] and not lesson["waiting_saves"]
+            if is_confirmed and any(map(switches, lesson["attempts"][-1]["orders"])):
+                yield lesson, drill
+
+
+def _substations(grid: Grid, setting: Ints) -> int:
+    return len({*grid.layout.substation[setting > 0]})
+
+
 def _blackouts(drills: Sequence[Drill], names: set[str] | None = None) -> Blackouts:
     rows = [{n: value for n, value in d.features.items() if names is None or n in names} for d in drills]
     return Blackouts.fitted(rows, [drill.blackout for drill in drills])
@@ -83,7 +104,7 @@ def _remedies(grid: Grid, line: int, drills: Sequence[Drill]) -> list[list[int]]
     steps = int(grid.env.parameters.NB_TIMESTEP_OVERFLOW_ALLOWED)
     drills = drills[:: 1 + (len(drills) - 1) // SAMPLE]
     planned = np.unique([drill.remedy for drill in drills], axis=0)
-    settings = [s for s in planned if s.any() and len({*layout.substation[s > 0]}) <= steps]
+    settings = [s for s in planned if s.any() and _substations(grid, s) <= steps]
     topologies = [np.where(opening(layout, [line]), -1, np.where(s, s, 1)) for s in settings]
     loadings = np.full((len(settings), len(drills)), BLACKOUT)
     for column, drill in enumerate(drills):

@@ -18,7 +18,9 @@ _POWER = re.compile(r"(redispatch g|curtail g|storage s)(\d{1,6}) ([+-]?\d{1,6}(
 def action_in(layout: Layout, space: ActionSpace, text: str, obs: BaseObservation) -> BaseAction:
     """One step's parts, between semicolons. They are not summed, since Grid2Op checks no ramp in a sum."""
     order: dict[str, Any] = defaultdict(list)
-    for part in filter(None, (" ".join(p.strip("`*. \t\r").split()) for p in text.lower().split(";"))):
+    if not (parts := _parts(text)):
+        raise ValueError("an ACTION line is empty; write `wait` to do nothing")
+    for part in parts:
         if part.startswith("substation") or part == "wait":
             if (move := move_in(layout, obs, part)) != WAIT:
                 order["set_bus"].append((move.substation, list(move.buses)))
@@ -27,9 +29,19 @@ def action_in(layout: Layout, space: ActionSpace, text: str, obs: BaseObservatio
         if not space.supports_type(key):
             raise ValueError(f"this grid does not allow `{part}`")
         order[key].append(value)
+    if any(len({unit for unit, _ in own}) < len(own) for own in order.values()):
+        raise ValueError(f"`{text[:80]}` names one substation, line or unit twice")
     if "set_bus" in order:
         order["set_bus"] = {"substations_id": order["set_bus"]}
     return space(dict(order))
+
+
+def switches(text: str) -> bool:
+    return any(part.startswith("substation") or _LINE.fullmatch(part) for part in _parts(text))
+
+
+def _parts(text: str) -> list[str]:
+    return [*filter(None, (" ".join(part.strip("`*. \t\r").split()) for part in text.lower().split(";")))]
 
 
 def _order(obs: BaseObservation, part: str) -> tuple[str, tuple[int, Any]]:

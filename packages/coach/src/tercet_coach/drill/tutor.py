@@ -2,10 +2,11 @@
 
 import logging
 from functools import partial
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
 from grid2op.Observation import BaseObservation
+from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
 from tercet_coach.drill.orders import action_in
 from tercet_coach.drill.outage import Outage, Step
@@ -22,6 +23,22 @@ HOPELESS = 1.15  # a loading that the search's remedy leaves; beyond it, only ea
 SHOWN_STEPS = 8  # half from an attempt's start, and half from its end
 
 
+class Attempt(TypedDict):
+    orders: list[str]
+    outcome: list[str]
+
+
+class Lesson(TypedDict):
+    step: int
+    line: int
+    proposer: str
+    remedy: list[int] | None  # the topology that a confirmed proposal led to; None if none was confirmed
+    attempts: list[Attempt]
+    waiting_saves: bool  # any change may save a drill by luck, so waiting for a step is tried as a control
+    prompt: NotRequired[list[Any]]  # these two only of a confirmed proposal
+    reply: NotRequired[str]
+
+
 class RemedyTutor:
     def __init__(self, model: Model, layout: Layout, rounds: int) -> None:
         self._model, self._layout, self._rounds = model, layout, rounds
@@ -30,16 +47,17 @@ class RemedyTutor:
     def may_help(self, remedy: Plan, played: list[Step]) -> bool:
         return remedy.after.loading < HOPELESS and played[0].after is not None and not self._is_capped
 
-    def lesson(self, outage: Outage, lost: list[Step]) -> dict[str, Any]:
-        """`remedy` is the topology that a confirmed proposal led to, and None if none was confirmed.
-
-        Any change may save a drill by luck, so waiting for a step is tried too, as a control.
-        """
+    def lesson(self, outage: Outage, lost: list[Step]) -> Lesson:
         since = _fatal_overload(lost)
-        waited = self._played(outage, ["wait"], since)
-        attempts: list[dict[str, Any]] = []
-        lesson: dict[str, Any] = {"proposer": self.name, "remedy": None, "attempts": attempts}
-        lesson["waiting_saves"] = waited[-1].after is not None
+        attempts: list[Attempt] = []
+        lesson = Lesson(
+            step=int(outage.env.nb_time_step),
+            line=outage.line,
+            proposer=self.name,
+            remedy=None,
+            attempts=attempts,
+            waiting_saves=self._played(outage, ["wait"], since)[-1].after is not None,
+        )
         steps = max(int(outage.env.parameters.NB_TIMESTEP_OVERFLOW_ALLOWED), 1)
         variables = self._variables(outage, lost[since:], since) | {"steps": steps, "failures": attempts}
         for _ in range(self._rounds):

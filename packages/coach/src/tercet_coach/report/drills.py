@@ -1,7 +1,6 @@
 """A drill's page, and its summary."""
 
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,7 @@ def drill_page(config: DrillConfig, result: Result) -> str:
 def summary(folder: RunFolder) -> Summary:
     result = read_json(folder.path / "result.json")
     advice = f"To judge it: tercet coach evaluate {result['env']} --agent {folder.path} --against search"
+    advice += " --scenarios OTHERS"
     parts: list[str | Table] = [_lines(result), _rhythm(result), _fit(result), _tutoring(result), advice]
     return Summary(folder.path, parts, partial(_plots, result), {"risk.json": "Risks"})
 
@@ -44,14 +44,13 @@ def _lines(result: Result) -> Table:
 def _rhythm(result: Result) -> str:
     period, rates, total = (result["attacks"][name] for name in ("period", "rates", "counts"))
     if not period:
-        return f"The {sum(total):.0f} attacks that it met show no rhythm, so it guards alike at every hour."
-    bands = [
-        "before one is due",
-        *(f"{a:.0%} to {b:.0%} of a period late" for a, b in pairwise(LAGS)),
-        "later",
-    ]
-    chances = "; ".join(f"{rate:.2%} {band}" for rate, band in zip(rates, bands, strict=True))
-    return f"Attacks come once in {period} steps. The chance at a step is {chances}."
+        return (
+            f"It found no rhythm in the attacks (it met {sum(total):.0f}), so it guards alike at every hour."
+        )
+    return (
+        f"Attacks come once in {period} steps. The chance at a step is {rates[0]:.2%} before one is due, "
+        f"{rates[1]:.2%} just after, and {rates[-1]:.2%} once it is {LAGS[-1]:.0%} of a period late."
+    )
 
 
 def _fit(result: Result) -> Table:

@@ -90,11 +90,13 @@ class SearchAgent(BaseAgent):  # type: ignore[misc]
         self.pricing.reset()
         self._remedies = Remedies(self._families, self.pricing)
         self._prevention = Prevention(self._remedies, self.pricing, max(self._protections.steps, 1))
-        self._schedule, self._wait = Schedule(), 0
+        self._schedule, self._wait, self._step = Schedule(), 0, 0
         self._line_status = np.zeros(0, dtype=bool)
 
     def act(self, observation: BaseObservation, reward: float = 0.0, done: bool = False) -> BaseAction:
-        self.plan, self._wait = None, self._wait - 1
+        if observation.current_step < self._step:  # a new episode, for which nobody called `reset`
+            self.reset(observation)
+        self.plan, self._wait, self._step = None, self._wait - 1, int(observation.current_step)
         if done or not observation.line_status.any():  # a blackout's observation is blank
             return self.action_space({})
         schedule = self._schedule.observe(observation)

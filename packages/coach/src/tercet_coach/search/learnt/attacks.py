@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
+from grid2op.Environment import Environment
 from grid2op.Observation import BaseObservation
 from grid2op.Parameters import Parameters
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from scipy.special import xlogy
 
 from tercet_coach.grid.layout import Floats
@@ -19,6 +20,14 @@ LAGS = (0, 0.25, 0.5, 0.75)  # between the bands, in periods
 BANDS = len(LAGS) + 1
 PRIOR = 0.5  # attacks that are added to each band and each line, so that none is taken for safe
 Seen = list[tuple[int, int]]  # each attack's step and line
+
+
+def opponent_of(env: Environment) -> str:
+    """What decides when it attacks."""
+    settings = env.get_kwargs(with_backend=False, with_chronics_handler=False)
+    limits = ("init_budget", "budget_per_ts", "attack_cooldown", "attack_duration")
+    figures = ", ".join(f"{name} {settings[f'opponent_{name}']:.4g}" for name in limits)
+    return f"{settings['opponent_class'].__name__} ({figures})"
 
 
 class Watch:
@@ -40,6 +49,7 @@ class Attacks(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     period: PositiveInt | None  # in steps; None if no rhythm was found
+    longest: NonNegativeInt  # episode; beyond that many steps, an error in the period would have added up
     rates: Annotated[list[NonNegativeFloat], Field(min_length=BANDS, max_length=BANDS)]  # for each step
     counts: list[NonNegativeFloat]  # on each line
 
@@ -52,7 +62,7 @@ class Attacks(BaseModel):
         before, hits = np.concatenate([own.cumsum() - own for own in attacks]), np.concatenate(attacks)
         total = int(counts.sum())
         mean = (total + PRIOR) / len(steps)
-        best = cls(period=None, rates=[mean] * BANDS, counts=counts.tolist())
+        best = cls(period=None, longest=int(steps.max()), rates=[mean] * BANDS, counts=counts.tolist())
         periods = range(max(round(0.5 / mean), 1), round(1.5 / mean)) if total else range(0)
         most = xlogy(total, mean) - total + np.log(len(periods) + 1) + BANDS / 2 * np.log(total + 1)
         for period in periods:
@@ -60,11 +70,17 @@ class Attacks(BaseModel):
             hit, passed = np.bincount(bands, hits, BANDS), np.bincount(bands, minlength=BANDS)
             rates = (hit + PRIOR) / (passed + PRIOR / mean)
             if (likelihood := (xlogy(hit, rates) - passed * rates).sum()) > most:
-                best, most = cls(period=period, rates=rates.tolist(), counts=best.counts), likelihood
+                best, most = best.model_copy(update={"period": period, "rates": rates.tolist()}), likelihood
         return best
 
     def rate(self, step: int, so_far: int) -> float:
-        return self.rates[np.digitize(step / self.period - so_far, LAGS) if self.period else 0]
+        if not self.period:
+            return self.rates[0]
+        return (
+            self.rates[np.digitize(step / self.period - so_far, LAGS)]
+            if step <= self.longest
+            else 1 / self.period
+        )
 
     def shares(self, is_threat: np.ndarray) -> Floats:
         """Of the next attack, for each line."""

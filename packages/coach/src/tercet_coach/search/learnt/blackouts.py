@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 from grid2op.Observation import BaseObservation
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -19,10 +19,10 @@ PENALTY = 0.5  # on each weight's square
 LOADING_UNIT = 0.05
 MOST_LOADING = 1.4
 # The agent can change these, so no accident of the drills may teach it that more of them is safer.
-HARMFUL = ("loading", "shock", "other strain")
+HARMFUL = ("loading", "shock", "other strain", "lines out", "power moved")
 
 
-def features(remedy: Plan, obs: BaseObservation) -> dict[str, float]:
+def features(remedy: Plan, obs: BaseObservation, line: int | None = None) -> dict[str, float]:
     """Each is scaled so that a change of 1 may matter, since all weights have the same penalty."""
     lost, after = remedy.before, remedy.after
     angle = 2 * np.pi * (obs.hour_of_day + obs.minute_of_hour / 60) / 24
@@ -37,7 +37,7 @@ def features(remedy: Plan, obs: BaseObservation) -> dict[str, float]:
         "day cos": np.cos(angle),
         "half day sin": np.sin(2 * angle),
         "half day cos": np.cos(2 * angle),
-        **{f"line {line}": 1 for line in np.flatnonzero(~lost.solved.line_status)},
+        **({} if line is None else {f"line {line}": 1}),
     }
     return {name: float(value) for name, value in found.items()}
 
@@ -48,9 +48,16 @@ class Blackouts(BaseModel):
     intercept: float
     weights: dict[str, float]  # a feature that no drill had weighs nothing
 
+    @field_validator("weights")
+    @classmethod
+    def _harm_is_no_help(cls, weights: dict[str, float]) -> dict[str, float]:
+        if "loading" not in weights or any(weights.get(name, 0) < 0 for name in HARMFUL):
+            raise ValueError(f"needs loading, and none of {', '.join(HARMFUL)} may be below 0")
+        return weights
+
     @classmethod
     def fitted(cls, drills: Sequence[Features], blackouts: Sequence[bool]) -> Self:
-        names = list(dict.fromkeys(name for drill in drills for name in drill))
+        names = list(dict.fromkeys(["loading", *(name for drill in drills for name in drill)]))
         rows = np.array([[1, *(drill.get(name, 0) for name in names)] for drill in drills])
         outcomes, penalty = np.array(blackouts, dtype=float), np.array([0.01, *[PENALTY] * len(names)])
 
@@ -69,4 +76,4 @@ class Blackouts(BaseModel):
     @property
     def slope(self) -> float:
         """Of the log-odds, in the loading that the remedy leaves."""
-        return self.weights.get("loading", 0) / LOADING_UNIT
+        return self.weights["loading"] / LOADING_UNIT

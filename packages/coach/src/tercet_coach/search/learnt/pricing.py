@@ -5,6 +5,7 @@
 That is counted in MW moved for one step, so the linear program moves power just while that pays.
 """
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,13 +18,15 @@ from tercet_coach.grid.moves import Bools
 from tercet_coach.grid.wiring import Wiring
 from tercet_coach.search.agent import SearchAgent
 from tercet_coach.search.exposure import Exposure
-from tercet_coach.search.learnt.attacks import Watch
+from tercet_coach.search.learnt.attacks import Watch, opponent_of
 from tercet_coach.search.learnt.blackouts import MOST_LOADING, features
 from tercet_coach.search.learnt.risk import Risk
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.pricing import WEIGHT, Pricing
 from tercet_coach.search.program import Limit
 from tercet_coach.search.threats import NOTICE
+
+logger = logging.getLogger("tercet.coach")
 
 KNOTS = np.array([0.8, 0.87, 0.94, 1.01, 1.08])  # the risk is taken as linear in the loading between these
 LEAST_WEIGHT = 100.0  # no MW changes a loading by more than about a hundredth, so less than this never pays
@@ -36,6 +39,13 @@ class LearntPricing(Pricing):
 
     def __init__(self, env: Environment, risk: Risk, caution: float = CAUTION) -> None:
         super().__init__(caution)
+        if (opponent := opponent_of(env)) != risk.opponent:
+            logger.warning(
+                "These risks were learnt against %s, not %s, so any rhythm in them is set aside.",
+                risk.opponent,
+                opponent,
+            )
+            risk = risk.model_copy(update={"attacks": risk.attacks.model_copy(update={"longest": 0})})
         self._risk, self._parameters = risk, env.parameters
         self.remedies = {line: [*map(np.array, settings)] for line, settings in risk.remedies.items()}
         tutor = f", with remedies from {risk.tutor}" if risk.tutor else ""
@@ -75,7 +85,9 @@ class LearntPricing(Pricing):
         slope, middles = self._risk.blackouts.slope, KNOTS + np.diff(KNOTS).mean() / 2
         risks = expit(
             np.minimum(
-                self._log_odds(remedy) + slope * (middles - min(remedy.after.loading, MOST_LOADING)), 0
+                self._log_odds(remedy, lines[0])
+                + slope * (middles - min(remedy.after.loading, MOST_LOADING)),
+                0,
             )
         )
         slopes = self._stakes_mw[lines].sum() * slope * risks * (1 - risks)
@@ -83,11 +95,11 @@ class LearntPricing(Pricing):
         return [Limit(remedy.after, *pair) for pair in zip(KNOTS, weights, strict=True) if pair[1] > 0]
 
     def _cost_mw(self, exposure: Exposure) -> float:
-        risk = expit(self._log_odds(exposure.remedy)) if exposure.remedy else 1
+        risk = expit(self._log_odds(exposure.remedy, exposure.lines[0])) if exposure.remedy else 1
         return float(risk * self._stakes_mw[exposure.lines].sum())
 
-    def _log_odds(self, remedy: Plan) -> float:
-        return self._risk.blackouts.log_odds(features(remedy, self._obs))
+    def _log_odds(self, remedy: Plan, line: int | None = None) -> float:
+        return self._risk.blackouts.log_odds(features(remedy, self._obs, line))
 
 
 def drilled(env: Environment, source: str | Path, danger: float) -> SearchAgent:

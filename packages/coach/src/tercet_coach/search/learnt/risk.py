@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from tercet_coach.grid.wiring import Wiring
+from tercet_coach.grid.wiring import Kind, Wiring
 from tercet_coach.search.learnt.attacks import Attacks
 from tercet_coach.search.learnt.blackouts import Blackouts
 from tercet_core import InputError
@@ -23,6 +23,7 @@ class Risk(BaseModel):
     format: int = FORMAT
     grid: str
     wiring: str
+    opponent: str
     drills: NonNegativeInt
     tutor: str | None  # if it gave any of the remedies
     attacks: Attacks
@@ -38,10 +39,18 @@ class Risk(BaseModel):
                 f"{path}: was learnt on the grid {risk.grid}, and {wiring.name} is wired differently. "
                 f"Drill that one: tercet coach drill {wiring.name}"
             )
-        sizes = {len(setting) for settings in risk.remedies.values() for setting in settings}
-        if sizes - {len(wiring.kind)} or len(risk.attacks.counts) != wiring.n_lines:
-            raise InputError(f"{path}: is damaged, since a list in it does not fit its grid.")
+        if len(risk.attacks.counts) != wiring.n_lines:
+            raise InputError(f"{path}, attacks.counts: does not fit its grid. Drill it again.")
+        for line, settings in risk.remedies.items():
+            if line >= wiring.n_lines or not all(fits(setting, wiring) for setting in settings):
+                raise InputError(f"{path}, remedies.{line}: does not fit its grid. Drill it again.")
         return risk
+
+
+def fits(setting: list[int], wiring: Wiring) -> bool:
+    """It has a bus for each element, and opens nothing but lines."""
+    opened = (kind for kind, bus in zip(wiring.kind, setting, strict=False) if bus < 0)
+    return len(setting) == len(wiring.kind) and all(kind == Kind.LINE for kind in opened)
 
 
 def file_in(source: str | Path) -> Path | None:
