@@ -24,6 +24,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from tercet_evolve.environment import locomotion
 from tercet_evolve.environment.making import inspect_task, make
 from tercet_evolve.environment.vector import Copies
+from tercet_evolve.ppo import tracing
 from tercet_evolve.ppo.algorithm import PPO
 from tercet_evolve.ppo.settings import PPOSettings, Training
 from tercet_evolve.program.source import MANUAL
@@ -160,11 +161,12 @@ def main() -> None:
     parser.add_argument(
         "--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="whose defaults both use"
     )
-    parser.add_argument("--steps", type=int, default=16384)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=65536)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    tracing.warm_up()
     if hasattr(os, "sched_setaffinity"):  # the sandbox's two processes share one core too
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for name in arguments.envs:

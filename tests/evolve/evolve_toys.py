@@ -127,7 +127,7 @@ class Panel(gymnasium.Env):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
     observation_space = spaces.Dict(
-        {"gear": spaces.Discrete(3, start=-1), "camera": spaces.Box(0, 255, (8, 12, 3), np.uint8)}
+        {"gear": spaces.Discrete(3, start=-1), "camera": spaces.Box(0, 255, (16, 18, 3), np.uint8)}
     )
     action_space = spaces.MultiDiscrete([3, 2], start=[-1, 5])
 
@@ -147,8 +147,8 @@ class Panel(gymnasium.Env):
 
     def show(self):
         gear, side = self.np_random.integers(-1, 2), self.np_random.integers(2)
-        self.picture = np.zeros((8, 12, 3), np.uint8)
-        self.picture[:, 6 * side : 6 * side + 6] = 255
+        self.picture = np.zeros((16, 18, 3), np.uint8)
+        self.picture[:, 9 * side : 9 * side + 9] = 255
         self.wanted = self.answer(gear, side)
         return {"gear": gear, "camera": self.picture}
 

@@ -16,7 +16,6 @@ from tercet_evolve.designer.model import ModelDesigner
 from tercet_evolve.environment.making import inspect_task, make
 from tercet_evolve.program.source import MANUAL, with_loader
 from tercet_evolve.sb3 import EvolvedPolicy
-from tercet_evolve.schedule import Schedule
 
 VALVE = "evolve_toys:Valve"
 
@@ -55,7 +54,7 @@ def test_each_kind_of_bounds_has_its_map(toy_task, low, high, centre, scale):
 @pytest.mark.parametrize(("evolves", "bounds"), [("network", "[-1, 1]"), ("policy", "[16, 30]")])
 def test_a_designer_is_told_the_bounds_that_its_program_meets(evolves, bounds):
     config = SearchConfig(env=VALVE, model="openai/unused", evolves=evolves)
-    designer = ModelDesigner(Schedule(config, 10, MANUAL), inspect_task(VALVE, Path(), 10), "", replies=None)
+    designer = ModelDesigner(config, MANUAL, inspect_task(VALVE, Path(), 10), "", replies=None)
     assert f"each clipped to {bounds}" in designer._question(Brief(1, "initialise", (), ()))
 
 

@@ -18,7 +18,7 @@ from tercet_evolve.program.checks import check_network
 from tercet_evolve.program.source import fingerprint, problem_in, settings_in, with_loader, with_settings
 from tercet_evolve.trial.records import Score
 
-CAMERA = spaces.Dict({"eye": spaces.Box(0, 255, (3, 9, 7), np.uint8), "speed": spaces.Box(-1, 1, (2,))})
+CAMERA = spaces.Dict({"eye": spaces.Box(0, 255, (3, 19, 17), np.uint8), "speed": spaces.Box(-1, 1, (2,))})
 
 
 def family(task, seed, size, kind=Mutator, baseline=None, worth=None):
@@ -53,7 +53,7 @@ def test_every_descendant_is_a_valid_program_with_a_rationale(toy_task, shapes, 
         assert member.rationale
         program = {}
         exec(with_loader(member.source), program)
-        check_network(partial(program["_network"], task.card()), task, max_parameters=10**6)
+        check_network(partial(program["_tercet_network"], task.card()), task, max_parameters=10**6)
 
 
 def test_it_reaches_every_kind_of_structure(toy_task):

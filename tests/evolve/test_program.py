@@ -170,10 +170,15 @@ def test_edits_replace_add_and_delete_in_turn():
     assert edited("a = 1\nb = 2\n", reply) == "b = 3\n\n\nd = 4\n"
 
 
-@pytest.mark.parametrize(("old", "count"), [("c = 1\n", 0), (" = 1\n", 2)])
+@pytest.mark.parametrize(("old", "count"), [("c = 1\n", 0), (" = 1\n", 0), ("a = 1\n", 2)])
 def test_an_edit_must_say_just_where_it_goes(old, count):
     with pytest.raises(ValueError, match=f"edit 1 occur {count} times"):
-        edited("a = 1\nb = 1\n", block(old, "z\n"))
+        edited("a = 1\na = 1\nbc = 1\n", block(old, "z\n"))
+
+
+def test_no_edit_is_made_if_one_is_unfinished():
+    with pytest.raises(ValueError, match="lacks its"):
+        edited("a = 1\nb = 1\n", block("a = 1\n", "a = 2\n") + "<<<<<<< SEARCH\nb = 1\n====")
 
 
 def test_each_change_is_undone_alone():

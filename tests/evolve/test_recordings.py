@@ -10,7 +10,6 @@ from tercet_evolve.designer.replies import Replies
 from tercet_evolve.environment.making import inspect_task
 from tercet_evolve.methods import search_config
 from tercet_evolve.program.source import MANUAL
-from tercet_evolve.schedule import Schedule
 from tercet_llm import Client
 
 RECORDED = Path(__file__).parents[2] / "datasets" / "evolve"
@@ -25,8 +24,6 @@ def test_the_published_studies_still_replay_their_first_programs(name, method, t
     study = StudyConfig(**settings, model=f"replay/{RECORDED / name / 'calls.jsonl.gz'}")
     config = search_config(study, method, 0, tmp_path)
     replies = Replies(Client(config), tmp_path, concurrency=1)
-    designer = ModelDesigner(
-        Schedule(config, 1000, MANUAL), inspect_task(config.env, Path(), None), config.about, replies
-    )
+    designer = ModelDesigner(config, MANUAL, inspect_task(config.env, Path(), None), config.about, replies)
     draft = designer.draft(Brief(1, "initialise", (), ()), ())
     assert draft.source == read(RECORDED / name / f"{method}.jsonl")[1]["source"]

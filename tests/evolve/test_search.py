@@ -150,6 +150,10 @@ def test_a_model_is_told_of_failures_repairs_them_and_can_be_resumed_and_replaye
     assert "<script" not in page
     assert "&lt;script&gt;" in page
 
+    asked = len(endpoint.requests)
+    assert tercet("resume run --final-steps 300 --rungs 3")[0] == 0
+    assert len(endpoint.requests) == asked
+
     status, out, _ = tercet(line, "--model", "replay/run/calls.jsonl", "--out", "again")
     assert (status, read("again/candidates.jsonl")) == (0, lines)
     assert "recorded replies of openai/scripted" in out
@@ -247,6 +251,8 @@ def test_a_finished_search_is_extended_and_keeps_all_that_it_had(unbroken, terce
     assert len(result["long"]["winner"]["returns"]) == 2
     assert list(Path("run/trials").glob("*-7200-1500-*.json"))
     assert "At 4 times the steps" in out
+    assert "can be raised, not lowered" in tercet("resume run --candidates 3")[2]
+    assert (read("run/candidates.jsonl"), read("run/run.json")["config"]["candidates"]) == (lines, 9)
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
@@ -255,7 +261,8 @@ def test_a_users_network_is_the_bar_and_the_change_that_beats_it_is_found(tercet
     Path("mine.py").write_text(deaf)
     better = deaf.replace("1e-6 + 1", "0.5").replace("nn.Tanh()", "nn.ELU()")
     endpoint.answer = lambda messages: reply(better)
-    line = f"evolve search {ECHO} --episodes 20 --steps 400 --candidates 2 --rungs 1 --workers 1 --baseline mine.py"
+    line = f"evolve search {ECHO} --episodes 20 --steps 400 --candidates 2 --rungs 1 --workers 1"
+    line += " --baseline mine.py"
     status, out, _ = tercet(line, "--model", "openai/scripted", "--api-base", endpoint.url, "--out", "run")
     assert (status, read("run/candidates.jsonl")[0]["source"]) == (0, deaf)
     assert "the winner beats the baseline" in out
@@ -305,4 +312,4 @@ def test_a_study_of_several_searches_sets_each_method_beside_optuna(tercet, read
     gains = [a - b for a, b in zip(over["mutate"]["each"], over["tuned"]["each"], strict=True)]
     assert over["mutate"]["over"]["tuned"]["difference"]["value"] == pytest.approx(sum(gains) / 2)
     assert read("run/plain/candidates.jsonl")[0]["source"] == MANUAL
-    assert "Optuna's tuning" in out
+    assert "over tuned" in out

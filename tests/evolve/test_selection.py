@@ -8,6 +8,7 @@ from tercet_evolve.designer.brief import Candidate, Draft
 from tercet_evolve.evidence import compare, over_searches
 from tercet_evolve.schedule import Schedule, seeds_of
 from tercet_evolve.search.selection import archive, briefs, promoted, ranked, survivors
+from tercet_evolve.standings import verdict
 from tercet_evolve.trial.records import Score
 
 
@@ -120,3 +121,20 @@ def test_every_row_fills_a_failed_seed_with_the_same_return():
     manual, winner = compare(scores(200, 210, 220, None, None), scores(10, 90, 95, 100, 105))
     assert (manual.iqm.value, winner.iqm.value) == (140, 95)  # (10 + 200 + 210) / 3
     assert winner.difference.value == -45
+
+
+@pytest.mark.parametrize(
+    ("mutate", "tuned", "words"),
+    [
+        (70, 50, "no method clearly beats the baseline"),
+        (
+            200,
+            200,
+            "No LLM (mutator); Tuned by Optuna beat the baseline, and none clearly beats Optuna's tuning",
+        ),
+        (200, 50, "No LLM (mutator) beats the baseline, and No LLM (mutator) beats Optuna's tuning"),
+    ],
+)
+def test_a_studys_verdict_takes_the_baseline_first(mutate, tuned, words):
+    levels = {"manual": 100, "mutate": mutate, "tuned": tuned}
+    assert verdict([{name: scores(*range(level, level + 5)) for name, level in levels.items()}]) == words

@@ -3,7 +3,9 @@
 import runpy
 import struct
 
+import numpy as np
 import pytest
+from gymnasium import spaces
 from PIL import Image
 from tensorboardX.proto.event_pb2 import Event
 
@@ -12,7 +14,6 @@ from tercet_evolve.designer.brief import Brief
 from tercet_evolve.designer.design import default_baseline
 from tercet_evolve.designer.model import ModelDesigner
 from tercet_evolve.environment.making import inspect_task, make
-from tercet_evolve.schedule import Schedule
 
 pytestmark = pytest.mark.usefixtures("blank_charts")
 
@@ -51,7 +52,7 @@ def test_tensorboard_has_the_curve_and_the_statistics(trained, read):
 
 def test_the_video_shows_one_episode_and_is_in_the_report(trained):
     with Image.open(trained.path / "best.webp") as video:
-        assert (video.size, video.n_frames) == ((12, 8), 10)
+        assert (video.size, video.n_frames) == ((18, 16), 10)
     assert "data:image/webp" in (trained.path / "report.html").read_text()
 
 
@@ -63,7 +64,17 @@ def test_an_environment_that_fails_to_render_costs_only_the_video(tmp_path, capl
 
 def test_a_model_is_told_the_names_the_shapes_and_the_choices(tmp_path):
     task = inspect_task("evolve_toys:Panel", tmp_path, 10)
-    schedule = Schedule(SearchConfig(env=task.name, model="openai/unused"), 10, default_baseline(task))
-    question = ModelDesigner(schedule, task, "", replies=None)._question(Brief(1, "initialise", (), ()))
-    for words in ("`camera` [8, 12, 3] (an image)", "`gear` [3]", "2 choices", "from 0: 3, 2.", "`shapes`"):
+    config = SearchConfig(env=task.name, model="openai/unused")
+    question = ModelDesigner(config, default_baseline(task), task, "", replies=None)._question(
+        Brief(1, "initialise", (), ())
+    )
+    for words in ("`camera` [16, 18, 3] (an image)", "`gear` [3]", "2 choices", "from 0: 3, 2.", "`shapes`"):
         assert words in question
+
+
+@pytest.mark.parametrize(
+    ("high", "shape", "is_image"),
+    [(255, (84, 84, 4), True), (255, (16, 16), True), (1, (20, 20), False), (255, (7, 7, 3), False)],
+)
+def test_a_board_of_small_numbers_is_no_image(toy_task, high, shape, is_image):
+    assert toy_task(spaces.Box(0, high, shape, np.uint8)).is_pixel.all() == is_image

@@ -17,6 +17,8 @@ Value = TypeVar("Value")
 PLACEHOLDERS = {"int": "N", "float": "X", "Path": "PATH"}  # for a flag's value, in --help
 ADJUSTABLE = "may change on a resume"
 Adjustable = Annotated[Value, ADJUSTABLE]  # decides whether and where a run can go on, and not what it finds
+EXTENSIBLE = "may grow on a resume, even of a finished run"
+Extensible = Annotated[Value, ADJUSTABLE, EXTENSIBLE]
 
 # Settings that several systems have.
 Out = Annotated[Path | None, Field(description="a new folder for the run (default: one under runs/)")]

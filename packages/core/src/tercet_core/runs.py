@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from tercet_core.config import Config, flag
+from tercet_core.config import EXTENSIBLE, Config, flag
 from tercet_core.errors import InputError, validated
 from tercet_core.files import read_record, write_whole
 
@@ -87,6 +87,12 @@ class RunFolder:
         record = self.record
         config = validated(config_class, record.config | dict(self.changes), name=origin)
         if changes := config.model_dump(mode="json", include=set(self.changes)):
+            for name, value in changes.items():
+                is_extensible = EXTENSIBLE in config_class.model_fields[name].metadata
+                if is_extensible and value < (record.config.get(name) or 0):
+                    raise InputError(
+                        f"{flag(name)}: is {record.config[name]}, and can be raised, not lowered."
+                    )
             with _locked(self.path):
                 self._save(record.model_copy(update={"config": record.config | changes}))
         return config

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from tercet_core.cluster import ClusterOptions, worker_count
-from tercet_core.config import Adjustable, AllowUnisolated, Out
+from tercet_core.config import Adjustable, AllowUnisolated, Extensible, Out
 from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.source import Kind
 from tercet_llm import ModelOptions
@@ -91,24 +91,24 @@ class SearchOptions(TrialOptions, ModelOptions, ClusterOptions):
         default="tercet",
         description="paper evolves the architecture alone, by whole programs and with no lessons",
     )
-    candidates: Adjustable[int | None] = Field(
+    candidates: Extensible[int | None] = Field(
         default=None, ge=1, description="programs to try, the baseline among them"
     )
     population: int | None = Field(default=None, ge=1, description="programs in each generation")
     steps: int | None = Field(default=None, ge=1, description="steps of every candidate's first training")
-    rungs: Adjustable[int | None] = Field(
+    rungs: Extensible[int | None] = Field(
         default=None, ge=1, le=10, description="rung n trains n times as long, on n new seeds"
     )
-    fresh_seeds: Adjustable[int | None] = Field(
+    fresh_seeds: Extensible[int | None] = Field(
         default=None, ge=0, le=400, description="unseen seeds to retrain the winner on"
     )
-    final_steps: Adjustable[int | None] = Field(
+    final_steps: Extensible[int | None] = Field(
         default=None, ge=1, description="steps on a fresh seed (default: the top rung's)"
     )
-    long_seeds: Adjustable[int] = Field(
+    long_seeds: Extensible[int] = Field(
         default=0, ge=0, le=400, description="fresh seeds on which the winner also trains four times as long"
     )
-    explain: Adjustable[int | None] = Field(
+    explain: Extensible[int | None] = Field(
         default=None,
         ge=0,
         le=100,
@@ -191,7 +191,7 @@ class StudyConfig(SearchOptions):
         description="to compare (default: evom, random, mutate, rich and mles, or mutate with no model)",
     )
     tuned: bool = Field(default=True, description="add the method tuned, and compare the others with it")
-    searches: Adjustable[int] = Field(
+    searches: Extensible[int] = Field(
         default=1, ge=1, le=100, description="by each method, from --seed upward"
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tercet_evolve.config import Method
-from tercet_evolve.evidence import Evidence, compare, over_searches
+from tercet_evolve.evidence import SEEDS_FOR_A_VERDICT, Evidence, compare, over_searches
 from tercet_evolve.methods import TITLES
 from tercet_evolve.result import SearchResult
 from tercet_evolve.trial.records import Score
@@ -50,22 +50,24 @@ def over_all(searches: Sequence[Mapping[str, Sequence[Score]]]) -> dict[str, Any
 
 
 def verdict(searches: Sequence[Mapping[str, Sequence[Score]]]) -> str:
-    """Beside `tuned` if it ran, and else beside the baseline. With several searches, over them."""
-    rival = "tuned" if all("tuned" in scores for scores in searches) and len(searches[0]) > 2 else "manual"
-    if len(searches) > 1:
-        gains = {
-            name: own["over"].get(rival, {}).get("difference") for name, own in over_all(searches).items()
-        }
-        better = [name for name, gain in gains.items() if gain and gain["low"] > 0]
-    else:
-        rows = against(rival, searches[0])
-        if any(row.verdict == "too few seeds to say" for row in rows.values()):
-            return "too few seeds to rank the methods"
-        better = [name for name, row in rows.items() if row.verdict == "better"]
-    names = [TITLES[name] for name in better if name != "manual"]
-    bar = "Optuna's tuning" if rival == "tuned" else "the baseline"
-    return (
-        f"{'; '.join(names)} beat{'s' * (len(names) == 1)} {bar}"
-        if names
-        else f"no method clearly beats {bar}"
-    )
+    """Who beats the baseline, and which of those beat `tuned` too. With several searches, over them."""
+    if len(searches) == 1 and len(searches[0]["manual"]) < SEEDS_FOR_A_VERDICT:
+        return "too few seeds to rank the methods"
+    if not (better := _better_than("manual", searches)):
+        return "no method clearly beats the baseline"
+    text = f"{_beat(better)} the baseline"
+    if better == ["tuned"] or not all("tuned" in scores for scores in searches):
+        return text
+    best = [name for name in _better_than("tuned", searches) if name in better]
+    return f"{text}, and {_beat(best) if best else 'none clearly beats'} Optuna's tuning"
+
+
+def _better_than(rival: str, searches: Sequence[Mapping[str, Sequence[Score]]]) -> list[str]:
+    if len(searches) == 1:
+        return [name for name, row in against(rival, searches[0]).items() if row.verdict == "better"]
+    gains = {name: own["over"].get(rival, {}).get("difference") for name, own in over_all(searches).items()}
+    return [name for name, gain in gains.items() if gain and gain["low"] > 0]
+
+
+def _beat(names: Sequence[str]) -> str:
+    return f"{'; '.join(TITLES[name] for name in names)} beat{'s' * (len(names) == 1)}"

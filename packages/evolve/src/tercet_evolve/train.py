@@ -10,8 +10,8 @@ from tercet_core.config import flag
 from tercet_core.jobs import Run
 from tercet_evolve.admission import admit, baseline_of, isolation, read_program
 from tercet_evolve.config import TrainConfig
+from tercet_evolve.export import export
 from tercet_evolve.ppo.settings import PPOSettings
-from tercet_evolve.program.export import export
 from tercet_evolve.program.source import settings_in
 from tercet_evolve.report.pages import train_page
 from tercet_evolve.report.text import number

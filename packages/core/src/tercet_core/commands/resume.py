@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 
 from tercet_core.commands.jobs import carry_out
 from tercet_core.commands.parsers import Commands, add_command
-from tercet_core.config import ADJUSTABLE, add_flags, flag
+from tercet_core.config import ADJUSTABLE, EXTENSIBLE, add_flags, flag
 from tercet_core.errors import InputError
 from tercet_core.installs import COMMANDS, jobs, missing, version_of
 from tercet_core.runs import RunFolder
@@ -29,12 +29,15 @@ def register(commands: Commands, with_flags: bool) -> None:
 
 def _adjustable() -> dict[str, Any]:
     """The settings that any job lets a resume change. Left out, each stays as the run has it."""
-    fields = (item for job in jobs().values() for item in job.config.model_fields.items())
     return {
         name: (field.annotation, Field(None, description=(field.description or "").partition(" (default")[0]))
-        for name, field in fields
+        for name, field in _fields()
         if ADJUSTABLE in field.metadata
     }
+
+
+def _fields() -> list[tuple[str, Any]]:
+    return [item for job in jobs().values() for item in job.config.model_fields.items()]
 
 
 def _resume(arguments: argparse.Namespace) -> int:
@@ -43,7 +46,9 @@ def _resume(arguments: argparse.Namespace) -> int:
     changes = {name: getattr(arguments, name) for name in _adjustable() if name in arguments}
     if record.status == "done" and not arguments.redo:
         _check_results(folder)
-        if not changes:
+        if not changes or not any(
+            EXTENSIBLE in field.metadata for name, field in _fields() if name in changes
+        ):
             print(f"{folder.path}: this run has already finished.", file=sys.stderr)
             return 0
     if not (job := jobs().get(record.kind)):

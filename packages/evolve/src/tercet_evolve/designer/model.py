@@ -6,13 +6,13 @@ from pathlib import Path
 from statistics import fmean, variance
 from typing import Any
 
+from tercet_evolve.config import SearchConfig
 from tercet_evolve.designer.brief import Brief, Candidate, Draft
 from tercet_evolve.designer.replies import Replies
 from tercet_evolve.environment.task import Task
 from tercet_evolve.ppo.settings import PPOSettings, Training
 from tercet_evolve.program.edits import edited, has_edits, without_edits
 from tercet_evolve.program.settings import LEAST_MINIBATCH_AN_EPOCH, RANGES
-from tercet_evolve.schedule import Schedule
 from tercet_llm import Message, Prompts, code_block
 
 HISTORY = 16
@@ -23,8 +23,8 @@ LESSON_CHARACTERS = 3000
 
 
 class ModelDesigner:
-    def __init__(self, schedule: Schedule, task: Task, about: str, replies: Replies) -> None:
-        self._schedule, self._config, self._task = schedule, schedule.config, task
+    def __init__(self, config: SearchConfig, baseline: str, task: Task, about: str, replies: Replies) -> None:
+        self._config, self._baseline, self._task = config, baseline, task
         self._about, self._replies = about, replies
         self._prompts = Prompts(Path(__file__).with_name("prompts"), self._config.prompts)
         self._lessons: dict[int, str] = {}  # by the number of candidates that they were drawn from
@@ -45,6 +45,8 @@ class ModelDesigner:
         stored = self._replies.to(messages, label, sample, must_be_whole=is_last_chance)
         reply, problem = stored.reply, ""
         try:
+            if stored.is_cut_off and has_edits(reply):
+                raise ValueError("The reply was cut off before its last edit. Be briefer.")
             source = program_in(reply, brief.parents[0].source if brief.parents else "")
         except ValueError as error:
             source, problem = "", str(error)
@@ -76,8 +78,7 @@ class ModelDesigner:
             about=self._about,
             config=config,
             steps=config.budget.steps,
-            final_steps=self._schedule.final_steps,
-            manual=self._schedule.baseline,
+            manual=self._baseline,
             settings=[(name, values[name], *RANGES[name], fields[name].description) for name in RANGES],
             least_minibatch=LEAST_MINIBATCH_AN_EPOCH,
             brief=brief,

@@ -72,6 +72,8 @@ class Mutator:
             edited, note = self._edit(design, random)
             if edited != design:
                 design, edits = edited, edits - 1
+                if note.startswith("PPO's"):  # a setting's last value is the one that holds
+                    notes = [other for other in notes if other.split()[:2] != note.split()[:2]]
                 notes.append(note)
         return design, " ".join(notes)
 

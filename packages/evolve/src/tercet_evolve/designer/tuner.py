@@ -18,7 +18,7 @@ from tercet_evolve.ppo.settings import PPOSettings
 from tercet_evolve.program.settings import LEAST_MINIBATCH_AN_EPOCH
 
 TUNER = "Optuna's TPE (no model)"
-RANDOM_TRIALS = 8
+RANDOM_TRIALS = 8  # at most: a small search has only its first generation's
 # Sizes are powers of two, and the discounts are searched as their distances from 1.
 _PPO = {
     "learning_rate": FloatDistribution(3e-4, 6e-3, log=True),
@@ -41,7 +41,10 @@ _SPREAD = {"log_std": FloatDistribution(-2.0, 0.0)}
 class Tuner:
     """Its draws depend only on the seed and the scores in the brief, so a resumed search meets the same."""
 
-    def __init__(self, seed: int, task: Task, baseline: str, ppo: PPOSettings) -> None:
+    def __init__(
+        self, seed: int, task: Task, baseline: str, ppo: PPOSettings, population: int = RANDOM_TRIALS
+    ) -> None:
+        self._random_trials = min(population, RANDOM_TRIALS)
         self._seed, self._start = seed, Design.of_baseline(baseline, task)
         self._default, self._lock = default_network(task), threading.Lock()
         self._space = _PPO | _NETWORK | ({} if task.discrete else _SPREAD)
@@ -52,7 +55,7 @@ class Tuner:
 
     def draft(self, brief: Brief, refused: tuple[Draft, ...]) -> Draft:
         seed = (1000 * self._seed + brief.number + 100_003 * len(refused)) % 2**32
-        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=self._random_trials, seed=seed)
         with self._lock:
             study = optuna.create_study(sampler=sampler, direction="maximize")
             scored = [candidate for candidate in brief.history if candidate.rungs]

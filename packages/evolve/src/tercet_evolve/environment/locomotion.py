@@ -79,7 +79,7 @@ class Walkers:
         cost = walker.control_cost * np.square(actions).sum(1)
         terminated, truncated = np.zeros((2, len(actions)), bool)
         if walker.healthy:
-            is_healthy = ((self._low < state) & (state < self._high)).all(1)
+            is_healthy: Any = ((self._low < state) & (state < self._high)).all(1)
             reward, terminated = reward + (is_healthy | walker.pays_for_a_fall), ~is_healthy
         if walker.top_speed < inf:
             state[:, model.nq :].clip(-walker.top_speed, walker.top_speed, out=state[:, model.nq :])

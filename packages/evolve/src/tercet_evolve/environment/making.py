@@ -19,7 +19,7 @@ from gymnasium import spaces
 from tercet_core.errors import InputError, suggest
 from tercet_evolve.environment.parts import action_part, parts_of
 from tercet_evolve.environment.steps import BadStepError, not_finite, one_number
-from tercet_evolve.environment.task import UNBOUNDED, Task, is_image
+from tercet_evolve.environment.task import UNBOUNDED, Task
 
 Env = gymnasium.Env[Any, Any]
 PICTURES = "rgb_array"  # a render mode
@@ -149,7 +149,7 @@ def _observation_size(name: str, space: spaces.Space[Any]) -> int:
         size = 0
     if not size or isinstance(space, spaces.Text):
         raise InputError(f"{name}: has the observation space {space}, which is not a fixed list of numbers.")
-    pixels = sum(math.prod(part["shape"]) for part in parts_of(space) if is_image(part))
+    pixels = sum(math.prod(part["shape"]) for part in parts_of(space) if part["is_image"])
     if pixels > MAX_PIXELS:
         raise InputError(
             f"{name}: an observation's images hold {pixels:,} numbers, and the limit is 84×84×4. "
@@ -158,7 +158,7 @@ def _observation_size(name: str, space: spaces.Space[Any]) -> int:
     if size - pixels > MAX_NUMBERS:
         raise InputError(
             f"{name}: an observation holds {size - pixels:,} numbers, and the limit is {MAX_NUMBERS:,}. "
-            "A larger one must be an image: a Box of uint8, with two or three dimensions."
+            "A larger one must be an image: a Box of uint8 up to 255, with two or three dimensions."
         )
     return size
 

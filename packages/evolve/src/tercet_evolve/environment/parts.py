@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tercet_evolve.environment.task import Part
+from tercet_evolve.environment.task import WHITE, Part
+
+LEAST_SIDE = 16  # a smaller grid is more likely a board of small numbers, which need standardising
 
 
 def parts_of(space: spaces.Space[Any], path: tuple[str | int, ...] = ()) -> list[Part]:
@@ -13,7 +15,10 @@ def parts_of(space: spaces.Space[Any], path: tuple[str | int, ...] = ()) -> list
     if isinstance(space, spaces.Dict | spaces.Tuple):
         inner = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         return [part for key, own in inner for part in parts_of(own, (*path, key))]
-    part = Part(path=[*path], shape=[*(space.shape or ())], dtype=str(space.dtype), choices=[], start=[])
+    shape = [*(space.shape or ())]
+    part = Part(
+        path=[*path], shape=shape, dtype=str(space.dtype), choices=[], start=[], is_image=_is_image(space)
+    )
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
         part["choices"], part["start"] = np.ravel(choices).tolist(), np.ravel(space.start).tolist()
@@ -30,3 +35,9 @@ def action_part(space: spaces.Space[Any]) -> Part | None:
     is_continuous = isinstance(space, spaces.Box) and np.issubdtype(space.dtype or float, np.floating)
     is_choice = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
     return parts_of(space)[0] if is_continuous or is_choice else None
+
+
+def _is_image(space: spaces.Space[Any]) -> bool:
+    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) not in (2, 3):
+        return False
+    return bool((space.high == WHITE).all()) and sorted(space.shape)[-2] >= LEAST_SIDE

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 UNBOUNDED = 1e30
+WHITE = 255
 
 
 class Part(TypedDict):
@@ -20,10 +21,7 @@ class Part(TypedDict):
     dtype: str
     choices: list[int]  # how many options each of its numbers has; empty if they are not choices
     start: list[int]  # the first option of each
-
-
-def is_image(part: Part) -> bool:
-    return part["dtype"] == "uint8" and len(part["shape"]) in (2, 3) and not part["choices"]
+    is_image: bool
 
 
 @dataclass(frozen=True)
@@ -49,12 +47,14 @@ class Task:
 
     @cached_property
     def images(self) -> list[str]:
-        return [name for name, part in zip(self.shapes, self.observation, strict=True) if is_image(part)]
+        return [name for name, part in zip(self.shapes, self.observation, strict=True) if part["is_image"]]
 
     @cached_property
     def is_pixel(self) -> Array:
         """For each number of a flat observation."""
-        return np.repeat([*map(is_image, self.observation)], [*map(math.prod, self.shapes.values())])
+        return np.repeat(
+            [part["is_image"] for part in self.observation], [*map(math.prod, self.shapes.values())]
+        )
 
     @cached_property
     def obs_dim(self) -> int:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from tercet_evolve.environment.task import Array
+from tercet_evolve.environment.task import WHITE, Array
 
 LIMIT = 10.0  # standard deviations
 EPSILON = 1e-8
-WHITE = 255
 
 
 class Moments:

@@ -17,7 +17,7 @@ from tercet_evolve.report import charts, tables
 from tercet_evolve.report.text import number, verdict
 from tercet_evolve.result import SearchResult
 from tercet_evolve.schedule import LONG, Schedule
-from tercet_evolve.study.standings import Outcomes, against
+from tercet_evolve.standings import Outcomes, against
 from tercet_evolve.trial.records import Score
 
 Figure = tuple[str, Markup]  # a caption and its chart

@@ -32,7 +32,7 @@ def changes(worths: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def over_searches(methods: Mapping[str, Any] | None) -> Table:
-    """Ratios, or differences where a return is not above 0."""
+    """The verdict rests on the differences. A ratio is given where every return is above 0."""
     if not methods:
         return []
     rivals = [rival for rival in _RIVALS if rival in methods]
@@ -40,7 +40,7 @@ def over_searches(methods: Mapping[str, Any] | None) -> Table:
     def beside(own: Mapping[str, Any] | None) -> str:
         if not own:
             return "–"
-        return f"{_interval(own['ratio'], 2)} ×" if own["ratio"] else _interval(own["difference"])
+        return _interval(own["difference"]) + (f", {_interval(own['ratio'], 2)} ×" if own["ratio"] else "")
 
     table = [["", "each search's IQM", "mean", *(f"over {_RIVALS[rival]}" for rival in rivals)]] + [
         [

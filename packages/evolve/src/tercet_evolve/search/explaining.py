@@ -5,7 +5,7 @@ from itertools import islice
 
 from tercet_evolve.evidence import Worth, worth
 from tercet_evolve.program.changes import Change, changes
-from tercet_evolve.program.source import fingerprint, problem_in
+from tercet_evolve.program.source import fingerprint, problem_in, settings_in, with_settings
 from tercet_evolve.trial.records import Score
 
 Check = Callable[[str], Score]
@@ -16,7 +16,7 @@ def explain(
     baseline: str, winner: str, fresh: Sequence[Score], most: int, check: Check, prove: Prove
 ) -> list[Worth]:
     """The most valuable first. A change that cannot be undone alone counts only in the whole network's."""
-    seen = {fingerprint(baseline), fingerprint(winner)}
+    seen = {fingerprint(with_settings(source, settings_in(source))) for source in (baseline, winner)}
 
     def can_be_tried(change: Change) -> bool:
         if problem_in(change.undone, "network") or fingerprint(change.undone) in seen:

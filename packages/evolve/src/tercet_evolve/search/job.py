@@ -19,7 +19,7 @@ from tercet_evolve.designer.mutator import MUTATOR, Mutator
 from tercet_evolve.designer.replies import Replies
 from tercet_evolve.environment.making import summarise
 from tercet_evolve.evidence import Evidence, compare
-from tercet_evolve.program.export import export
+from tercet_evolve.export import export
 from tercet_evolve.report.pages import search_page
 from tercet_evolve.report.text import verdict
 from tercet_evolve.result import SearchResult
@@ -112,11 +112,12 @@ def _designer(schedule: Schedule, resources: Resources) -> tuple[Designer, str]:
     config, rules = schedule.config, resources.pool.rules
     if config.uses_model:
         about = config.about or summarise(config.env, rules.folder)
-        return ModelDesigner(schedule, rules.task, about, resources.replies), resources.replies.client.name
+        designer = ModelDesigner(config, schedule.baseline, rules.task, about, resources.replies)
+        return designer, resources.replies.client.name
     if config.designer == "optuna":
         from tercet_evolve.designer.tuner import TUNER, Tuner
 
-        return Tuner(config.seed, rules.task, schedule.baseline, rules.ppo), TUNER
+        return Tuner(config.seed, rules.task, schedule.baseline, rules.ppo, config.budget.population), TUNER
     return Mutator(
         config.seed, rules.task, schedule.baseline, None if config.is_papers else rules.ppo
     ), MUTATOR

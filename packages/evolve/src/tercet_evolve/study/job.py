@@ -6,6 +6,7 @@ from typing import Any
 from tercet_core import RunFolder
 from tercet_core.jobs import Run
 from tercet_core.runs import reclaim
+from tercet_evolve import standings
 from tercet_evolve.admission import isolation
 from tercet_evolve.config import Method, StudyConfig
 from tercet_evolve.jobs import SEARCH
@@ -17,9 +18,8 @@ from tercet_evolve.schedule import Schedule, seeds_of
 from tercet_evolve.search.job import Resources, open_resources, run_search, summary
 from tercet_evolve.search.loop import NoWinnerError
 from tercet_evolve.search.steps import in_order
+from tercet_evolve.standings import Outcomes
 from tercet_evolve.store import FORMAT
-from tercet_evolve.study import standings
-from tercet_evolve.study.standings import Outcomes
 from tercet_evolve.trial.records import Score
 
 NO_MODEL = "no language model"

@@ -66,7 +66,7 @@ class _Remote:
 
 def _train(channel: Channel, task: Task, order: dict[str, Any]) -> None:
     card = {"format": WEIGHTS_FORMAT, **task.card()}
-    build = partial(_load(with_loader(order["source"]))._network, card)
+    build = partial(_load(with_loader(order["source"]))._tercet_network, card)
     check_network(build, task, order["max_parameters"])
     _seed(order["seed"])
     network = build()
