@@ -28,7 +28,7 @@ def test_the_study_flow_runs_its_steps_as_tasks_and_ends_as_the_command_does(
 
 def test_a_trainings_progress_reaches_its_flow_runs_log(prefect_server, tmp_path, monkeypatch):
     def run_trial(worker, trial, progress):
-        progress(64, 12.5)
+        progress(64, {"return": 12.5})
         raise TercetError("The worker ended.")
 
     monkeypatch.setattr("tercet_evolve.train.PROGRESS_SECONDS", 0)
