@@ -122,7 +122,7 @@ LastSightInfinite = spoilt(7, observation=np.float32([np.inf]), truncated=True)
 EndsInNan = spoilt(10, observation=np.float32([np.nan]))
 
 
-class Panel(gymnasium.Env):
+class Panel(Echo):
     """Set one dial to the gear that is shown, and the other to the side on which the camera sees light."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
@@ -133,11 +133,6 @@ class Panel(gymnasium.Env):
 
     def __init__(self, render_mode=None):
         self.render_mode = render_mode
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.steps = 0
-        return self.show(), {}
 
     def step(self, action):
         assert self.action_space.contains(action)

@@ -13,6 +13,7 @@ from tercet_coach.drill.outage import Outage, Step
 from tercet_coach.grid.layout import Layout
 from tercet_coach.grid.moves import split_substations
 from tercet_coach.search.plans import Plan
+from tercet_coach.search.remedies import setting_between
 from tercet_coach.tutor.model import Model, tell_if_incomplete
 from tercet_coach.tutor.text import ACTION, facts
 from tercet_llm import BadReplyError, BudgetError
@@ -88,9 +89,8 @@ class RemedyTutor:
         return outage.played([partial(action_in, self._layout, space, order) for order in orders], since)
 
     def _setting(self, before: BaseObservation, after: BaseObservation) -> list[int]:
-        is_split = np.isin(self._layout.substation, split_substations(self._layout, after))
-        buses = after.topo_vect
-        return [*map(int, np.where(buses > 0, buses * is_split, -1 * (before.topo_vect > 0)))]
+        split = split_substations(self._layout, after)
+        return [*map(int, setting_between(self._layout, before.topo_vect, after.topo_vect, split))]
 
     def _variables(self, outage: Outage, lost: list[Step], since: int) -> dict[str, Any]:
         obs = lost[0].after

@@ -22,8 +22,9 @@ def drill_page(config: DrillConfig, result: Result) -> str:
         "lines": _lines(result),
         "rhythm": _rhythm(result),
         "tutoring": _tutoring(result),
+        "fit": _fit(result),
+        "plots": _plots(result),
     }
-    parts |= {"fit": _fit(result), "plots": _plots(result)}
     return render_page(Path(__file__).with_name("drill.html"), config=config, result=result, **parts)
 
 

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from tercet_coach.grid.moves import split_substations
-from tercet_coach.grid.wiring import Ints
+from tercet_coach.grid.wiring import Ints, Wiring
 from tercet_coach.search.families.family import Family
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.pricing import Pricing
@@ -76,8 +76,14 @@ class Remedies:
 
 def setting_of(remedy: Plan) -> Ints:
     """It includes the splits that were already in place."""
-    after, is_part = remedy.after.buses, np.isin(remedy.after.layout.substation, _substations_of(remedy))
-    return np.where(after > 0, after * is_part, -1 * (remedy.before.buses > 0))
+    return setting_between(
+        remedy.after.layout, remedy.before.buses, remedy.after.buses, _substations_of(remedy)
+    )
+
+
+def setting_between(layout: Wiring, before: Ints, after: Ints, substations: Sequence[int]) -> Ints:
+    """It arranges these substations as `after` has them, and opens the lines that went out."""
+    return np.where(after > 0, after * np.isin(layout.substation, substations), -1 * (before > 0))
 
 
 def _substations_of(remedy: Plan) -> tuple[int, ...]:

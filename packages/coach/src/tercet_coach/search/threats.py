@@ -10,6 +10,11 @@ from tercet_coach.grid.moves import Bools
 NOTICE = 18  # steps before its maintenance that a line becomes a threat
 
 
+def due_for_maintenance(obs: BaseObservation) -> Bools:
+    is_due: Bools = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
+    return is_due
+
+
 class Threats:
     """Reads which lines an opponent may attack, as a challenge publishes it, and never when or which it will.
 
@@ -28,7 +33,7 @@ class Threats:
 
     def at(self, obs: BaseObservation) -> Bools:
         """A line counts as attacked if its cooldown is too long for a switching, and is no maintenance's."""
-        threats: Bools = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
+        threats = due_for_maintenance(obs)
         is_attacked = (obs.time_next_maintenance != 0) & (obs.time_before_cooldown_line > self._own_cooldown)
         for area in self._areas:
             if not (area & is_attacked).any():  # an opponent holds one line of an area at a time

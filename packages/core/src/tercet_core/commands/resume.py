@@ -46,9 +46,7 @@ def _resume(arguments: argparse.Namespace) -> int:
     changes = {name: getattr(arguments, name) for name in _adjustable() if name in arguments}
     if record.status == "done" and not arguments.redo:
         _check_results(folder)
-        if not changes or not any(
-            EXTENSIBLE in field.metadata for name, field in _fields() if name in changes
-        ):
+        if not any(EXTENSIBLE in field.metadata for name, field in _fields() if name in changes):
             print(f"{folder.path}: this run has already finished.", file=sys.stderr)
             return 0
     if not (job := jobs().get(record.kind)):

@@ -24,7 +24,7 @@ from tercet_coach.search.learnt.risk import Risk
 from tercet_coach.search.plans import Plan
 from tercet_coach.search.pricing import WEIGHT, Pricing
 from tercet_coach.search.program import Limit
-from tercet_coach.search.threats import NOTICE
+from tercet_coach.search.threats import NOTICE, due_for_maintenance
 
 logger = logging.getLogger("tercet.coach")
 
@@ -61,7 +61,7 @@ class LearntPricing(Pricing):
     def worth_guarding(self, threats: Bools) -> Bools:
         """Moving power takes time, so a rate counts from NOTICE steps before it holds."""
         obs, attacks, step = self._obs, self._risk.attacks, int(self._obs.current_step)
-        is_due = (obs.time_next_maintenance > 0) & (obs.time_next_maintenance <= NOTICE)
+        is_due = due_for_maintenance(obs)
         rate = max(attacks.rate(at, len(self._watch.seen)) for at in (step, step + NOTICE))
         # The challenges charge a whole hour's price for each step of load that is not served.
         blackout_mw = (int(obs.max_step) - step) * float(obs.load_p.sum()) * 60 / float(obs.delta_time)
